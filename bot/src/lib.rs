@@ -1,0 +1,1 @@
+//! Drafts a release when its tag appears, and publishes it once it is verified.

@@ -1,0 +1,1 @@
+//! May this release be published? The policy, facts and gates of undraft.

@@ -1,0 +1,1 @@
+//! Stories in which the real undraft works against the simulator, and the demo.

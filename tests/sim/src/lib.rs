@@ -1,0 +1,1 @@
+//! A stateful GitHub, registry and Go proxy over real HTTP, for testing undraft.

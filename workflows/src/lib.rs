@@ -1,0 +1,1 @@
+//! What happens next to this release? The planner, commands and wording of undraft.
