@@ -1,0 +1,50 @@
+//! The one HTTP client, and reading its answers within a limit.
+
+use std::{path::Path, time::Duration};
+
+use anyhow::Context;
+use bytes::{Bytes, BytesMut};
+
+pub(crate) const USER_AGENT: &str = concat!("undraft/", env!("CARGO_PKG_VERSION"));
+
+/// A client that honours `HTTPS_PROXY` and follows no redirect: reqwest would put `Authorization` back on a second
+/// hop within a foreign origin, so callers follow redirects themselves.
+pub(crate) fn client(ca_file: Option<&Path>) -> anyhow::Result<reqwest::Client> {
+    let mut builder = reqwest::Client::builder()
+        .user_agent(USER_AGENT)
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(Duration::from_secs(30))
+        .timeout(Duration::from_mins(15));
+    if let Some(path) = ca_file {
+        let pem = std::fs::read(path).with_context(|| format!("cannot read the CA file {}", path.display()))?;
+        let certificates = reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default();
+        anyhow::ensure!(!certificates.is_empty(), "the CA file {} holds no PEM certificate", path.display());
+        builder = builder.tls_certs_merge(certificates);
+    }
+    builder.build().context("cannot set up TLS")
+}
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum BodyError {
+    #[error("the answer is larger than the limit of {0} bytes")]
+    TooLarge(usize),
+    #[error("the answer broke off")]
+    BrokeOff,
+}
+
+pub(crate) async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Bytes, BodyError> {
+    let mut body = BytesMut::new();
+    while let Some(chunk) = response.chunk().await.map_err(|_| BodyError::BrokeOff)? {
+        if body.len() + chunk.len() > limit {
+            return Err(BodyError::TooLarge(limit));
+        }
+        body.extend_from_slice(&chunk);
+    }
+    Ok(body.freeze())
+}
+
+/// Why a request got no answer. The address is left out, because a signed one is a credential.
+pub(crate) fn describe(error: reqwest::Error) -> String {
+    anyhow::Error::from(error.without_url()).root_cause().to_string()
+}

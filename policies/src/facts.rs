@@ -1,0 +1,127 @@
+//! What was observed about one release. Gates read these and nothing else.
+
+use std::{collections::BTreeSet, sync::Arc};
+
+use jiff::Timestamp;
+
+use crate::{CommitSha, Digest, Tag};
+
+/// The answer to a question put to another service.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Fact<T> {
+    Present(T),
+    Absent,
+    /// The service did not say, for this reason. Unknown never passes.
+    Unknown(String),
+}
+
+impl<T> Fact<T> {
+    pub fn present(&self) -> Option<&T> {
+        match self {
+            Self::Present(value) => Some(value),
+            Self::Absent | Self::Unknown(_) => None,
+        }
+    }
+}
+
+/// Everything that the gates may know about one release.
+#[derive(Clone, Debug)]
+pub struct Facts {
+    pub tag: Tag,
+    /// What only GitHub knows. A folder has none of it.
+    pub hosted: Option<Hosted>,
+    pub files: Files,
+    /// The previous published release, if there is one.
+    pub previous: Option<(Tag, Files)>,
+    /// What the registries answered to [`crate::wanted`]. Nothing when offline.
+    pub lookups: Option<Lookups>,
+    /// The gates that an approver waived for this release.
+    pub waived: BTreeSet<String>,
+}
+
+impl Facts {
+    /// The facts of a release of which only the files are known.
+    pub fn new(tag: Tag, files: Files) -> Self {
+        Self { tag, hosted: None, files, previous: None, lookups: None, waived: BTreeSet::new() }
+    }
+}
+
+/// The files of one release.
+#[derive(Clone, Debug, Default)]
+pub struct Files(pub Vec<Asset>);
+
+#[derive(Clone, Debug)]
+pub struct Asset {
+    pub name: String,
+    pub size: u64,
+    /// Nothing until the upload has finished.
+    pub digest: Option<Digest>,
+    /// Nothing for files that [`Content::is_wanted`] passes over.
+    pub content: Option<Arc<Content>>,
+}
+
+/// The state of a release on GitHub.
+#[derive(Clone, Debug)]
+pub struct Hosted {
+    pub now: Timestamp,
+    /// All release tags of the repository.
+    pub tags: BTreeSet<Tag>,
+    /// The commit that is being released: the tag's when it was first seen, or the frozen one.
+    pub pinned: CommitSha,
+    pub tag: TagState,
+    pub draft: DraftState,
+    /// The latest trusted run of the policy's workflow.
+    pub run: Option<Run>,
+    /// The check runs and commit statuses on the pinned commit. Read only when the policy requires some.
+    pub checks: Vec<Check>,
+    /// How far the policy's artifacts have been copied to the draft.
+    pub copy: CopyState,
+    /// When the draft's assets last changed.
+    pub assets_changed: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum TagState {
+    At(CommitSha),
+    /// It is made last, when everything else holds.
+    NotYet,
+    Gone,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum DraftState {
+    None,
+    One,
+    /// The addresses of several drafts that somebody has filled.
+    Rivals(Vec<String>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum CopyState {
+    /// Also when the policy names no artifacts.
+    Done,
+    Pending,
+    /// Why they cannot be copied.
+    Impossible(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Run {
+    pub id: u64,
+    pub url: String,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug)]
+pub struct Check {
+    pub name: String,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Running,
+    Succeeded,
+    /// With GitHub's word for it, such as `cancelled`.
+    Failed(String),
+}

@@ -1,0 +1,294 @@
+//! The policy file, `.github/undraft.yaml`. The doc comments here become its JSON Schema.
+
+use std::collections::BTreeMap;
+
+use jiff::SignedDuration;
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::RepositoryName;
+
+/// Where a repository keeps its policy, on the default branch.
+pub const PATH: &str = ".github/undraft.yaml";
+
+/// How a repository releases. Every key is optional.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// What kind of release this is. Inferred from the assets when absent.
+    pub preset: Option<Preset>,
+    pub flow: Flow,
+    pub publish: Publish,
+    pub draft: Draft,
+    pub tag: Tagging,
+    pub branch: Branching,
+    pub build: Build,
+    pub assets: Assets,
+    pub notes: Notes,
+    /// The project's own images. Every image in the components is checked in any case.
+    pub images: Vec<OwnImage>,
+    pub promotion: Option<Promotion>,
+    pub owners: Owners,
+    pub checklist: Checklist,
+    /// The gates that an approver may waive for one release.
+    pub waivable: Vec<String>,
+    /// Raises or lowers findings, by code.
+    pub findings: BTreeMap<String, Level>,
+}
+
+impl Policy {
+    /// Who makes the tag. Tag-last implies the bot.
+    pub fn tagger(&self) -> Tagger {
+        self.tag.by.unwrap_or(match self.flow {
+            Flow::TagFirst => Tagger::Project,
+            Flow::TagLast => Tagger::Bot,
+        })
+    }
+
+    pub fn ignores(&self, tag: &crate::Tag) -> bool {
+        let tag = tag.to_string();
+        self.tag.ignore.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(&tag))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Preset {
+    /// A Cluster API provider.
+    ClusterApi,
+    /// Any Kubernetes manifests.
+    Kubernetes,
+    /// Assets and named images.
+    Plain,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flow {
+    /// The tag starts the release.
+    #[default]
+    TagFirst,
+    /// Everything is verified for a frozen commit, and the tag is made just before publication.
+    TagLast,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Publish {
+    /// As soon as every gate passes.
+    #[default]
+    Auto,
+    /// Once an approver has approved too.
+    Approval,
+    /// Only report.
+    Never,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Draft {
+    /// Make a draft at once.
+    #[default]
+    Create,
+    /// Wait for the one that the project's workflow makes.
+    Adopt,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tagging {
+    /// Who makes the tag: `project` by default, and `bot` in tag-last.
+    pub by: Option<Tagger>,
+    /// Tags that get no release. `*` stands for any text.
+    pub ignore: Vec<String>,
+    /// Go modules that get a tag of their own when the bot tags: `api` gives `api/v1.2.3`.
+    pub modules: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Tagger {
+    /// A person or their workflow. In tag-last, the bot says when to push it.
+    Project,
+    Bot,
+}
+
+/// Where releases are cut. A series without its branch is released from the default branch.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Branching {
+    /// The name of a series' branch, with `{major}` and `{minor}`.
+    pub name: String,
+    /// When the bot creates that branch, for releases that it starts.
+    pub create: BranchAt,
+}
+
+impl Default for Branching {
+    fn default() -> Self {
+        Self { name: "release-{major}.{minor}".into(), create: BranchAt::Never }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum BranchAt {
+    Never,
+    /// With the series' first release candidate, or its first stable version.
+    Rc,
+    /// With the series' first stable version.
+    Stable,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Build {
+    /// The file name of the workflow whose run for this release must have succeeded.
+    pub workflow: Option<String>,
+    /// That run's artifacts to copy to the draft. Leave out when the workflow uploads the files itself.
+    pub artifacts: Vec<String>,
+    /// Check runs or commit statuses that must be green on the release commit.
+    pub checks: Vec<String>,
+    /// With no workflow, how long the assets must have been unchanged.
+    #[schemars(with = "String")]
+    pub quiet_period: SignedDuration,
+    /// In tag-last, the branch that starts the image build. Its name is also the staging image's tag.
+    pub staging_branch: String,
+    /// In tag-last, workflows that run on the tag or the notes file and do no harm.
+    pub harmless_workflows: Vec<String>,
+}
+
+impl Default for Build {
+    fn default() -> Self {
+        Self {
+            workflow: None,
+            artifacts: Vec::new(),
+            checks: Vec::new(),
+            quiet_period: SignedDuration::from_mins(2),
+            staging_branch: "{tag}".into(),
+            harmless_workflows: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Assets {
+    /// Files that every release must have. `*`, `{tag}` and `{version}` may be used.
+    pub required: Vec<String>,
+    /// Files that are exempt from the image rules, besides `*-development.yaml`.
+    pub exempt: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notes {
+    /// The notes file on the default branch, with `{tag}` or `{version}`.
+    pub path: Option<String>,
+}
+
+impl Notes {
+    /// The patterns of the paths where a release's notes may be.
+    pub fn patterns(&self) -> Vec<&str> {
+        self.path.as_deref().map_or_else(|| vec!["releasenotes/{tag}.md", "CHANGELOG/{tag}.md"], |path| vec![path])
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OwnImage {
+    /// The image in its production registry, without a tag.
+    pub name: String,
+    /// Such as `linux/arm64`.
+    #[serde(default)]
+    pub platforms: Vec<String>,
+    /// The image's tag: `{tag}` by default, or `{version}` for one without the `v`.
+    pub tag: Option<String>,
+}
+
+/// For images that reach their registry through the Kubernetes image promoter.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Promotion {
+    /// The name after `k8s-staging-`.
+    pub project: String,
+    /// The repository of the promoter's manifests, if not kubernetes/k8s.io.
+    pub repository: Option<RepositoryName>,
+    /// The path of `images.yaml` there, if not the usual one.
+    pub images: Option<String>,
+    /// The path of `promoter-manifest.yaml` there, if not the usual one.
+    pub manifest: Option<String>,
+    /// How long the staging build may take.
+    #[serde(default = "minutes::<60>")]
+    #[schemars(with = "String")]
+    pub staging_within: SignedDuration,
+    /// How long the images may take to arrive after the merge.
+    #[serde(default = "minutes::<60>")]
+    #[schemars(with = "String")]
+    pub arrival_within: SignedDuration,
+    /// How long to wait for all regions when the promoter's signature does not appear.
+    #[serde(default = "minutes::<2>")]
+    #[schemars(with = "String")]
+    pub settle: SignedDuration,
+}
+
+fn minutes<const COUNT: i64>() -> SignedDuration {
+    SignedDuration::from_mins(COUNT)
+}
+
+/// Who may give commands. Users and teams named here replace the OWNERS file.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Owners {
+    /// The OWNERS file, if not the one at the root.
+    pub file: Option<String>,
+    /// Users, and teams as `organisation/team`.
+    pub approvers: Vec<String>,
+    /// Those who may only hold a release.
+    pub reviewers: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Checklist {
+    /// The issue template that holds the tasks, if not one of the usual ones.
+    pub template: Option<String>,
+    /// The tasks. They replace the template.
+    pub tasks: Vec<Task>,
+    /// How long a release may stall before those who can unblock it are mentioned.
+    #[schemars(with = "String")]
+    pub remind_after: SignedDuration,
+}
+
+impl Default for Checklist {
+    fn default() -> Self {
+        Self { template: None, tasks: Vec::new(), remind_after: SignedDuration::from_hours(1) }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Task {
+    pub text: String,
+    /// The release waits until the task is ticked.
+    #[serde(default)]
+    pub blocking: bool,
+    pub only: Option<ReleaseKind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum ReleaseKind {
+    /// `vX.Y.0`
+    Minor,
+    /// Any other stable version.
+    Patch,
+    Prerelease,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Level {
+    Error,
+    Warning,
+    Ignore,
+}
