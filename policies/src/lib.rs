@@ -3,16 +3,26 @@
 //! [`evaluate`] runs every gate over a [`Policy`] and the [`Facts`] of one release, and returns a [`Report`].
 //! Nothing here does I/O or reads a clock.
 
+mod catalogue;
+mod content;
+mod cosign;
 pub mod facts;
 mod gates;
+mod layout;
 mod names;
+mod plural;
 pub mod policy;
+mod prose;
+mod reference;
 mod report;
 mod tag;
+mod yaml;
 
-pub use facts::{Fact, Facts};
-pub use gates::evaluate;
+pub use catalogue::catalogue;
+pub use facts::{Fact, Facts, Wanted};
+pub use gates::{evaluate, gate_names, own_images, wanted};
 pub use names::{CommitSha, Digest, InvalidName, RepositoryName};
-pub use policy::Policy;
+pub use policy::{Policy, PolicyError};
+pub use reference::ImageReference;
 pub use report::{Finding, Fingerprint, GateReport, Report, Severity, Status, Verdict, Verified};
 pub use tag::Tag;

@@ -1,12 +1,16 @@
 //! The policy file, `.github/undraft.yaml`. The doc comments here become its JSON Schema.
 
+pub(crate) mod parse;
+mod validate;
+
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::RepositoryName;
+pub use self::parse::PolicyError;
+use crate::{ImageReference, RepositoryName, Tag};
 
 /// Where a repository keeps its policy, on the default branch.
 pub const PATH: &str = ".github/undraft.yaml";
@@ -27,6 +31,12 @@ pub struct Policy {
     pub notes: Notes,
     /// The project's own images. Every image in the components is checked in any case.
     pub images: Vec<OwnImage>,
+    /// The project's Helm charts in OCI registries.
+    pub charts: Vec<OwnChart>,
+    pub provider_templates: ProviderTemplates,
+    pub signatures: Signatures,
+    /// Releases of other repositories that must be published first.
+    pub companions: Vec<Companion>,
     pub promotion: Option<Promotion>,
     pub owners: Owners,
     pub checklist: Checklist,
@@ -45,7 +55,19 @@ impl Policy {
         })
     }
 
-    pub fn ignores(&self, tag: &crate::Tag) -> bool {
+    /// The releases that must be published before this one.
+    pub fn companions_of(&self, tag: &Tag) -> Vec<(RepositoryName, Tag)> {
+        // A prerelease of `since` needs the companion too.
+        let numbers = |tag: &Tag| (tag.series(), tag.version().patch);
+        let applies =
+            |companion: &&Companion| companion.since.as_ref().is_none_or(|since| numbers(since) <= numbers(tag));
+        let release = |companion: &Companion| {
+            Some((companion.repository.clone(), tag.fill(companion.tag.as_deref().unwrap_or("{tag}")).parse().ok()?))
+        };
+        self.companions.iter().filter(applies).filter_map(release).collect()
+    }
+
+    pub fn ignores(&self, tag: &Tag) -> bool {
         let tag = tag.to_string();
         self.tag.ignore.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(&tag))
     }
@@ -175,6 +197,8 @@ impl Default for Build {
 pub struct Assets {
     /// Files that every release must have. `*`, `{tag}` and `{version}` may be used.
     pub required: Vec<String>,
+    /// The files that users install, when their names do not tell.
+    pub components: Vec<String>,
     /// Files that are exempt from the image rules, besides `*-development.yaml`.
     pub exempt: Vec<String>,
 }
@@ -203,6 +227,53 @@ pub struct OwnImage {
     pub platforms: Vec<String>,
     /// The image's tag: `{tag}` by default, or `{version}` for one without the `v`.
     pub tag: Option<String>,
+}
+
+impl OwnImage {
+    /// Nothing when the version makes no valid image tag.
+    pub fn reference(&self, tag: &Tag) -> Option<ImageReference> {
+        self.name.parse::<ImageReference>().ok()?.with_tag(&tag.fill(self.tag.as_deref().unwrap_or("{tag}")))
+    }
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OwnChart {
+    /// The chart in its registry, without a tag.
+    pub name: String,
+    /// The chart's version: `{version}` by default, or `{tag}` for one with the `v`.
+    pub tag: Option<String>,
+    /// Its `appVersion`. By default the release's version, with or without the `v`.
+    pub app_version: Option<String>,
+}
+
+/// For releases with k0rdent `ProviderTemplate` objects.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderTemplates {
+    /// Where the charts that they name must exist, such as `ghcr.io/k0rdent/kcm/charts`.
+    pub registry: Option<String>,
+}
+
+/// The cosign signatures of the project's own images and charts. They are checked when either key is set.
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Signatures {
+    /// The public key, in PEM form.
+    pub key: Option<String>,
+    /// Whether the release waits for them. Otherwise they are advisory.
+    pub required: Option<bool>,
+}
+
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Companion {
+    pub repository: RepositoryName,
+    /// Its release: the same `{tag}` by default, or a fixed one such as `v2.0.0`.
+    pub tag: Option<String>,
+    /// The first of our versions that needs it.
+    #[schemars(with = "Option<String>")]
+    pub since: Option<Tag>,
 }
 
 /// For images that reach their registry through the Kubernetes image promoter.

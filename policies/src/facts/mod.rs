@@ -1,10 +1,20 @@
 //! What was observed about one release. Gates read these and nothing else.
 
+mod lookups;
+
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-use crate::{CommitSha, Digest, Tag};
+pub use self::lookups::{Chart, Child, Companion, Image, Layout, Lookups, Signature, Wanted};
+pub use crate::content::Content;
+use crate::{
+    CommitSha, Digest, ImageReference, Tag,
+    content::{
+        manifest::Manifest,
+        metadata::{self, Metadata},
+    },
+};
 
 /// The answer to a question put to another service.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -50,6 +60,24 @@ impl Facts {
 #[derive(Clone, Debug, Default)]
 pub struct Files(pub Vec<Asset>);
 
+impl Files {
+    pub fn get(&self, name: &str) -> Option<&Asset> {
+        self.0.iter().find(|asset| asset.name == name)
+    }
+
+    /// The versions that the workloads' images carry as their tags.
+    pub fn image_versions(&self) -> BTreeSet<Tag> {
+        let components = self.0.iter().filter(|asset| !crate::layout::is_template(&asset.name));
+        let images = components.filter_map(Asset::manifest).flat_map(Manifest::images);
+        let version = |image: ImageReference| format!("v{}", image.tag()?.trim_start_matches('v')).parse().ok();
+        images.filter_map(|image| version(image.text.parse().ok()?)).collect()
+    }
+
+    pub(crate) fn metadata(&self) -> Option<&Metadata> {
+        self.get(metadata::NAME)?.content.as_ref()?.metadata()?.as_ref().ok()
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Asset {
     pub name: String,
@@ -58,6 +86,20 @@ pub struct Asset {
     pub digest: Option<Digest>,
     /// Nothing for files that [`Content::is_wanted`] passes over.
     pub content: Option<Arc<Content>>,
+}
+
+impl Asset {
+    /// A finished upload of these bytes.
+    pub fn new(name: &str, bytes: &[u8]) -> Self {
+        let size = bytes.len() as u64;
+        let is_read = Content::is_wanted(name) && size <= Content::MAX_SIZE;
+        let content = is_read.then(|| Arc::new(Content::parse(name, bytes)));
+        Self { name: name.into(), size, digest: Some(Digest::of(bytes)), content }
+    }
+
+    pub(crate) fn manifest(&self) -> Option<&Manifest> {
+        self.content.as_ref()?.manifest()
+    }
 }
 
 /// The state of a release on GitHub.

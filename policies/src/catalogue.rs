@@ -1,0 +1,62 @@
+//! The reference page of every gate and finding, made from their declarations.
+
+use crate::{
+    Severity,
+    content::variables,
+    facts::Content,
+    gates::{GATES, MAX_REPEATS},
+    policy, yaml,
+};
+
+const INTRODUCTION: &str = "\
+# Checks
+
+<!-- Generated from policies/src/gates. To update: UNDRAFT_REGENERATE=1 cargo test --workspace generated -->
+
+Every finding has a stable code, which the [policy](policy.md) can raise or lower under `findings`.
+
+| Severity | Meaning |
+|---|---|
+| error | A supported consumer rejects the release or installs the wrong thing. The release fails. |
+| warning | A convention is broken, or users should be told. It does not block. |
+| wait | Something has not happened yet. It blocks until it does. |
+| unknown | A service did not answer. It blocks, and no level changes that. |
+
+The rules for Cluster API follow the source of clusterctl v1.14 and cluster-api-operator v0.28. The tests run neither
+program.
+";
+
+/// The text of `docs/checks.md`.
+pub fn catalogue() -> String {
+    let mut lines = vec![INTRODUCTION.to_owned()];
+    for gate in GATES {
+        lines.push(format!("## {}\n\n{}\n\n| Code | Severity | Meaning |\n|---|---|---|", gate.name, gate.about));
+        lines.extend(gate.codes.iter().map(|code| {
+            let severity = match code.severity {
+                Severity::Error => "error",
+                Severity::Warning => "warning",
+                Severity::Wait => "wait",
+                Severity::Unknown => "unknown",
+            };
+            format!("| `{}` | {severity} | {} |", code.name, code.meaning)
+        }));
+        lines.push(String::new());
+    }
+    lines.push(
+        "## Limits\n\nA file past a limit is refused with a finding that names it.\n\n| What | Limit |\n|---|---|"
+            .into(),
+    );
+    let limits = [
+        ("A YAML asset", format!("{} MiB", Content::MAX_SIZE >> 20)),
+        ("The policy", format!("{} KiB", policy::parse::MAX_SIZE >> 10)),
+        ("Documents in a file", yaml::MAX_DOCUMENTS.to_string()),
+        ("Values in a document, outside CRD schemas", yaml::MAX_NODES.to_string()),
+        ("Nesting", format!("{} levels", yaml::MAX_DEPTH)),
+        ("What a file's aliases expand to", format!("{} MiB", yaml::MAX_ALIAS_BYTES >> 20)),
+        ("Variables in a file", format!("{}, nested {} deep", variables::MAX_EXPRESSIONS, variables::MAX_NESTING)),
+        ("Images and charts in a release", crate::gates::MAX_LOOKUPS.to_string()),
+        ("Findings shown for one code", format!("{MAX_REPEATS}; the rest are counted")),
+    ];
+    lines.extend(limits.map(|(what, limit)| format!("| {what} | {limit} |")));
+    lines.join("\n") + "\n"
+}

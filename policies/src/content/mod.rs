@@ -1,0 +1,102 @@
+//! What a release's YAML files say, reduced to what the gates ask about.
+//!
+//! A summary depends on the file's name and bytes alone, so it can be cached whatever the policy is.
+
+mod conversion;
+pub(crate) mod manifest;
+pub(crate) mod metadata;
+pub(crate) mod variables;
+
+use manifest::Manifest;
+use metadata::Metadata;
+
+use crate::yaml;
+
+/// The summary of one file.
+#[derive(Debug)]
+pub struct Content(Summary);
+
+#[derive(Debug)]
+enum Summary {
+    Metadata(Result<Metadata, Flaw>),
+    Manifest(Box<Manifest>),
+}
+
+impl Content {
+    /// The largest file that is read, in bytes.
+    pub const MAX_SIZE: u64 = 64 << 20;
+
+    /// Whether a gate may want to look inside the asset of this name.
+    pub fn is_wanted(name: &str) -> bool {
+        matches!(name.rsplit_once('.'), Some((_, "yaml" | "yml")))
+    }
+
+    /// Never fails: what is wrong with the file is part of its summary.
+    pub fn parse(name: &str, bytes: &[u8]) -> Self {
+        Self(if name == metadata::NAME {
+            Summary::Metadata(decode(bytes).and_then(Metadata::parse))
+        } else {
+            Summary::Manifest(Box::new(decode(bytes).map_or_else(Manifest::unreadable, Manifest::parse)))
+        })
+    }
+
+    pub(crate) fn metadata(&self) -> Option<&Result<Metadata, Flaw>> {
+        if let Summary::Metadata(metadata) = &self.0 { Some(metadata) } else { None }
+    }
+
+    pub(crate) fn manifest(&self) -> Option<&Manifest> {
+        if let Summary::Manifest(manifest) = &self.0 { Some(manifest) } else { None }
+    }
+}
+
+/// Something wrong with a file, whoever reads it.
+#[derive(Clone, Debug)]
+pub(crate) struct Flaw {
+    pub(crate) kind: FlawKind,
+    pub(crate) line: u64,
+    pub(crate) detail: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FlawKind {
+    Syntax,
+    Limit,
+    /// A document lacks what every Kubernetes object has.
+    NotAnObject,
+    /// A value has the wrong type for its field.
+    Conversion,
+    /// The API server would refuse the object.
+    Rejected,
+    /// kubectl takes the object, and clusterctl does not.
+    Unsupported,
+    Duplicate,
+}
+
+impl Flaw {
+    fn new(kind: FlawKind, line: u64, detail: impl Into<String>) -> Self {
+        Self { kind, line, detail: detail.into() }
+    }
+}
+
+impl From<yaml::Error> for Flaw {
+    fn from(error: yaml::Error) -> Self {
+        Self::new(if error.is_limit { FlawKind::Limit } else { FlawKind::Syntax }, error.line, error.message)
+    }
+}
+
+/// A name and the line where it stands.
+#[derive(Clone, Debug)]
+pub(crate) struct Located {
+    pub(crate) text: String,
+    pub(crate) line: u64,
+}
+
+fn decode(bytes: &[u8]) -> Result<&str, Flaw> {
+    if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
+        return Err(Flaw::new(FlawKind::Syntax, 1, "it is saved as UTF-16, not as UTF-8"));
+    }
+    std::str::from_utf8(bytes).map_err(|error| {
+        let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+        Flaw::new(FlawKind::Syntax, line as u64, "it is not UTF-8")
+    })
+}

@@ -1,0 +1,123 @@
+//! The questions that a release raises for other services, and their answers.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use crate::{Digest, Fact, ImageReference, RepositoryName, Tag};
+
+/// What to look up before the gates can decide.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Wanted {
+    /// The images and charts that must exist.
+    pub images: BTreeSet<ImageReference>,
+    /// Images that are only compared with, such as the previous release's. Nothing waits for them.
+    pub compared: BTreeSet<ImageReference>,
+    /// Those of `images` whose signatures are checked.
+    pub signed: BTreeSet<ImageReference>,
+    pub signatures_required: bool,
+    pub companions: BTreeSet<(RepositoryName, Tag)>,
+}
+
+/// The answers to [`Wanted`]. One that is left out counts as unknown.
+#[derive(Clone, Debug, Default)]
+pub struct Lookups {
+    pub images: BTreeMap<ImageReference, Fact<Arc<Image>>>,
+    pub compared: BTreeMap<ImageReference, Fact<Arc<Image>>>,
+    pub signatures: BTreeMap<ImageReference, Fact<Vec<Signature>>>,
+    /// The tags, absent so far, under which a required signature would appear.
+    pub signature_tags: BTreeSet<ImageReference>,
+    /// A companion is absent while it is unpublished and waits for nothing of ours.
+    pub companions: BTreeMap<(RepositoryName, Tag), Fact<Companion>>,
+}
+
+impl Lookups {
+    /// What is worth polling: the release may go on when one of these appears.
+    pub fn awaited(&self) -> Vec<ImageReference> {
+        let images = self.images.iter().filter(|(_, fact)| fact.present().is_none()).map(|(reference, _)| reference);
+        images.chain(&self.signature_tags).cloned().collect()
+    }
+}
+
+/// What a registry holds under one reference.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Image {
+    pub digest: Digest,
+    pub is_index: bool,
+    /// The entries of an index, without attestations. A single image is its own only child.
+    pub children: Vec<Child>,
+    /// Set when it is a Helm chart.
+    pub chart: Option<Chart>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Child {
+    /// As the index says: `linux/arm64`, or `linux/arm/v7`.
+    pub platform: String,
+    pub digest: Digest,
+    /// The platform that its own config names. Nothing when the registry lacks its manifest or config.
+    pub built_for: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Chart {
+    pub version: String,
+    pub app_version: Option<String>,
+}
+
+impl Image {
+    /// A wanted platform without a variant is met by any variant.
+    pub fn missing_platforms(&self, wanted: &[String]) -> Vec<String> {
+        let is_met = |wanted: &&String| self.children.iter().any(|child| runs_on(&child.platform, wanted));
+        wanted.iter().filter(|wanted| !is_met(wanted)).cloned().collect()
+    }
+
+    pub fn platforms(&self) -> Vec<String> {
+        self.children.iter().map(|child| child.platform.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+    }
+}
+
+impl Child {
+    /// Builders often leave the variant out of one of the two, so it counts only when both have one.
+    pub(crate) fn is_mislabelled(&self) -> bool {
+        let agrees = |built_for: &String| built_for.split('/').zip(self.platform.split('/')).all(|(a, b)| a == b);
+        !self.built_for.as_ref().is_none_or(agrees)
+    }
+}
+
+fn runs_on(platform: &str, wanted: &str) -> bool {
+    let usual_variant = match platform.split_once('/') {
+        Some((_, "amd64")) => "/v1",
+        Some((_, "arm")) => "/v7",
+        Some((_, "arm64")) => "/v8",
+        _ => "",
+    };
+    let platform = format!("{platform}{usual_variant}");
+    platform.strip_prefix(wanted).is_some_and(|variant| variant.is_empty() || variant.starts_with('/'))
+}
+
+/// A cosign signature as it was found. Whether it holds is for the gate to say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub layout: Layout,
+    pub payload: Vec<u8>,
+    pub signature: Vec<u8>,
+    /// It comes with a certificate, in place of a key that the project keeps.
+    pub is_keyless: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Under the tag `sha256-<hex>.sig`. The payload is a "simple signing" document.
+    Tag,
+    /// A Sigstore bundle that refers to the image. The payload is an in-toto statement.
+    Bundle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Companion {
+    Published,
+    /// It is unpublished, and waits through these releases for the one that waits for it.
+    Cycle(Vec<(RepositoryName, Tag)>),
+}

@@ -1,0 +1,290 @@
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Checked, Context, Gate, MAX_LOOKUPS, absence, answer, codes};
+use crate::{
+    Fact, Finding, ImageReference, Severity, Tag,
+    content::Located,
+    facts::{Image, Lookups},
+    layout::Components,
+    prose::{counted, joined, listed, quoted},
+};
+
+pub(super) const GATE: Gate = Gate {
+    name: "images",
+    about: "Every image that the components run can be pulled, and the project's own are this release's.",
+    codes: CODES,
+    check,
+};
+
+codes! {
+    INVALID = Error "images.invalid" "An image's name does not parse.";
+    VARIABLE = Warning "images.variable" "An image depends on a variable without a default, and cannot be checked.";
+    STAGING = Error "images.staging" "An image is in a staging registry.";
+    FLOATING_TAG = Error "images.floating-tag" "An image has no tag, or one that moves, and no digest.";
+    WRONG_VERSION = Error "images.wrong-version" "The project's own image does not carry the release's version.";
+    TOO_MANY = Error "images.too-many" "The release names more images than the limit.";
+    MISSING = Wait "images.missing" "An image is not in its registry, or is private.";
+    UNKNOWN = Unknown "images.unknown" "The registry did not say whether it has an image.";
+    NOT_AN_IMAGE = Error "images.not-an-image" "A reference holds a chart or another artifact.";
+    NOT_AN_INDEX = Error "images.not-an-index" "Several platforms are wanted, and the reference is a single image.";
+    PLATFORM_MISSING = Error "images.platform-missing" "An image lacks one of the policy's platforms. A warning for other projects' images.";
+    CHILD_MISSING = Error "images.child-missing" "An index names a manifest that the registry lacks.";
+    MISLABELLED = Error "images.platform-mislabelled" "An image's config disagrees with its entry in the index. A warning for other projects' images.";
+    DIGEST_MISMATCH = Error "images.digest-mismatch" "A pinned digest is not the one that the tag has. A warning for other projects' images.";
+}
+
+/// The file and line that first name an image. One that only the policy names has none.
+type Place<'a> = Option<(&'a str, u64)>;
+
+fn check(context: &Context) -> Checked {
+    let (own, required) = (own(context), required(context));
+    let mut findings = Vec::new();
+    for file in checked_files(context) {
+        findings.extend(file.manifest.images().filter_map(|image| name(context, file, image)));
+        findings.extend(version(context, file));
+    }
+    for image in context.policy.images.iter().filter(|image| image.reference(&context.facts.tag).is_none()) {
+        let message = format!("This version makes no valid tag for {}.", quoted(&image.name));
+        findings.push(INVALID.finding(message, "A tag has at most 128 letters, digits, `.`, `_` and `-`."));
+    }
+    if required.is_empty() && findings.is_empty() {
+        return Checked::skipped("no images to check");
+    }
+    let count = counted(required.len(), "image");
+    if required.len() > MAX_LOOKUPS {
+        let message = format!("The release names {count}, and at most {MAX_LOOKUPS} are looked up.");
+        findings.push(TOO_MANY.finding(message, "List the files that users do not install under `assets.exempt`."));
+    }
+    let Some(lookups) = &context.facts.lookups else {
+        return Checked::new(findings, format!("{count}; offline, so names only and no look-ups"));
+    };
+    for (reference, place) in &required {
+        let found = in_registry(context, lookups, reference, own.iter().find(|own| own.has_name_of(reference)));
+        findings.extend(found.into_iter().map(|finding| match place {
+            Some((file, line)) => finding.at(file, *line),
+            None => finding,
+        }));
+    }
+    Checked::new(findings, count)
+}
+
+fn checked_files<'a, 'b>(context: &'b Context<'a>) -> impl Iterator<Item = &'b Components<'a>> {
+    context.components.iter().filter(|file| !file.is_exempt)
+}
+
+pub(super) fn own(context: &Context) -> BTreeSet<ImageReference> {
+    own_of(context, &context.facts.tag, &context.components)
+}
+
+pub(super) fn own_of(context: &Context, tag: &Tag, components: &[Components]) -> BTreeSet<ImageReference> {
+    if !context.policy.images.is_empty() {
+        return context.policy.images.iter().filter_map(|image| image.reference(tag)).collect();
+    }
+    let references = components.iter().filter(|file| !file.is_exempt).flat_map(Components::references);
+    references.filter(|(_, image)| carries(image, tag)).filter_map(|(_, image)| image.with_tag(image.tag()?)).collect()
+}
+
+/// The images that must exist.
+pub(super) fn required<'a>(context: &Context<'a>) -> BTreeMap<ImageReference, Place<'a>> {
+    let mut required = BTreeMap::new();
+    for file in checked_files(context) {
+        for (image, reference) in file.references() {
+            required.entry(reference).or_insert(Some((file.name, image.line)));
+        }
+    }
+    for reference in own(context) {
+        required.entry(reference).or_insert(None);
+    }
+    required
+}
+
+/// The tags of images that are pinned by digest too.
+pub(super) fn compared(context: &Context) -> BTreeSet<ImageReference> {
+    let required = required(context);
+    required.keys().filter_map(pinned_tag).filter(|tagged| !required.contains_key(tagged)).collect()
+}
+
+fn pinned_tag(reference: &ImageReference) -> Option<ImageReference> {
+    reference.digest()?;
+    reference.with_tag(reference.tag().filter(|tag| !is_floating(tag))?)
+}
+
+fn carries(reference: &ImageReference, tag: &Tag) -> bool {
+    reference.tag().is_some_and(|found| found.strip_prefix('v').unwrap_or(found) == tag.version().to_string())
+}
+
+fn is_floating(tag: &str) -> bool {
+    const NAMES: [&str; 11] =
+        ["latest", "main", "master", "head", "dev", "devel", "develop", "nightly", "edge", "canary", "stable"];
+    let is_branch = tag.strip_prefix("release-").is_some_and(|series| series.matches('.').count() == 1);
+    is_branch || NAMES.contains(&tag)
+}
+
+fn is_staging(context: &Context, reference: &ImageReference) -> bool {
+    let name = reference.name();
+    let is_declared = context.policy.images.iter().any(|image| image.name == name);
+    name.contains("/k8s-staging-") || (!is_declared && name.split(['/', '.', '-']).any(|word| word == "staging"))
+}
+
+/// The rules that need no registry.
+fn name(context: &Context, file: &Components, image: &Located) -> Option<Finding> {
+    let shown = quoted(&image.text);
+    let finding = match image.text.parse::<ImageReference>() {
+        Err(_) if file.is_provider && image.text.contains("${") => VARIABLE.finding(
+            format!("The image {shown} depends on a variable that has no default, so it cannot be checked."),
+            "Give the variable the released image as its default.",
+        ),
+        Err(_) => INVALID.finding(
+            format!("{shown} is not a valid image name, so it cannot be installed."),
+            "Write it as `registry/path:tag`, with the path in lower case.",
+        ),
+        Ok(reference) if is_staging(context, &reference) => STAGING.finding(
+            format!("{shown} is in a staging registry, where images are overwritten and deleted."),
+            "Build the file with the production registry. If it is meant for development, list it under `assets.exempt`.",
+        ),
+        Ok(_) => return None,
+    };
+    Some(finding.at(file.name, image.line))
+}
+
+fn version(context: &Context, file: &Components) -> Vec<Finding> {
+    let tag = &context.facts.tag;
+    let declared: Vec<_> = context.policy.images.iter().filter_map(|image| image.reference(tag)).collect();
+    let hint = "Build the file with this release's tag.";
+    let mut findings = Vec::new();
+    for (image, reference) in file.references() {
+        let shown = quoted(&image.text);
+        if reference.digest().is_none() && reference.tag().is_none_or(is_floating) {
+            let message = format!("{shown} has no fixed tag, so what users run would change without a release.");
+            findings.push(FLOATING_TAG.finding(message, "Name a version, or pin a digest.").at(file.name, image.line));
+        }
+        let expected: Vec<_> =
+            declared.iter().filter(|own| own.has_name_of(&reference)).filter_map(ImageReference::tag).collect();
+        // A bare digest is compared with the tag's once the registry has answered.
+        let is_right = reference.tag().map_or(reference.digest().is_some(), |found| expected.contains(&found));
+        if !expected.is_empty() && !is_right {
+            let message = format!(
+                "{shown} should have the tag {}. Users of `{tag}` would run another version.",
+                listed(expected)
+            );
+            findings.push(WRONG_VERSION.finding(message, hint).at(file.name, image.line));
+        }
+    }
+    let is_ours =
+        |reference: &ImageReference| carries(reference, tag) || declared.iter().any(|own| own.has_name_of(reference));
+    let needs_ours = (declared.is_empty() || file.is_provider) && file.manifest.is_whole();
+    if let Some((first, _)) = file.references().next()
+        && needs_ours
+        && !file.references().any(|(_, reference)| is_ours(&reference))
+    {
+        let images: BTreeSet<_> = file.manifest.images().map(|image| &image.text).collect();
+        let message = format!(
+            "No image in the file carries `{tag}`, so users would run another version. It has {}.",
+            listed(images)
+        );
+        let hint = format!(
+            "{hint} If the image is tagged otherwise or pinned by digest, describe it under `images` in the policy."
+        );
+        findings.push(WRONG_VERSION.finding(message, hint).at(file.name, first.line));
+    }
+    findings
+}
+
+/// `own` is the project's image of the same name, at this release's tag.
+fn in_registry(
+    context: &Context,
+    lookups: &Lookups,
+    reference: &ImageReference,
+    own: Option<&ImageReference>,
+) -> Vec<Finding> {
+    let image = match answer(&lookups.images, reference) {
+        Fact::Present(image) => image,
+        Fact::Absent => {
+            let hint = match (own, &context.policy.promotion) {
+                (Some(_), Some(_)) => "It arrives once its promotion has been merged.",
+                (Some(_), None) => "Push or promote it, and make it public.",
+                (None, _) => "Check its name and tag, and whether its project has moved it.",
+            };
+            return vec![
+                MISSING.finding(format!("`{reference}` {}, so users could not pull it.", absence(reference)), hint),
+            ];
+        }
+        Fact::Unknown(reason) => {
+            let message = format!("`{reference}` could not be looked up: {reason}.");
+            return vec![
+                UNKNOWN.finding(message, "It is tried again. If this lasts, check the registry and the access to it."),
+            ];
+        }
+    };
+    if image.children.is_empty() {
+        let found = if image.chart.is_some() { "a Helm chart" } else { "no container image" };
+        return vec![
+            NOT_AN_IMAGE
+                .finding(format!("`{reference}` holds {found}, so no pod can run it."), "Check what was pushed there."),
+        ];
+    }
+    let severity = if own.is_some() { Severity::Error } else { Severity::Warning };
+    let graded = [
+        platforms(context, reference, &image, own.is_some()),
+        mislabelled(reference, &image),
+        digest(lookups, reference, own),
+    ];
+    let graded = graded.into_iter().flatten().map(|finding| finding.with_severity(severity));
+    graded.chain(missing_children(reference, &image)).collect()
+}
+
+/// Other projects' images run beside ours, so they are held to the platforms that all of ours have.
+fn platforms(context: &Context, reference: &ImageReference, image: &Image, is_own: bool) -> Option<Finding> {
+    let declared = &context.policy.images;
+    let wanted = if is_own {
+        declared.iter().find(|own| own.name == reference.name())?.platforms.clone()
+    } else {
+        let is_shared = |platform: &&String| declared.iter().all(|own| own.platforms.contains(platform));
+        declared.first()?.platforms.iter().filter(is_shared).cloned().collect()
+    };
+    let missing = Some(image.missing_platforms(&wanted)).filter(|missing| !missing.is_empty())?;
+    let (missing, found) = (listed(missing), listed(image.platforms()));
+    Some(if is_own && !image.is_index && wanted.len() > 1 {
+        let message = format!("`{reference}` is a single image for {found}, so it cannot run on {missing}.");
+        NOT_AN_INDEX.finding(message, "Push or promote the index of all platforms, not one of its images.")
+    } else {
+        let message = format!("`{reference}` lacks {missing}, so it cannot run there. It has {found}.");
+        PLATFORM_MISSING.finding(message, "Build it for every platform, or correct `platforms` in the policy.")
+    })
+}
+
+fn missing_children(reference: &ImageReference, image: &Image) -> Option<Finding> {
+    let lost: Vec<_> =
+        image.children.iter().filter(|child| child.built_for.is_none()).map(|child| &child.platform).collect();
+    (!lost.is_empty()).then(|| {
+        let message = format!(
+            "The registry lacks the manifest or config of `{reference}` for {}, so pulls fail there.",
+            listed(lost)
+        );
+        CHILD_MISSING.finding(message, "Push the image again, and check the registry's clean-up rules.")
+    })
+}
+
+fn mislabelled(reference: &ImageReference, image: &Image) -> Option<Finding> {
+    let wrong = image.children.iter().filter(|child| child.is_mislabelled());
+    let wrong: Vec<_> =
+        wrong.map(|child| format!("{} is built for {}", quoted(&child.platform), listed(&child.built_for))).collect();
+    (!wrong.is_empty()).then(|| {
+        let message = format!("In `{reference}`, the entry for {}. It may not start there.", joined(wrong));
+        MISLABELLED.finding(message, "Pass the target platform to each build, and use a base image for it.")
+    })
+}
+
+fn digest(lookups: &Lookups, reference: &ImageReference, own: Option<&ImageReference>) -> Option<Finding> {
+    let pinned = reference.digest()?;
+    let tagged = pinned_tag(reference).or_else(|| own.cloned())?;
+    let found = &lookups.images.get(&tagged).or_else(|| lookups.compared.get(&tagged))?.present()?.digest;
+    (found != pinned).then(|| {
+        let message = format!(
+            "`{tagged}` is `{}`, and the file pins `{}`. Users get the pinned one.",
+            found.short(),
+            pinned.short()
+        );
+        DIGEST_MISMATCH.finding(message, "Pin the digest that the tag has: the index's, not one platform's.")
+    })
+}

@@ -1,0 +1,96 @@
+//! The gates. Each is one file that declares its codes and a pure function, and is named in [`GATES`].
+
+mod assets;
+mod build;
+mod charts;
+mod companions;
+mod components;
+mod gate;
+mod images;
+pub(crate) mod metadata;
+mod operator;
+mod signatures;
+mod tag;
+mod templates;
+mod upgrade;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use gate::{Checked, Code, Context, Gate, MAX_REPEATS, codes};
+
+use crate::{Fact, Facts, Fingerprint, ImageReference, Policy, Report, Wanted};
+
+/// In the order of the report.
+pub(crate) const GATES: &[Gate] = &[
+    tag::GATE,
+    build::GATE,
+    assets::GATE,
+    metadata::GATE,
+    components::GATE,
+    templates::GATE,
+    operator::GATE,
+    images::GATE,
+    charts::GATE,
+    signatures::GATE,
+    upgrade::GATE,
+    companions::GATE,
+];
+
+/// The Go proxy keeps the first commit that it saw for a tag, so nobody can make a moved tag good.
+pub(crate) const NEVER_WAIVED: &str = tag::GATE.name;
+
+/// How many images and charts one release may have looked up.
+pub(crate) const MAX_LOOKUPS: usize = 200;
+
+pub fn gate_names() -> Vec<&'static str> {
+    GATES.iter().map(|gate| gate.name).collect()
+}
+
+/// Runs every gate.
+pub fn evaluate(policy: &Policy, facts: &Facts) -> Report {
+    let context = Context::new(policy, facts);
+    let images = context.components.iter().flat_map(|file| file.manifest.images());
+    Report {
+        images: images.map(|image| image.text.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+        changes: upgrade::changes(&context),
+        fingerprint: fingerprint(facts),
+        ..Report::from_gates(facts.tag.clone(), GATES.iter().map(|gate| gate.run(&context)).collect())
+    }
+}
+
+/// What to look up, and put in [`Facts::lookups`], before [`evaluate`].
+pub fn wanted(policy: &Policy, facts: &Facts) -> Wanted {
+    let context = Context::new(policy, facts);
+    let required = images::required(&context).into_keys().chain(charts::references(&context));
+    let compared = images::compared(&context).into_iter().chain(upgrade::compared(&context));
+    Wanted {
+        images: required.take(MAX_LOOKUPS).collect(),
+        compared: compared.take(MAX_LOOKUPS).collect(),
+        signed: signatures::subjects(&context),
+        signatures_required: policy.signatures.required == Some(true),
+        companions: policy.companions_of(&facts.tag).into_iter().collect(),
+    }
+}
+
+/// The project's own images at this release's tag: the policy's, or else those that carry its version.
+pub fn own_images(policy: &Policy, facts: &Facts) -> Vec<ImageReference> {
+    images::own(&Context::new(policy, facts)).into_iter().collect()
+}
+
+fn fingerprint(facts: &Facts) -> Option<Fingerprint> {
+    let (hosted, lookups) = (facts.hosted.as_ref()?, facts.lookups.as_ref()?);
+    let assets = facts.files.0.iter().filter_map(|asset| Some((asset.name.clone(), asset.digest.clone()?)));
+    let images =
+        lookups.images.iter().filter_map(|(name, fact)| Some((name.to_string(), fact.present()?.digest.clone())));
+    Some(Fingerprint { commit: hosted.pinned.clone(), assets: assets.collect(), images: images.collect() })
+}
+
+/// A question that was never put has an unknown answer.
+fn answer<Question: Ord, T: Clone>(answers: &BTreeMap<Question, Fact<T>>, question: &Question) -> Fact<T> {
+    answers.get(question).cloned().unwrap_or_else(|| Fact::Unknown("it was not looked up".into()))
+}
+
+/// Some registries answer alike for what does not exist and for what a stranger may not see.
+fn absence(reference: &ImageReference) -> &'static str {
+    if reference.registry_hides_absence() { "is missing or private" } else { "is not in its registry" }
+}
