@@ -1,0 +1,78 @@
+//! GitHub's REST API: the rules common to all calls here, and the resources in the modules.
+
+mod access;
+mod actions;
+mod app;
+mod assets;
+mod call;
+mod checks;
+mod comments;
+mod contents;
+mod issues;
+pub(crate) mod limits;
+mod pulls;
+mod refs;
+mod releases;
+mod routes;
+pub(crate) mod storage;
+pub(crate) mod web;
+
+use serde_json::Value;
+
+use self::call::Call;
+use crate::wire::{self, Origin, Outcome, Request, Response};
+use crate::world::World;
+use crate::{Fault, LoggedRequest, crypto};
+
+pub(crate) const ENTERPRISE_API: &str = "/api/v3";
+pub(crate) const ENTERPRISE_UPLOADS: &str = "/api/uploads";
+
+const API_VERSIONS: [&str; 2] = ["2022-11-28", "2026-03-10"];
+
+pub(crate) fn serve(world: &mut World, request: &Request, fault: Option<Fault>, entry: &mut LoggedRequest) -> Outcome {
+    if request.header("user-agent").is_none() {
+        return Err(Response::text(403, "Request forbidden: every request needs a User-Agent header."));
+    }
+    if request.header("x-github-api-version").is_some_and(|version| !API_VERSIONS.contains(&version)) {
+        return Err(Response::error(400, "Unsupported 'X-GitHub-Api-Version'"));
+    }
+    let prefix = match request.origin {
+        _ if !world.options.enterprise => "",
+        Origin::Uploads => ENTERPRISE_UPLOADS,
+        _ => ENTERPRISE_API,
+    };
+    let path = request.path.strip_prefix(prefix).ok_or_else(Response::not_found)?;
+    let caller = access::authenticate(world, request)?;
+    entry.actor = caller.login().map(str::to_owned);
+    let call = Call { request, path, caller, body: Value::Null, fault };
+
+    let is_free = path == "/rate_limit";
+    if !is_free {
+        limits::admit(world, &call)?;
+    }
+    let caller = call.caller.clone();
+    let response = parse_and_route(world, call).unwrap_or_else(|refusal| refusal);
+    let response = with_etag(world, request, response);
+    entry.counted = !is_free && limits::spend(world, &caller, response.status);
+    Ok(limits::with_headers(world, &caller, response))
+}
+
+fn parse_and_route(world: &mut World, mut call: Call) -> Outcome {
+    if call.request.origin == Origin::Api && !call.request.body.is_empty() {
+        let parsed = serde_json::from_slice(&call.request.body);
+        call.body = parsed.map_err(|_| Response::error(400, "Problems parsing JSON"))?;
+    }
+    let segments = wire::segments(call.path);
+    routes::route(world, &call, &segments.iter().map(String::as_str).collect::<Vec<_>>())
+}
+
+fn with_etag(world: &World, request: &Request, response: Response) -> Response {
+    if !request.is_read() || response.status != 200 {
+        return response;
+    }
+    let token = request.header("authorization").filter(|_| world.options.switches.etags_follow_token);
+    let digest = crypto::sha256(&[token.unwrap_or_default().as_bytes(), &response.body].concat());
+    let etag = format!("W/\"{}\"", digest.trim_start_matches("sha256:"));
+    let response = if request.header("if-none-match") == Some(&etag) { Response::empty(304) } else { response };
+    response.with("etag", etag).with("cache-control", "private, max-age=60, s-maxage=60")
+}
