@@ -1,0 +1,115 @@
+//! What the operator says about registries.
+
+use std::{collections::BTreeMap, path::PathBuf};
+
+use anyhow::{Context, bail, ensure};
+use secrecy::SecretString;
+use serde::Deserialize;
+use undraft_policies::RepositoryName;
+use url::Url;
+
+const WELL_KNOWN: [&str; 13] = [
+    "registry.k8s.io",
+    "k8s.gcr.io",
+    "gcr.io",
+    "*.gcr.io",
+    "*.pkg.dev",
+    "docker.io",
+    "ghcr.io",
+    "quay.io",
+    "mcr.microsoft.com",
+    "public.ecr.aws",
+    "registry.gitlab.com",
+    "registry.access.redhat.com",
+    "registry.suse.com",
+];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct RegistryConfig {
+    /// The hosts that may be asked, besides those with a mirror or credentials. One may start with `*`.
+    pub(crate) allow: Vec<String>,
+    /// Where a host's requests go instead. The path is kept.
+    pub(crate) mirrors: BTreeMap<String, Url>,
+    pub(crate) credentials: BTreeMap<String, Credentials>,
+}
+
+impl Default for RegistryConfig {
+    fn default() -> Self {
+        Self { allow: WELL_KNOWN.map(Into::into).into(), mirrors: BTreeMap::new(), credentials: BTreeMap::new() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Credentials {
+    username: String,
+    password: Option<SecretString>,
+    password_file: Option<PathBuf>,
+    /// Who may use them: `OWNER/REPO`, or `OWNER` for all of its repositories. Anyone else could learn from a report
+    /// what the private registry holds.
+    repositories: Vec<String>,
+}
+
+#[derive(Clone)]
+pub(super) struct Login {
+    pub(super) username: String,
+    pub(super) password: SecretString,
+}
+
+impl RegistryConfig {
+    /// Checks the settings, and reads the password files.
+    pub(super) fn logins(&self) -> anyhow::Result<BTreeMap<String, Login>> {
+        for host in self.allow.iter().chain(self.mirrors.keys()).chain(self.credentials.keys()) {
+            ensure!(
+                !host.is_empty() && !host.contains('/'),
+                "the registry {host:?} must be a bare host, such as ghcr.io"
+            );
+        }
+        for (host, mirror) in &self.mirrors {
+            ensure!(
+                matches!(mirror.scheme(), "http" | "https"),
+                "the mirror of {host} must start with http:// or https://"
+            );
+        }
+        let login = |(host, credentials): (&String, &Credentials)| {
+            Ok((host.clone(), credentials.login().with_context(|| format!("the credentials for {host} are unusable"))?))
+        };
+        self.credentials.iter().map(login).collect()
+    }
+
+    /// Whether the operator spelled this host out, and so vouches for it even at a private address.
+    pub(super) fn names(&self, host: &str) -> bool {
+        self.allow.iter().any(|allowed| allowed == host)
+            || self.mirrors.contains_key(host)
+            || self.credentials.contains_key(host)
+    }
+
+    pub(super) fn matches(&self, host: &str) -> bool {
+        self.allow.iter().filter_map(|pattern| pattern.strip_prefix('*')).any(|suffix| host.ends_with(suffix))
+    }
+}
+
+impl Credentials {
+    fn login(&self) -> anyhow::Result<Login> {
+        ensure!(
+            !self.repositories.is_empty(),
+            "list the owners or repositories that may use them under `repositories`"
+        );
+        let password = match (&self.password, &self.password_file) {
+            (Some(password), None) => password.clone(),
+            (None, Some(path)) => {
+                let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
+                text.trim_end().into()
+            }
+            _ => bail!("give either `password` or `password_file`"),
+        };
+        Ok(Login { username: self.username.clone(), password })
+    }
+
+    pub(super) fn are_for(&self, repository: &RepositoryName) -> bool {
+        let mut allowed = self.repositories.iter().map(|name| name.trim_end_matches("/*"));
+        allowed
+            .any(|name| name.eq_ignore_ascii_case(repository.as_str()) || name.eq_ignore_ascii_case(repository.owner()))
+    }
+}

@@ -1,0 +1,249 @@
+//! Reading OCI registries. Every answer is present, absent or unknown.
+
+mod challenge;
+mod config;
+mod docker;
+mod hosts;
+mod manifests;
+mod signatures;
+mod transport;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use futures_util::{StreamExt, stream};
+use http::{Method, header};
+use jiff::{SignedDuration, Timestamp};
+use quick_cache::sync::Cache;
+use serde::Deserialize;
+use undraft_policies::{
+    Digest, Fact, ImageReference, RepositoryName, Wanted,
+    facts::{Image, Lookups, Signature},
+};
+
+pub(crate) use self::config::RegistryConfig;
+use self::{
+    challenge::Challenge,
+    config::Login,
+    transport::{Door, Pass, Pause, body},
+};
+use crate::clock::Clock;
+
+/// How long a miss is believed, so that nothing is probed more than twelve times a minute.
+const MISS_LIFETIME: SignedDuration = SignedDuration::from_secs(5);
+const CONCURRENCY: usize = 6;
+const MAX_TAG_PAGES: usize = 200;
+
+#[derive(Clone)]
+pub(crate) struct Registries {
+    shared: Arc<Shared>,
+    asker: Asker,
+}
+
+/// Decides which credentials may be used.
+#[derive(Clone)]
+enum Asker {
+    Anonymous,
+    Repository(RepositoryName),
+    /// The person at the command line, with Docker's.
+    User,
+}
+
+struct Shared {
+    config: RegistryConfig,
+    logins: BTreeMap<String, Login>,
+    http: reqwest::Client,
+    clock: Clock,
+    challenges: Cache<Door, Challenge>,
+    passes: Cache<Door, Pass>,
+    pauses: Cache<String, Pause>,
+    /// By address, and by whether credentials were allowed.
+    misses: Cache<(String, bool), (Timestamp, Miss)>,
+    /// By digest. These are read only after the asker's own request has found that digest.
+    images: Cache<ImageReference, Arc<Image>>,
+    signatures: Cache<ImageReference, Vec<Signature>>,
+}
+
+/// A [`Fact`] in the form that `?` works on.
+type Answer<T> = Result<T, Miss>;
+
+#[derive(Clone)]
+enum Miss {
+    Absent,
+    Unknown(String),
+}
+
+impl From<String> for Miss {
+    fn from(reason: String) -> Self {
+        Self::Unknown(reason)
+    }
+}
+
+impl Registries {
+    pub(crate) fn new(config: RegistryConfig, http: reqwest::Client, clock: Clock) -> anyhow::Result<Self> {
+        let shared = Shared {
+            logins: config.logins()?,
+            config,
+            http,
+            clock,
+            challenges: Cache::new(2048),
+            passes: Cache::new(2048),
+            pauses: Cache::new(256),
+            misses: Cache::new(8192),
+            images: Cache::new(2048),
+            signatures: Cache::new(512),
+        };
+        Ok(Self { shared: Arc::new(shared), asker: Asker::Anonymous })
+    }
+
+    /// With the credentials that the operator lets this repository use.
+    pub(crate) fn for_repository(&self, repository: &RepositoryName) -> Self {
+        if matches!(self.asker, Asker::User) {
+            return self.clone();
+        }
+        Self { shared: Arc::clone(&self.shared), asker: Asker::Repository(repository.clone()) }
+    }
+
+    /// With the credentials that `docker login` saved, whatever the repository.
+    pub(crate) fn with_docker_credentials(self) -> Self {
+        Self { asker: Asker::User, ..self }
+    }
+
+    /// One `HEAD` request. What is present is never answered from memory.
+    pub(crate) async fn digest(&self, reference: &ImageReference) -> Fact<Digest> {
+        fact(self.resolve(reference).await)
+    }
+
+    pub(crate) async fn image(&self, reference: &ImageReference) -> Fact<Arc<Image>> {
+        fact(match self.resolve(reference).await {
+            Ok(digest) => {
+                self.sparingly(reference, &format!("details/{digest}"), self.describe(reference, digest)).await
+            }
+            Err(miss) => Err(miss),
+        })
+    }
+
+    /// All tags of the reference's repository.
+    pub(crate) async fn tags(&self, reference: &ImageReference) -> Fact<Vec<String>> {
+        fact(self.sparingly(reference, "tags/list", self.list_tags(reference)).await)
+    }
+
+    pub(crate) async fn look_up(&self, wanted: &Wanted) -> Lookups {
+        let (images, compared) = tokio::join!(self.images(&wanted.images), self.images(&wanted.compared));
+        let mut lookups = Lookups { images, compared, ..Lookups::default() };
+        for reference in &wanted.signed {
+            let Some(Fact::Present(image)) = lookups.images.get(reference) else { continue };
+            let signatures = fact(self.signatures(reference, &image.digest).await);
+            let has_keyed = signatures.present().is_some_and(|found| found.iter().any(|each| !each.is_keyless));
+            if wanted.signatures_required && !has_keyed {
+                lookups.signature_tags.extend(self.absent_signature_tags(reference, &image.digest).await);
+            }
+            lookups.signatures.insert(reference.clone(), signatures);
+        }
+        lookups
+    }
+
+    async fn images(&self, references: &BTreeSet<ImageReference>) -> BTreeMap<ImageReference, Fact<Arc<Image>>> {
+        let facts = concurrently(references.iter().map(|reference| self.image(reference)).collect()).await;
+        references.iter().cloned().zip(facts).collect()
+    }
+
+    async fn resolve(&self, reference: &ImageReference) -> Answer<Digest> {
+        let path =
+            format!("manifests/{}", reference.digest().map(Digest::as_str).or(reference.tag()).unwrap_or("latest"));
+        let question = async {
+            let response = self.request(Method::HEAD, reference, &path).await?;
+            if let Some(stated) = response.headers().get("docker-content-digest") {
+                let stated = manifests::parse_digest(stated.to_str().unwrap_or_default())?;
+                return Ok(reference.digest().cloned().unwrap_or(stated));
+            }
+            // Older registries do not state it, and a proxy's login page is a 200 too.
+            let bytes = body(self.request(Method::GET, reference, &path).await?, manifests::MAX_SIZE).await?;
+            manifests::parse::<manifests::Manifest>(&bytes).map(|_| Digest::of(&bytes))
+        };
+        self.sparingly(reference, &path, question).await
+    }
+
+    async fn list_tags(&self, reference: &ImageReference) -> Answer<Vec<String>> {
+        #[derive(Deserialize)]
+        struct Page {
+            tags: Option<Vec<String>>,
+        }
+
+        let (mut tags, mut query) = (Vec::new(), "n=1000".to_owned());
+        for _ in 0..MAX_TAG_PAGES {
+            let response = self.request(Method::GET, reference, &format!("tags/list?{query}")).await?;
+            // Only the link's query is used, so that it cannot lead anywhere else.
+            let link = response.headers().get(header::LINK).and_then(|link| link.to_str().ok());
+            let next = link.and_then(|link| link.split(',').find(|link| link.contains("next")));
+            let next = next.and_then(|link| Some(link.split_once('?')?.1.split_once('>')?.0.to_owned()));
+            tags.extend(manifests::parse::<Page>(&body(response, 32 << 20).await?)?.tags.into_iter().flatten());
+            match next {
+                None => return Ok(tags),
+                Some(_) if tags.len() > MAX_TAG_PAGES * 1000 => break,
+                Some(next) => query = next,
+            }
+        }
+        Err("its list of tags does not end".to_owned().into())
+    }
+
+    /// Asks, unless the same question has just missed.
+    async fn sparingly<T>(
+        &self,
+        reference: &ImageReference,
+        path: &str,
+        question: impl Future<Output = Answer<T>>,
+    ) -> Answer<T> {
+        let key = (format!("{}/{path}", reference.name()), self.may_log_in(reference.registry()));
+        let now = self.shared.clock.now();
+        if let Some((_, miss)) =
+            self.shared.misses.get(&key).filter(|(asked, _)| now.duration_since(*asked).abs() < MISS_LIFETIME)
+        {
+            return Err(miss);
+        }
+        Box::pin(question).await.inspect_err(|miss| self.shared.misses.insert(key, (now, miss.clone())))
+    }
+
+    fn may_log_in(&self, host: &str) -> bool {
+        match &self.asker {
+            Asker::Anonymous => false,
+            Asker::Repository(name) => self.shared.config.credentials.get(host).is_some_and(|each| each.are_for(name)),
+            Asker::User => true,
+        }
+    }
+
+    async fn login(&self, host: &str) -> Option<Login> {
+        if !matches!(self.asker, Asker::User) {
+            return self.shared.logins.get(host).cloned();
+        }
+        // A mirror has a login of its own, and gets the registry's only when it is on this machine.
+        let Some(mirror) = self.shared.config.mirrors.get(host) else { return docker::login(host).await };
+        match docker::login(&hosts::authority(mirror)).await {
+            None if matches!(mirror.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) => docker::login(host).await,
+            login => login,
+        }
+    }
+}
+
+fn fact<T>(answer: Answer<T>) -> Fact<T> {
+    match answer {
+        Ok(value) => Fact::Present(value),
+        Err(Miss::Absent) => Fact::Absent,
+        Err(Miss::Unknown(reason)) => Fact::Unknown(reason),
+    }
+}
+
+/// For a question to which "absent" is a good answer.
+fn optional<T>(answer: Answer<T>) -> Answer<Option<T>> {
+    match answer {
+        Err(Miss::Absent) => Ok(None),
+        answer => answer.map(Some),
+    }
+}
+
+/// A few at a time, with the results in order.
+async fn concurrently<F: Future>(futures: Vec<F>) -> Vec<F::Output> {
+    stream::iter(futures).buffered(CONCURRENCY).collect().await
+}
