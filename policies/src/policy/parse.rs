@@ -42,7 +42,7 @@ impl Policy {
         if let Some(second) = documents.next() {
             return Err(PolicyError::new("The policy has a second document.", "Remove the `---` above it.").at(second));
         }
-        let policy = Self::deserialize(Setting { name: "the policy", node: root }).map_err(|error| error.at(root))?;
+        let policy = Self::deserialize(Setting { name: "undraft.yaml", node: root }).map_err(|error| error.at(root))?;
         validate::check(&policy).map_err(|(path, error)| error.at(find(root, &path)))?;
         Ok(policy)
     }

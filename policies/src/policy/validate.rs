@@ -162,10 +162,7 @@ fn duration(path: &str, value: SignedDuration) -> Checked {
     if (SignedDuration::ZERO..=SignedDuration::from_hours(30 * 24)).contains(&value) {
         return Ok(());
     }
-    Err((
-        path.into(),
-        PolicyError::new(format!("`{value:#}` is out of range."), "Give a duration from `0s` to `720h`."),
-    ))
+    Err((path.into(), PolicyError::new("The duration is out of range.", "Give a duration from `0s` to `720h`.")))
 }
 
 /// A pattern as it would be for some release.

@@ -1,0 +1,16 @@
+//! The gates, through the crate's public interface.
+
+#![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
+
+mod components;
+mod corpus;
+mod generated;
+mod hosted;
+mod incidents;
+mod metadata;
+mod no_panic;
+mod policy;
+mod registries;
+mod release;
+mod saved_forms;
+mod upgrade;

@@ -1,0 +1,103 @@
+//! What the gates make of a registry's answers.
+
+use aws_lc_rs::{
+    encoding::AsDer,
+    rand::SystemRandom,
+    signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use undraft_policies::{
+    Digest, Fact, Status,
+    facts::{Layout, Signature},
+};
+
+use crate::release::{COMPONENTS, IMAGE, Release, chart, index, present};
+
+#[test]
+fn some_registries_cannot_tell_missing_from_private() {
+    let release = Release::good().edit(COMPONENTS, "registry.test", "ghcr.io").registry(&[]);
+    assert!(release.finding("images.missing").message.contains("is missing or private"));
+}
+
+#[test]
+fn an_image_may_drop_the_v() {
+    let release = Release::good().edit(COMPONENTS, ":v1.2.0", ":1.2.0");
+    release.finds(&[]);
+    release.policy("images: [{name: registry.test/pond/controller, tag: '{version}'}]").finds(&[]);
+}
+
+#[test]
+fn a_sidecar_that_lacks_a_platform_is_a_warning() {
+    let policy = "images: [{name: registry.test/pond/controller, platforms: [linux/arm64]}]";
+    let release = Release::good().policy(policy).edit(
+        COMPONENTS,
+        "containers:",
+        "containers:\n      - {name: p, image: 'other.test/p:1'}",
+    );
+    release
+        .registry(&[(IMAGE, present(&["linux/arm64"])), ("other.test/p:1", present(&["linux/amd64"]))])
+        .finds(&["warning images.platform-missing"]);
+}
+
+#[test]
+fn a_chart_is_no_image() {
+    Release::good().registry(&[(IMAGE, chart("v1.2.0", "v1.2.0"))]).finds(&["error images.not-an-image"]);
+}
+
+#[test]
+fn the_chart_of_a_provider_template_only_has_to_exist() {
+    let template = "apiVersion: k0rdent.mirantis.com/v1beta1\nkind: ProviderTemplate\nmetadata: {name: pond}\n\
+                    spec: {helm: {chartSpec: {chart: pond, version: 0.3.1+b2}}}";
+    let release = Release::empty("v1.2.0")
+        .file("pond.yaml", template)
+        .policy("provider_templates: {registry: registry.test/charts}");
+    assert_eq!(release.status("charts"), Status::Skipped);
+    release.clone().registry(&[("registry.test/charts/pond:0.3.1_b2", chart("0.3.1+b2", "v9.9.9"))]).finds(&[]);
+    assert_eq!(release.registry(&[]).finding("charts.missing").line, Some(4));
+}
+
+fn key() -> EcdsaKeyPair {
+    EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).unwrap()
+}
+
+fn signature(key: &EcdsaKeyPair, digest: &Digest) -> Signature {
+    let payload = format!(r#"{{"critical":{{"image":{{"docker-manifest-digest":"{digest}"}}}}}}"#).into_bytes();
+    let signature = key.sign(&SystemRandom::new(), &payload).unwrap().as_ref().into();
+    Signature { layout: Layout::Tag, payload, signature, is_keyless: false }
+}
+
+#[test]
+fn signatures_are_advisory_unless_required() {
+    let (ours, theirs, digest) = (key(), key(), index(&["linux/amd64"]).digest);
+    let der = BASE64_STANDARD.encode(ours.public_key().as_der().unwrap().as_ref());
+    let pem = format!("key: \"-----BEGIN PUBLIC KEY-----\\n{der}\\n-----END PUBLIC KEY-----\"");
+    let keyless = Signature { is_keyless: true, ..signature(&theirs, &digest) };
+    let found = |signature| Fact::Present(vec![signature]);
+
+    for (key, fact, advisory, required) in [
+        (&*pem, found(signature(&ours, &digest)), None, None),
+        (&pem, Fact::Absent, Some("warning signatures.missing"), Some("wait signatures.missing")),
+        (
+            &pem,
+            found(signature(&ours, &Digest::of(b"another"))),
+            Some("warning signatures.missing"),
+            Some("wait signatures.missing"),
+        ),
+        (
+            &pem,
+            found(signature(&theirs, &digest)),
+            Some("warning signatures.invalid"),
+            Some("error signatures.invalid"),
+        ),
+        (&pem, found(keyless.clone()), Some("warning signatures.missing"), Some("wait signatures.missing")),
+        (&pem, Fact::Unknown("429".into()), Some("warning signatures.unknown"), Some("unknown signatures.unknown")),
+        ("", found(keyless), Some("warning signatures.unverified"), Some("warning signatures.unverified")),
+    ] {
+        for (is_required, expected) in [(false, advisory), (true, required)] {
+            let policy = format!("signatures: {{required: {is_required}, {key}}}");
+            let mut release = Release::good().policy(&policy).registry(&[(IMAGE, present(&["linux/amd64"]))]);
+            release.facts.lookups.as_mut().unwrap().signatures.insert(IMAGE.parse().unwrap(), fact.clone());
+            release.finds(expected.as_slice());
+        }
+    }
+}
