@@ -40,8 +40,8 @@ const ENDINGS: &[(&str, &str)] = &[
 ];
 
 /// Endings of the Latin, Greek, French and unchanging nouns that [`ENDINGS`] leaves out.
-const DOUBTFUL: &str = "a i u z f fe ae um is ex ix ato alo cus dius lus nus pus tus uy money \
-                        dron lion icon enon axon drion oot ooth oose ouse eer eep craft ison lmon imp wine rout lice ice";
+const DOUBTFUL: &str = "a i u z f fe ae um is ex ix ato alo cus dius lus nus pus tus uy money lias ox \
+                        dron lion icon enon axon drion oot ooth oose ouse eer eep craft ison lmon imp wine rout ice";
 
 pub(crate) struct Plural {
     pub(crate) word: String,

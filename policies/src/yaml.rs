@@ -18,6 +18,9 @@ pub(crate) const MAX_NODES: usize = 500_000;
 /// What all the aliases of a file may expand to.
 pub(crate) const MAX_ALIAS_BYTES: usize = 8 << 20;
 
+/// It comes with text that is copied from a web page.
+pub(crate) const NO_BREAK_SPACE: char = '\u{a0}';
+
 #[derive(Debug)]
 pub(crate) struct Node<'text> {
     pub(crate) line: u64,
@@ -162,6 +165,17 @@ pub(crate) struct Reader {
 impl Reader {
     /// The documents of `text`, empty ones included. The file has `lines_before` lines before it.
     pub(crate) fn read<'text>(&mut self, text: &'text str, lines_before: u64) -> Result<Vec<Rc<Node<'text>>>, Error> {
+        self.parse(text, lines_before).map_err(|mut error| {
+            // The parser often notices only on the next line.
+            let line = usize::try_from(error.line.saturating_sub(lines_before)).unwrap_or(usize::MAX);
+            if text.lines().skip(line.saturating_sub(2)).take(2).any(|line| line.contains(NO_BREAK_SPACE)) {
+                error.message.push_str(", near a no-break space that looks like an ordinary one");
+            }
+            error
+        })
+    }
+
+    fn parse<'text>(&mut self, text: &'text str, lines_before: u64) -> Result<Vec<Rc<Node<'text>>>, Error> {
         let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
         let mut builder =
             Builder { reader: self, parser, lines_before, position: (1, 1), anchors: HashMap::new(), nodes: 0 };

@@ -39,7 +39,7 @@ pub(crate) struct Manifest {
     pub(crate) aggregates_to_manager: bool,
     pub(crate) workloads: Vec<Workload>,
     pub(crate) crds: Vec<Crd>,
-    /// The ClusterClasses that the topologies of Clusters name.
+    /// The ClusterClass that each Cluster with a topology names.
     pub(crate) classes: Vec<Located>,
     /// What k0rdent's `ProviderTemplate` objects name, with the version.
     pub(crate) charts: Vec<(Located, String)>,
@@ -150,7 +150,8 @@ impl Manifest {
         for (index, document) in documents.iter().enumerate().filter(|(_, document)| !document.is_null()) {
             self.documents += 1;
             if index > 0 {
-                self.flaw(FlawKind::Syntax, document.line, "no line of `---` starts this document, so it is dropped");
+                let detail = "a document is dropped, since only `---` on a line that ends in LF or CRLF starts one";
+                self.flaw(FlawKind::Syntax, document.line, detail);
             } else if document.text_at("kind") == Some("List") {
                 self.flaw(FlawKind::Unsupported, document.line, "a `List` is not taken apart into its items");
                 document.items_at("items").iter().for_each(|item| self.add_object(item, identities));
@@ -219,7 +220,7 @@ impl Manifest {
             (_, "Role" | "RoleBinding" | "ClusterRoleBinding") => self.check_version(object, version, &subject),
             (_, "Pod") => self.add_workload(object, Some(object), kind, name, &subject),
             (_, "CronJob") => {
-                self.add_workload(object, object.at("spec.jobTemplate.spec.template"), kind, name, &subject)
+                self.add_workload(object, object.at("spec.jobTemplate.spec.template"), kind, name, &subject);
             }
             (_, "Deployment" | "DaemonSet" | "StatefulSet" | "ReplicaSet" | "ReplicationController" | "Job") => {
                 self.check_version(object, version, &subject);

@@ -83,7 +83,7 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
 }
 
 fn excerpt(inner: &str, line: u64) -> Located {
-    let start: String = inner.chars().take(60).take_while(|c| !matches!(c, '\r' | '\n')).collect();
+    let start: String = inner.chars().take(120).take_while(|c| !matches!(c, '\r' | '\n')).collect();
     let shown = start.rfind('}').and_then(|end| start.get(..=end)).unwrap_or(&start);
     Located { text: format!("${{{shown}"), line }
 }
@@ -103,6 +103,8 @@ enum Function {
     Conditional,
     /// Length, case, substring, trimming and replacement.
     Text,
+    /// `/#` and `/%`, by which projects add text only when a variable is set.
+    Affix,
 }
 
 enum Argument<'text> {
@@ -203,6 +205,7 @@ impl<'text> Cursor<'text> {
             }
             return Ok(if is_conditional { Function::Conditional } else { Function::Default });
         }
+        let is_affix = self.0.starts_with("/#") || self.0.starts_with("/%");
         if self.eat(&[":"]) {
             arguments.push(self.argument(&[':', '}'], depth)?);
             if !self.take_while(|c| c == ':').is_empty() {
@@ -223,7 +226,7 @@ impl<'text> Cursor<'text> {
         } else {
             return Ok(Function::None);
         }
-        Ok(Function::Text)
+        Ok(if is_affix { Function::Affix } else { Function::Text })
     }
 
     /// One nested expression, or the text up to one or to any of `ends`.
@@ -307,6 +310,6 @@ mod tests {
         {
             assert_eq!(pitfalls(text), 1, "{text}");
         }
-        assert_eq!(pitfalls("${S} ${S/a/b} ${U:=b} ${U:=b} ${V:=${S}}"), 0);
+        assert_eq!(pitfalls("${S} ${S/a/b} ${U:=b} ${U:=b} ${V:=${S}} ${W/#arn/role: arn}"), 0);
     }
 }

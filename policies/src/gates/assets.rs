@@ -16,16 +16,26 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    NO_DRAFT = Wait "assets.no-draft" "The release has no draft yet.";
-    RIVAL_DRAFTS = Error "assets.rival-drafts" "Several drafts for the tag have been filled.";
-    NONE = Error "assets.none" "The release has no files, and the policy does not say `preset: plain`.";
-    MISSING = Error "assets.missing" "A file that the policy or clusterctl requires is not there.";
-    COMPONENTS_MISSING = Error "assets.components-missing" "A provider has no components file, or lacks one of the previous release's.";
-    INCOMPLETE = Error "assets.incomplete" "An upload did not finish.";
-    EMPTY = Error "assets.empty" "A required file is empty, or a YAML file holds no document.";
-    EMPTY_EXTRA = Warning "assets.empty-extra" "Another file is empty.";
-    TOO_LARGE = Error "assets.too-large" "A file that must be checked is past the size limit.";
-    UNREAD = Unknown "assets.unread" "A file that must be checked could not be read.";
+    NO_DRAFT = Wait "assets.no-draft"
+        "The release has no draft yet.";
+    RIVAL_DRAFTS = Error "assets.rival-drafts"
+        "Several drafts for the tag have been filled.";
+    NONE = Error "assets.none"
+        "The release has no files, and the policy does not say `preset: plain`.";
+    MISSING = Error "assets.missing"
+        "A file that the policy or clusterctl requires is not there.";
+    COMPONENTS_MISSING = Error "assets.components-missing"
+        "A provider has no components file, or lacks one of the previous release's.";
+    INCOMPLETE = Error "assets.incomplete"
+        "An upload did not finish.";
+    EMPTY = Error "assets.empty"
+        "A required file is empty, or a YAML file holds no document.";
+    EMPTY_EXTRA = Warning "assets.empty-extra"
+        "Another file is empty.";
+    TOO_LARGE = Error "assets.too-large"
+        "A file that must be checked is past the size limit.";
+    UNREAD = Unknown "assets.unread"
+        "A file that must be checked could not be read.";
 }
 
 fn check(context: &Context) -> Checked {

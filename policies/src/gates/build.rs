@@ -13,14 +13,22 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    NOT_STARTED = Wait "build.not-started" "The policy's workflow has no trusted run for this release.";
-    RUNNING = Wait "build.running" "The run has not finished.";
-    FAILED = Error "build.failed" "The run did not succeed.";
-    COPYING = Wait "build.copying" "The run's artifacts are not all on the draft yet.";
-    ARTIFACTS = Error "build.artifacts-unusable" "The run's artifacts cannot be copied to the draft.";
-    QUIET_PERIOD = Wait "build.quiet-period" "No workflow is named, and the assets changed within the quiet period.";
-    CHECK_PENDING = Wait "build.check-pending" "A required check or commit status has not finished.";
-    CHECK_FAILED = Error "build.check-failed" "A required check or commit status did not succeed.";
+    NOT_STARTED = Wait "build.not-started"
+        "The policy's workflow has no trusted run for this release.";
+    RUNNING = Wait "build.running"
+        "The run has not finished.";
+    FAILED = Error "build.failed"
+        "The run did not succeed.";
+    COPYING = Wait "build.copying"
+        "The run's artifacts are not all on the draft yet.";
+    ARTIFACTS = Error "build.artifacts-unusable"
+        "The run's artifacts cannot be copied to the draft.";
+    QUIET_PERIOD = Wait "build.quiet-period"
+        "No workflow is named, and the assets changed within the quiet period.";
+    CHECK_PENDING = Wait "build.check-pending"
+        "A required check or commit status has not finished.";
+    CHECK_FAILED = Error "build.check-failed"
+        "A required check or commit status did not succeed.";
 }
 
 fn check(context: &Context) -> Checked {

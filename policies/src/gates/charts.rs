@@ -8,18 +8,24 @@ use crate::{
 
 pub(super) const GATE: Gate = Gate {
     name: "charts",
-    about: "The policy's Helm charts are in their registry at this version, and those that `ProviderTemplate` objects name exist.",
+    about: "The policy's Helm charts exist at this version, and those that `ProviderTemplate` objects name exist.",
     codes: CODES,
     check,
 };
 
 codes! {
-    INVALID = Error "charts.invalid" "A chart's name and version make no valid reference.";
-    MISSING = Wait "charts.missing" "A chart is not in its registry, or is private.";
-    UNKNOWN = Unknown "charts.unknown" "The registry did not say whether it has a chart.";
-    NOT_A_CHART = Error "charts.not-a-chart" "A reference holds something other than a Helm chart.";
-    VERSION = Error "charts.version" "A chart's own version is not the one in its tag.";
-    APP_VERSION = Error "charts.app-version" "A chart's `appVersion` is not the release's.";
+    INVALID = Error "charts.invalid"
+        "A chart's name and version make no valid reference.";
+    MISSING = Wait "charts.missing"
+        "A chart is not in its registry, or is private.";
+    UNKNOWN = Unknown "charts.unknown"
+        "The registry did not say whether it has a chart.";
+    NOT_A_CHART = Error "charts.not-a-chart"
+        "A reference holds something other than a Helm chart.";
+    VERSION = Error "charts.version"
+        "A chart's own version is not the one in its tag.";
+    APP_VERSION = Error "charts.app-version"
+        "A chart's `appVersion` is not the release's.";
 }
 
 struct Named<'a> {

@@ -9,9 +9,12 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    UNPUBLISHED = Wait "companions.unpublished" "A companion release is not published.";
-    CYCLE = Error "companions.cycle" "Releases wait for each other.";
-    UNKNOWN = Unknown "companions.unknown" "GitHub did not say whether a companion is published.";
+    UNPUBLISHED = Wait "companions.unpublished"
+        "A companion release is not published.";
+    CYCLE = Error "companions.cycle"
+        "Releases wait for each other.";
+    UNKNOWN = Unknown "companions.unknown"
+        "GitHub did not say whether a companion is published.";
 }
 
 fn check(context: &Context) -> Checked {

@@ -16,28 +16,50 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    INVALID_YAML = Error "components.invalid-yaml" "A document does not parse as Kubernetes reads YAML.";
-    LIMIT = Error "components.limit" "The file is past one of the limits.";
-    NOT_AN_OBJECT = Error "components.not-an-object" "A document is not a mapping with `apiVersion`, `kind` and a name.";
-    WRONG_TYPE = Error "components.wrong-type" "A common field has a value of the wrong type.";
-    REJECTED = Error "components.rejected" "The API server would refuse an object, for its API version, selector, containers or CRD versions.";
-    UNSUPPORTED = Error "components.unsupported" "clusterctl cannot process an object: a `List`, or a malformed `inject-ca-from`.";
-    DUPLICATE = Warning "components.duplicate" "An object is defined twice.";
-    NO_WORKLOAD = Error "components.no-workload" "A components file runs nothing.";
-    VARIABLE_INVALID = Error "components.variable-invalid" "A `${...}` expression does not parse.";
-    VARIABLE_PITFALL = Warning "components.variable-pitfall" "An expression does not do what it would in a shell.";
-    VARIABLE_UNEXPANDED = Warning "components.variable-unexpanded" "A manifest has `${NAME:=default}`, which kubectl leaves as it is.";
-    NAMESPACE_MISSING = Error "components.namespace-missing" "There is no Namespace object.";
-    NAMESPACE_MULTIPLE = Error "components.namespace-multiple" "There is more than one Namespace object.";
-    NAMESPACE_FOREIGN = Warning "components.namespace-foreign" "An object is written for another namespace, and will be moved.";
-    IMAGE_NOT_CANONICAL = Error "components.image-not-canonical" "An image is not written with its full name.";
-    IMAGE_UNLISTED = Warning "components.image-unlisted" "A workload is of a kind whose images clusterctl cannot list or override.";
-    CRD_NAME = Error "components.crd-name" "A CRD is not named after the plural of its kind. A warning when that plural may be irregular.";
-    CONTRACT_LABEL_MISSING = Warning "components.contract-label-missing" "No CRD of a provider that Cluster API refers to has a contract label.";
-    CONTRACT_LABEL_VERSION = Warning "components.contract-label-version" "A contract label names an API version that its CRD does not serve.";
-    NO_MANAGER = Warning "components.no-manager" "No Deployment has a container named `manager`.";
-    PROVIDER_LABEL = Warning "components.provider-label" "The label `cluster.x-k8s.io/provider` is missing or unconventional.";
-    ROLE_NOT_AGGREGATED = Warning "components.role-not-aggregated" "A provider with its own API group gives Cluster API no access to it.";
+    INVALID_YAML = Error "components.invalid-yaml"
+        "A document does not parse as Kubernetes reads YAML.";
+    LIMIT = Error "components.limit"
+        "The file is past one of the limits.";
+    NOT_AN_OBJECT = Error "components.not-an-object"
+        "A document is not a mapping with `apiVersion`, `kind` and a name.";
+    WRONG_TYPE = Error "components.wrong-type"
+        "A common field has a value of the wrong type.";
+    REJECTED = Error "components.rejected"
+        "The API server would refuse an object, for its API version, selector, containers or CRD versions.";
+    UNSUPPORTED = Error "components.unsupported"
+        "clusterctl cannot process an object: a `List`, or a malformed `inject-ca-from`.";
+    DUPLICATE = Warning "components.duplicate"
+        "An object is defined twice.";
+    NO_WORKLOAD = Error "components.no-workload"
+        "A components file runs nothing.";
+    VARIABLE_INVALID = Error "components.variable-invalid"
+        "A `${...}` expression does not parse.";
+    VARIABLE_PITFALL = Warning "components.variable-pitfall"
+        "An expression does not do what it would in a shell.";
+    VARIABLE_UNEXPANDED = Warning "components.variable-unexpanded"
+        "A manifest has `${NAME:=default}`, which kubectl leaves as it is.";
+    NAMESPACE_MISSING = Error "components.namespace-missing"
+        "There is no Namespace object.";
+    NAMESPACE_MULTIPLE = Error "components.namespace-multiple"
+        "There is more than one Namespace object.";
+    NAMESPACE_FOREIGN = Warning "components.namespace-foreign"
+        "An object is written for another namespace, and will be moved.";
+    IMAGE_NOT_CANONICAL = Error "components.image-not-canonical"
+        "An image is not written with its full name.";
+    IMAGE_UNLISTED = Warning "components.image-unlisted"
+        "A workload is of a kind whose images clusterctl cannot list or override.";
+    CRD_NAME = Error "components.crd-name"
+        "A CRD is not named after the plural of its kind. A warning when that plural may be irregular.";
+    CONTRACT_LABEL_MISSING = Warning "components.contract-label-missing"
+        "No CRD of a provider that Cluster API refers to has a contract label.";
+    CONTRACT_LABEL_VERSION = Warning "components.contract-label-version"
+        "A contract label names an API version that its CRD does not serve.";
+    NO_MANAGER = Warning "components.no-manager"
+        "No Deployment has a container named `manager`.";
+    PROVIDER_LABEL = Warning "components.provider-label"
+        "The label `cluster.x-k8s.io/provider` is missing or unconventional.";
+    ROLE_NOT_AGGREGATED = Warning "components.role-not-aggregated"
+        "A provider with its own API group gives Cluster API no access to it.";
 }
 
 fn check(context: &Context) -> Checked {

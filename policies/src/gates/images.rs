@@ -17,20 +17,34 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    INVALID = Error "images.invalid" "An image's name does not parse.";
-    VARIABLE = Warning "images.variable" "An image depends on a variable without a default, and cannot be checked.";
-    STAGING = Error "images.staging" "An image is in a staging registry.";
-    FLOATING_TAG = Error "images.floating-tag" "An image has no tag, or one that moves, and no digest.";
-    WRONG_VERSION = Error "images.wrong-version" "The project's own image does not carry the release's version.";
-    TOO_MANY = Error "images.too-many" "The release names more images than the limit.";
-    MISSING = Wait "images.missing" "An image is not in its registry, or is private.";
-    UNKNOWN = Unknown "images.unknown" "The registry did not say whether it has an image.";
-    NOT_AN_IMAGE = Error "images.not-an-image" "A reference holds a chart or another artifact.";
-    NOT_AN_INDEX = Error "images.not-an-index" "Several platforms are wanted, and the reference is a single image.";
-    PLATFORM_MISSING = Error "images.platform-missing" "An image lacks one of the policy's platforms. A warning for other projects' images.";
-    CHILD_MISSING = Error "images.child-missing" "An index names a manifest that the registry lacks.";
-    MISLABELLED = Error "images.platform-mislabelled" "An image's config disagrees with its entry in the index. A warning for other projects' images.";
-    DIGEST_MISMATCH = Error "images.digest-mismatch" "A pinned digest is not the one that the tag has. A warning for other projects' images.";
+    INVALID = Error "images.invalid"
+        "An image's name does not parse.";
+    VARIABLE = Warning "images.variable"
+        "An image depends on a variable without a default, and cannot be checked.";
+    STAGING = Error "images.staging"
+        "An image is in a staging registry.";
+    FLOATING_TAG = Error "images.floating-tag"
+        "An image has no tag, or one that moves, and no digest.";
+    WRONG_VERSION = Error "images.wrong-version"
+        "The project's own image does not carry the release's version.";
+    TOO_MANY = Error "images.too-many"
+        "The release names more images than the limit.";
+    MISSING = Wait "images.missing"
+        "An image is not in its registry, or is private.";
+    UNKNOWN = Unknown "images.unknown"
+        "The registry did not say whether it has an image.";
+    NOT_AN_IMAGE = Error "images.not-an-image"
+        "A reference holds a chart or another artifact.";
+    NOT_AN_INDEX = Error "images.not-an-index"
+        "Several platforms are wanted, and the reference is a single image.";
+    PLATFORM_MISSING = Error "images.platform-missing"
+        "An image lacks one of the policy's platforms. A warning for other projects' images.";
+    CHILD_MISSING = Error "images.child-missing"
+        "An index names a manifest that the registry lacks.";
+    MISLABELLED = Error "images.platform-mislabelled"
+        "An image's config disagrees with its entry in the index. A warning for other projects' images.";
+    DIGEST_MISMATCH = Error "images.digest-mismatch"
+        "A pinned digest is not the one that the tag has. A warning for other projects' images.";
 }
 
 /// The file and line that first name an image. One that only the policy names has none.
@@ -140,7 +154,7 @@ fn name(context: &Context, file: &Components, image: &Located) -> Option<Finding
         ),
         Ok(reference) if is_staging(context, &reference) => STAGING.finding(
             format!("{shown} is in a staging registry, where images are overwritten and deleted."),
-            "Build the file with the production registry. If it is meant for development, list it under `assets.exempt`.",
+            "Build the file with the production registry. If it is for development, list it under `assets.exempt`.",
         ),
         Ok(_) => return None,
     };

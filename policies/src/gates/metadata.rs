@@ -16,17 +16,28 @@ pub(crate) const GATE: Gate = Gate {
 };
 
 codes! {
-    INVALID = Error "metadata.invalid" "The file does not decode.";
-    API_VERSION = Error "metadata.api-version" "`apiVersion` is not the one that clusterctl v1.11 and later require.";
-    KIND_WRONG = Error "metadata.kind-wrong" "`kind` is not `Metadata`.";
-    KIND_MISSING = Warning "metadata.kind-missing" "There is no `kind`, which only clusterctl v1.11.0 minds.";
-    SERIES_MISSING = Error "metadata.series-missing" "The version's own series is not listed.";
-    SERIES_DUPLICATE = Warning "metadata.series-duplicate" "A series is listed twice.";
-    UPGRADE_SERIES = Error "metadata.upgrade-series-missing" "The highest version lacks the previous stable series, or a tagged one above that.";
-    SERIES_FUTURE = Error "metadata.series-future" "A listed series has no stable release, which breaks `latest`. A warning when this may not be the newest stable version.";
-    SERIES_DROPPED = Warning "metadata.series-dropped" "A series that the previous release listed is gone.";
-    CONTRACT_UNSUPPORTED = Error "metadata.contract-unsupported" "The series' contract is not one that clusterctl accepts.";
-    CONTRACT_MISMATCH = Warning "metadata.contract-mismatch" "The CRDs are labelled for other contracts than the series'.";
+    INVALID = Error "metadata.invalid"
+        "The file does not decode.";
+    API_VERSION = Error "metadata.api-version"
+        "`apiVersion` is not the one that clusterctl v1.11 and later require.";
+    KIND_WRONG = Error "metadata.kind-wrong"
+        "`kind` is not `Metadata`.";
+    KIND_MISSING = Warning "metadata.kind-missing"
+        "There is no `kind`, which only clusterctl v1.11.0 minds.";
+    SERIES_MISSING = Error "metadata.series-missing"
+        "The version's own series is not listed.";
+    SERIES_DUPLICATE = Warning "metadata.series-duplicate"
+        "A series is listed twice.";
+    UPGRADE_SERIES = Error "metadata.upgrade-series-missing"
+        "The highest version lacks the previous stable series, or a tagged one above that.";
+    SERIES_FUTURE = Error "metadata.series-future"
+        "A listed series has no stable release, which breaks `latest`. A warning unless this is known to be the latest.";
+    SERIES_DROPPED = Warning "metadata.series-dropped"
+        "A series that the previous release listed is gone.";
+    CONTRACT_UNSUPPORTED = Error "metadata.contract-unsupported"
+        "The series' contract is not one that clusterctl accepts.";
+    CONTRACT_MISMATCH = Warning "metadata.contract-mismatch"
+        "The CRDs are labelled for other contracts than the series'.";
 }
 
 const EXPECTED_API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
@@ -105,7 +116,7 @@ fn contract(context: &Context, series: &Series) -> Option<Finding> {
         let found = if series.contract.is_empty() { "no contract".into() } else { format!("the contract {contract}") };
         CONTRACT_UNSUPPORTED.finding(
             format!("The series {number} has {found}, so no supported clusterctl installs it."),
-            "Give the Cluster API contract that it implements, `v1beta1` or `v1beta2`. That is not its own API version.",
+            "Give the Cluster API contract, `v1beta1` or `v1beta2`, and not the provider's own API version.",
         )
     } else if !labelled.is_empty() && !labelled.contains(&series.contract) {
         CONTRACT_MISMATCH.finding(

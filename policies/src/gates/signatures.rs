@@ -16,10 +16,14 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    MISSING = Warning "signatures.missing" "There is no signature that could be the policy's key's. Waits when required.";
-    INVALID = Warning "signatures.invalid" "There are key signatures, and none is by the policy's key. An error when required.";
-    UNVERIFIED = Warning "signatures.unverified" "A signature is present and not verified: it is keyless, or the policy has no key.";
-    UNKNOWN = Unknown "signatures.unknown" "The registry did not answer. A warning unless signatures are required.";
+    MISSING = Warning "signatures.missing"
+        "There is no signature that could be the policy's key's. Waits when required.";
+    INVALID = Warning "signatures.invalid"
+        "There are key signatures, and none is by the policy's key. An error when required.";
+    UNVERIFIED = Warning "signatures.unverified"
+        "A signature is present and not verified: it is keyless, or the policy has no key.";
+    UNKNOWN = Unknown "signatures.unknown"
+        "The registry did not answer. A warning unless signatures are required.";
 }
 
 pub(super) fn subjects(context: &Context) -> BTreeSet<ImageReference> {
@@ -77,28 +81,28 @@ fn state(found: &[Signature], digest: &Digest, key: Option<&PublicKey>) -> State
 
 fn findings(context: &Context, states: &[(&ImageReference, State)]) -> Vec<Finding> {
     let is_required = context.policy.signatures.required == Some(true);
-    let if_required = |severity| if is_required { severity } else { Severity::Warning };
-    let subjects_in = |wanted: State| {
+    let warning_or = |severity| if is_required { severity } else { Severity::Warning };
+    let names_where = |wanted: State| {
         Some(listed(states.iter().filter(|(_, state)| *state == wanted).map(|(subject, _)| subject)))
             .filter(|all| !all.is_empty())
     };
     let sign = "Sign it by digest with `cosign sign`.";
     let mut findings = Vec::new();
-    if let Some(subjects) = subjects_in(State::Unsigned) {
+    if let Some(subjects) = names_where(State::Unsigned) {
         let message = format!("No signature was found for {subjects}. Clusters that demand one would refuse it.");
-        findings.push(MISSING.finding(message, sign).with_severity(if_required(Severity::Wait)));
+        findings.push(MISSING.finding(message, sign).with_severity(warning_or(Severity::Wait)));
     }
-    if let Some(subjects) = subjects_in(State::Keyless) {
+    if let Some(subjects) = names_where(State::Keyless) {
         let message =
             format!("A keyless signature is present, not verified, on {subjects}. There is none by the policy's key.");
-        findings.push(MISSING.finding(message, sign).with_severity(if_required(Severity::Wait)));
+        findings.push(MISSING.finding(message, sign).with_severity(warning_or(Severity::Wait)));
     }
-    if let Some(subjects) = subjects_in(State::OtherKey) {
+    if let Some(subjects) = names_where(State::OtherKey) {
         let message = format!("No signature on {subjects} is by the policy's key, so `cosign verify` fails for users.");
         let hint = "Sign with the matching private key, or update `signatures.key`.";
-        findings.push(INVALID.finding(message, hint).with_severity(if_required(Severity::Error)));
+        findings.push(INVALID.finding(message, hint).with_severity(warning_or(Severity::Error)));
     }
-    if let Some(subjects) = subjects_in(State::Present) {
+    if let Some(subjects) = names_where(State::Present) {
         let message = format!("A signature is present, not verified, on {subjects}.");
         findings
             .push(UNVERIFIED.finding(message, "Set `signatures.key`. Check a keyless signature with `cosign verify`."));

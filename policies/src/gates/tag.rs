@@ -5,8 +5,10 @@ pub(super) const GATE: Gate =
     Gate { name: "tag", about: "The tag is still on the commit where it was first seen.", codes: CODES, check };
 
 codes! {
-    MOVED = Error "tag.moved" "The tag points at another commit than the one being released.";
-    GONE = Error "tag.gone" "The tag was deleted.";
+    MOVED = Error "tag.moved"
+        "The tag points at another commit than the one being released.";
+    GONE = Error "tag.gone"
+        "The tag was deleted.";
 }
 
 fn check(context: &Context) -> Checked {

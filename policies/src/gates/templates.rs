@@ -14,9 +14,12 @@ pub(super) const GATE: Gate = Gate {
 };
 
 codes! {
-    VARIABLE_INVALID = Error "templates.variable-invalid" "A `${...}` expression does not parse.";
-    INVALID_YAML = Warning "templates.invalid-yaml" "A template is not YAML once its variables have plain values.";
-    CLASS_MISSING = Warning "templates.class-missing" "A Cluster's topology names a ClusterClass that has no asset.";
+    VARIABLE_INVALID = Error "templates.variable-invalid"
+        "A `${...}` expression does not parse.";
+    INVALID_YAML = Warning "templates.invalid-yaml"
+        "A template is not YAML once its variables have plain values.";
+    CLASS_MISSING = Warning "templates.class-missing"
+        "A Cluster's topology names a ClusterClass that has no asset.";
 }
 
 fn check(context: &Context) -> Checked {

@@ -12,23 +12,34 @@ use crate::{
 
 pub(super) const GATE: Gate = Gate {
     name: "upgrade",
-    about: "What changes for users of the previous release. These findings are also the section \"What changes for users\".",
+    about: "What differs from the previous release. The report repeats it as \"What changes for users\".",
     codes: CODES,
     check,
 };
 
 codes! {
-    COMPONENTS_RENAMED = Error "upgrade.components-renamed" "A components file that clusterctl asks for has another name.";
-    ASSET_REMOVED = Warning "upgrade.asset-removed" "An asset is gone or renamed.";
-    CONTRACT_CHANGED = Warning "upgrade.contract-changed" "The Cluster API contract is another.";
-    CRD_REMOVED = Warning "upgrade.crd-removed" "A CRD is no longer shipped.";
-    VERSION_REMOVED = Warning "upgrade.version-removed" "An API version is no longer served.";
-    STORAGE_DROPPED = Warning "upgrade.storage-version-dropped" "The version that objects were stored in is gone from its CRD.";
-    VARIABLE_REQUIRED = Warning "upgrade.variable-required" "A variable must now be set.";
-    FLAG_REMOVED = Warning "upgrade.flag-removed" "The manager is no longer given a flag or a feature gate.";
-    DEFAULT_CHANGED = Warning "upgrade.default-changed" "A flag or a feature gate of the manager has another default.";
-    PLATFORM_LOST = Warning "upgrade.platform-lost" "An image lacks a platform that it had.";
-    UNKNOWN = Unknown "upgrade.unknown" "The previous image could not be read, and the policy makes lost platforms an error.";
+    COMPONENTS_RENAMED = Error "upgrade.components-renamed"
+        "A components file that clusterctl asks for has another name.";
+    ASSET_REMOVED = Warning "upgrade.asset-removed"
+        "An asset is gone or renamed.";
+    CONTRACT_CHANGED = Warning "upgrade.contract-changed"
+        "The Cluster API contract is another.";
+    CRD_REMOVED = Warning "upgrade.crd-removed"
+        "A CRD is no longer shipped.";
+    VERSION_REMOVED = Warning "upgrade.version-removed"
+        "An API version is no longer served.";
+    STORAGE_DROPPED = Warning "upgrade.storage-version-dropped"
+        "The version that objects were stored in is gone from its CRD.";
+    VARIABLE_REQUIRED = Warning "upgrade.variable-required"
+        "A variable must now be set.";
+    FLAG_REMOVED = Warning "upgrade.flag-removed"
+        "The manager is no longer given a flag or a feature gate.";
+    DEFAULT_CHANGED = Warning "upgrade.default-changed"
+        "A flag or a feature gate of the manager has another default.";
+    PLATFORM_LOST = Warning "upgrade.platform-lost"
+        "An image lacks a platform that it had.";
+    UNKNOWN = Unknown "upgrade.unknown"
+        "The previous image could not be read, and the policy makes lost platforms an error.";
 }
 
 /// One kind of difference, with every instance of it.

@@ -36,6 +36,10 @@ impl Policy {
                 ..PolicyError::new(message, "Check that it is the right file.")
             });
         }
+        if text.contains('\0') {
+            let error = PolicyError::new("The policy is saved as UTF-16, or is not text.", "Save it as UTF-8.");
+            return Err(PolicyError { line: 1, column: 1, ..error });
+        }
         let documents = Reader::default().read(text, 0)?;
         let mut documents = documents.iter().filter(|document| !document.is_null());
         let Some(root) = documents.next() else { return Ok(Self::default()) };
@@ -120,6 +124,9 @@ struct Setting<'a, 'text> {
 impl<'a> Setting<'a, '_> {
     fn mismatch(self, wanted: Type) -> PolicyError {
         let hint = match (wanted, self.node.type_of()) {
+            _ if self.node.text().is_some_and(|text| text.contains(yaml::NO_BREAK_SPACE)) => {
+                "Replace the no-break space in this line with an ordinary one."
+            }
             (Type::Sequence, _) => "Write it as `[a, b]`, or start each item's line with `- `.",
             (Type::String, Type::Mapping) => "Quote a value that starts with `{` or contains `: `.",
             (Type::Boolean, _) => "Write `true` or `false`.",

@@ -126,7 +126,8 @@ fn an_image_in_a_variable_is_checked_by_its_default() {
 
 #[test]
 fn templates_need_not_be_yaml_before_substitution() {
-    let cluster = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: ${CLUSTER_NAME}}\nspec:\n  paused: false\n${EXTRA}\n";
+    let cluster = "apiVersion: cluster.x-k8s.io/v1beta2\nkind: Cluster\nmetadata: {name: ${CLUSTER_NAME}}\n\
+                   spec:\n  paused: false\n${EXTRA}\n";
     let with = |text: &str| Release::good().file("cluster-template.yaml", text);
     with(cluster).finds(&[]);
     with(&format!("{cluster}# ${{a.b}}\n")).finds(&["error templates.variable-invalid"]);

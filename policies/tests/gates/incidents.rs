@@ -93,7 +93,8 @@ fn an_image_name_is_not_canonical() {
 
 #[test]
 fn a_dependency_left_the_release() {
-    let crd = "spec: {group: frogs.test, names: {kind: Frog, plural: frogs}, versions: [{name: v1, served: true, storage: true}]}";
+    let crd = "spec: {group: frogs.test, names: {kind: Frog, plural: frogs}, \
+               versions: [{name: v1, served: true, storage: true}]}";
     let previous =
         Release::at("v1.1.0").object("apiextensions.k8s.io/v1", "CustomResourceDefinition", "frogs.frogs.test", crd);
     assert_eq!(

@@ -8,12 +8,17 @@ use undraft_policies::{
 
 use crate::release::{COMPONENTS, COMPONENTS_TEXT, METADATA, METADATA_TEXT, Release};
 
-const POLICY: &str = "build: {workflow: a.yaml, quiet_period: 5m}\nimages:\n- name: a.test/b\n  platforms: [linux/arm64]\n\
-                      charts: [{name: a.test/c}]\ncompanions: [{repository: a/b, since: v1.0.0}]\nfindings: {images.missing: error}\n";
+const POLICY: &str = "build: {workflow: a.yaml, quiet_period: 5m}\n\
+                      images:\n- name: a.test/b\n  platforms: [linux/arm64]\n\
+                      charts: [{name: a.test/c}]\ncompanions: [{repository: a/b, since: v1.0.0}]\n\
+                      findings: {images.missing: error}\n";
 
 /// A good file with pieces of YAML and of variables spliced into it.
 fn damaged(text: &'static str) -> impl Strategy<Value = String> {
-    let piece = r#"(\$\{|\$\$|:=|[{}\[\]:#%/^,'"|>!?\\é\t\r -]|\n|\n---\n|\n\.\.\.\n|&a |\*a|<<: |\u{feff}|\u{e000}|0x|~|9{20}|A){0,5}"#;
+    let piece = concat!(
+        r#"(\$\{|\$\$|:=|[{}\[\]:#%/^,'"|>!?\\é\t\r -]|"#,
+        r"\n|\n---\n|\n\.\.\.\n|&a |\*a|<<: |\u{feff}|\u{e000}|0x|~|9{20}|A){0,5}"
+    );
     prop::collection::vec((any::<Index>(), 0..12_usize, piece), 1..5).prop_map(move |edits| {
         let mut characters: Vec<_> = text.chars().collect();
         for (index, length, piece) in edits {
@@ -31,7 +36,11 @@ fn assert_explained(release: &Release) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
 
     #[test]
     fn components_and_templates(text in damaged(COMPONENTS_TEXT)) {

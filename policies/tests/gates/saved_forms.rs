@@ -65,3 +65,10 @@ fn forms_that_kubernetes_rejects_are_errors() {
     release.facts.files.0[1] = Asset::new(COMPONENTS, &utf16);
     assert!(release.finding("components.invalid-yaml").message.contains("UTF-16"));
 }
+
+#[test]
+fn a_no_break_space_is_named() {
+    let release = Release::good().edit(METADATA, "kind: ", "kind:\u{a0}");
+    assert!(release.finding("metadata.invalid").message.contains("no-break space"));
+    assert!(Policy::parse("build:\n  workflow:\u{a0}release.yaml").unwrap_err().hint.contains("no-break space"));
+}
