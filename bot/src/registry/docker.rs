@@ -31,7 +31,7 @@ pub(super) async fn login(host: &str) -> Option<Login> {
     let path = folder.join("config.json");
     let config: DockerConfig = serde_json::from_slice(&tokio::fs::read(&path).await.ok()?)
         .inspect_err(|error| {
-            tracing::warn!("{} is not valid at line {}, and is not used", path.display(), error.line())
+            tracing::warn!("{} is not valid at line {}, and is not used", path.display(), error.line());
         })
         .ok()?;
     let server = if host == "docker.io" { "https://index.docker.io/v1/" } else { host };

@@ -6,6 +6,8 @@ mod docker;
 mod hosts;
 mod manifests;
 mod signatures;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 use std::{
