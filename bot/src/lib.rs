@@ -1,1 +1,22 @@
-//! Drafts a release when its tag appears, and publishes it once it is verified.
+//! All of undraft's I/O: the GitHub App and the command line.
+//!
+//! A webhook (`web`), a timer or the sweep marks a repository as due (`store`). A pass (`engine`) then looks at it
+//! (`observe`), asks the two pure crates what to do, and does it (`execute`).
+
+mod cli;
+mod clock;
+mod config;
+mod engine;
+mod execute;
+mod github;
+mod network;
+mod observe;
+mod registry;
+mod services;
+mod store;
+mod web;
+
+pub use cli::main;
+pub use clock::Clock;
+pub use config::Config;
+pub use engine::Bot;

@@ -29,9 +29,10 @@ program.
 /// The text of `docs/checks.md`.
 pub fn catalogue() -> String {
     let mut lines = vec![INTRODUCTION.to_owned()];
-    for gate in GATES {
-        lines.push(format!("## {}\n\n{}\n\n| Code | Severity | Meaning |\n|---|---|---|", gate.name, gate.about));
-        lines.extend(gate.codes.iter().map(|code| {
+    let before_the_tag = ("Before the tag", crate::preflight::ABOUT, crate::preflight::ALL_CODES);
+    for (name, about, codes) in GATES.iter().map(|gate| (gate.name, gate.about, gate.codes)).chain([before_the_tag]) {
+        lines.push(format!("## {name}\n\n{about}\n\n| Code | Severity | Meaning |\n|---|---|---|"));
+        lines.extend(codes.iter().map(|code| {
             let severity = match code.severity {
                 Severity::Error => "error",
                 Severity::Warning => "warning",

@@ -12,6 +12,8 @@ mod layout;
 mod names;
 mod plural;
 pub mod policy;
+pub mod preflight;
+pub mod promotion;
 mod prose;
 mod reference;
 mod report;

@@ -45,6 +45,8 @@ pub struct Facts {
     pub previous: Option<(Tag, Files)>,
     /// What the registries answered to [`crate::wanted`]. Nothing when offline.
     pub lookups: Option<Lookups>,
+    /// How far the images' promotion has come, or why that is not known. Only the App follows it.
+    pub promotion: Option<Result<crate::promotion::Progress, crate::promotion::Unreadable>>,
     /// The gates that an approver waived for this release.
     pub waived: BTreeSet<String>,
 }
@@ -52,7 +54,7 @@ pub struct Facts {
 impl Facts {
     /// The facts of a release of which only the files are known.
     pub fn new(tag: Tag, files: Files) -> Self {
-        Self { tag, hosted: None, files, previous: None, lookups: None, waived: BTreeSet::new() }
+        Self { tag, hosted: None, files, previous: None, lookups: None, promotion: None, waived: BTreeSet::new() }
     }
 }
 

@@ -92,7 +92,7 @@ fn quiet_period(policy: &Policy, hosted: &Hosted) -> Option<Finding> {
 }
 
 /// A check run and a commit status can share a name, and then both count.
-fn required_check(name: &str, hosted: &Hosted) -> Option<Finding> {
+pub(crate) fn required_check(name: &str, hosted: &Hosted) -> Option<Finding> {
     let outcomes: Vec<_> =
         hosted.checks.iter().filter(|check| check.name == name).map(|check| &check.outcome).collect();
     let (name, commit) = (quoted(name), hosted.pinned.short());

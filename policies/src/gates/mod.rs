@@ -1,7 +1,7 @@
 //! The gates. Each is one file that declares its codes and a pure function, and is named in [`GATES`].
 
 mod assets;
-mod build;
+pub(crate) mod build;
 mod charts;
 mod companions;
 mod components;
@@ -9,6 +9,7 @@ mod gate;
 mod images;
 pub(crate) mod metadata;
 mod operator;
+mod promotion;
 mod signatures;
 mod tag;
 mod templates;
@@ -29,6 +30,7 @@ pub(crate) const GATES: &[Gate] = &[
     components::GATE,
     templates::GATE,
     operator::GATE,
+    promotion::GATE,
     images::GATE,
     charts::GATE,
     signatures::GATE,

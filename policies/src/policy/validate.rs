@@ -136,14 +136,15 @@ fn waivers(policy: &Policy) -> Checked {
 }
 
 fn levels(policy: &Policy) -> Checked {
-    let codes = || GATES.iter().flat_map(|gate| gate.codes.iter().map(move |code| (gate, code)));
+    let gates = GATES.iter().map(|gate| (gate.name, gate.codes)).chain([("preflight", crate::preflight::ALL_CODES)]);
+    let codes = || gates.clone().flat_map(|(gate, codes)| codes.iter().map(move |code| (gate, code)));
     for (name, level) in &policy.findings {
         let error = match codes().find(|(_, code)| code.name == name) {
             None => PolicyError::unknown("finding", name, &codes().map(|(_, code)| code.name).collect::<Vec<_>>()),
             Some((_, code)) if code.severity == Severity::Unknown => {
                 PolicyError::new(format!("`{name}` has no level: what is unknown never passes."), "Remove this line.")
             }
-            Some((gate, _)) if gate.name == gates::NEVER_WAIVED && *level != Level::Error => {
+            Some((gate, _)) if gate == gates::NEVER_WAIVED && *level != Level::Error => {
                 PolicyError::new(format!("`{name}` cannot be lowered."), "Release a new version when a tag has moved.")
             }
             Some(_) => continue,

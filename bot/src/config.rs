@@ -1,0 +1,156 @@
+//! The operator's configuration: a TOML file, with each key also in the environment.
+
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+};
+
+use anyhow::Context;
+use secrecy::SecretString;
+use serde::Deserialize;
+use undraft_policies::{RepositoryName, promotion};
+use url::Url;
+
+use crate::registry::RegistryConfig;
+
+const ENVIRONMENT_PREFIX: &str = "UNDRAFT_";
+/// The top-level keys. Other `UNDRAFT_` variables are not ours to refuse: Kubernetes sets some for a Service.
+const KEYS: &[&str] =
+    &["LISTEN", "DATABASE", "GO_PROXY", "CA_FILE", "LOG_FORMAT", "GITHUB__", "REGISTRIES__", "CHAT__"];
+const LISTS: &[&str] = &["github.accounts", "registries.allow"];
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub(crate) listen: SocketAddr,
+    /// It may hold a password.
+    pub(crate) database: SecretString,
+    /// The Go proxy to tell about a published version, or `off`.
+    pub(crate) go_proxy: String,
+    /// More certificate authorities to trust.
+    pub(crate) ca_file: Option<PathBuf>,
+    pub(crate) log_format: LogFormat,
+    pub(crate) github: GitHubConfig,
+    pub(crate) registries: RegistryConfig,
+    pub(crate) promotion: Vec<Grant>,
+    pub(crate) chat: ChatConfig,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum LogFormat {
+    #[default]
+    Text,
+    Json,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct GitHubConfig {
+    pub(crate) api_url: Url,
+    pub(crate) app_id: Option<u64>,
+    pub(crate) private_key_file: Option<PathBuf>,
+    /// One secret a line, so that an old and a new one can overlap.
+    pub(crate) webhook_secret_file: Option<PathBuf>,
+    /// The accounts that may use the App. Any may when this is empty.
+    pub(crate) accounts: Vec<String>,
+}
+
+/// Lets some repositories write their promotion changes somewhere that is not theirs.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Grant {
+    repositories: Vec<RepositoryName>,
+    projects: Vec<String>,
+    #[serde(default = "promotion::default_repository")]
+    target: RepositoryName,
+    /// Where the branch goes, if not to the target itself.
+    pub(crate) fork: Option<RepositoryName>,
+    /// A machine user's token, for where the App is not installed.
+    pub(crate) token_file: Option<PathBuf>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct ChatConfig {
+    /// Holds the address of a Slack-compatible webhook, which is a secret.
+    pub(crate) webhook_url_file: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            listen: SocketAddr::from(([127, 0, 0, 1], 8080)),
+            database: "sqlite://undraft.db".into(),
+            go_proxy: "https://proxy.golang.org".into(),
+            ca_file: None,
+            log_format: LogFormat::default(),
+            github: GitHubConfig::default(),
+            registries: RegistryConfig::default(),
+            promotion: Vec::new(),
+            chat: ChatConfig::default(),
+        }
+    }
+}
+
+impl Default for GitHubConfig {
+    fn default() -> Self {
+        let api_url = "https://api.github.com".parse().expect("this is a URL");
+        Self { api_url, app_id: None, private_key_file: None, webhook_secret_file: None, accounts: Vec::new() }
+    }
+}
+
+impl Config {
+    /// Reads `file`, if there is one, and then the environment.
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let mut sources = config::Config::builder();
+        if let Some(file) = file {
+            let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+            sources = sources.add_source(config::File::from_str(&text, config::FileFormat::Toml));
+        }
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let is_ours =
+            |key: &str| KEYS.iter().any(|ours| key == *ours || (ours.ends_with("__") && key.starts_with(ours)));
+        for (name, value) in variables {
+            let Some(key) = name.strip_prefix(ENVIRONMENT_PREFIX).filter(|key| is_ours(key)) else { continue };
+            let key = key.to_lowercase().replace("__", ".");
+            sources = if LISTS.contains(&key.as_str()) {
+                sources.set_override(key, value.split(',').map(str::trim).collect::<Vec<_>>())?
+            } else {
+                sources.set_override(key, value)?
+            };
+        }
+        let place = file.map_or_else(String::new, |file| format!("{} or ", file.display()));
+        let config = sources.build().and_then(config::Config::try_deserialize);
+        config.with_context(|| format!("the configuration in {place}the environment is not valid"))
+    }
+}
+
+impl GitHubConfig {
+    pub(crate) fn admits(&self, account: &str) -> bool {
+        self.accounts.is_empty() || self.accounts.iter().any(|allowed| allowed.eq_ignore_ascii_case(account))
+    }
+}
+
+impl Grant {
+    /// A policy's own paths could name another project's file, so they must lie in the project's folder.
+    pub(crate) fn covers(&self, repository: &RepositoryName, promotion: &undraft_policies::policy::Promotion) -> bool {
+        let same = |a: &RepositoryName, b: &RepositoryName| a.as_str().eq_ignore_ascii_case(b.as_str());
+        let (project, path) = (&promotion.project, promotion.images_path());
+        let folder = path.strip_suffix("/images.yaml").and_then(|folder| folder.rsplit('/').next());
+        self.repositories.iter().any(|allowed| same(allowed, repository))
+            && self.projects.contains(project)
+            && same(&self.target, &promotion.repository())
+            && folder.is_some_and(|folder| folder.strip_prefix("k8s-staging-").unwrap_or(folder) == project)
+    }
+}
+
+/// Reads the file that the key `key` names.
+pub(crate) fn read_secret(key: &str, path: Option<&Path>) -> anyhow::Result<SecretString> {
+    let path = path.with_context(|| format!("`{key}` is not set"))?;
+    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read `{key}`, {}", path.display()))?;
+    let secret = text.trim_start_matches('\u{feff}').trim();
+    anyhow::ensure!(!secret.is_empty(), "`{key}`, {}, is empty", path.display());
+    Ok(secret.into())
+}

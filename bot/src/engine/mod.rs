@@ -1,0 +1,193 @@
+//! The one loop. A webhook, a timer, the sweep or a registry marks a repository as due, and a pass does the rest.
+
+mod commands;
+mod pass;
+mod pulls;
+mod release;
+mod sweep;
+mod watcher;
+
+use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use anyhow::Context;
+use futures_util::FutureExt;
+use jiff::{SignedDuration, Timestamp};
+use tokio::{sync::Notify, task::JoinSet};
+use tokio_util::sync::CancellationToken;
+use tracing::Instrument;
+use undraft_workflows::Ledger;
+
+use self::{sweep::Sweeper, watcher::Watcher};
+use crate::{
+    Clock, Config,
+    github::{self, App},
+    services::Services,
+    store::{Claim, Ending, Store},
+    web,
+};
+
+/// How many repositories are worked on at once.
+const WORKERS: usize = 16;
+/// Timers, and what other replicas have marked as due, are noticed this soon.
+const TICK: Duration = Duration::from_millis(500);
+const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
+
+/// The GitHub App. `undraft serve` runs one, and the scenarios drive one step by step.
+#[derive(Clone)]
+pub struct Bot {
+    engine: Arc<Engine>,
+    router: axum::Router,
+}
+
+pub(crate) struct Engine {
+    pub(crate) config: Config,
+    pub(crate) services: Services,
+    pub(crate) store: Store,
+    sweeper: Sweeper,
+    watcher: Watcher,
+    /// Something has become due.
+    pub(crate) stirred: Notify,
+    stopping: CancellationToken,
+}
+
+impl Bot {
+    /// Opens the database and reads the secrets. GitHub need not be up.
+    pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
+        let services = Services::new(&config, clock)?;
+        services.app.as_ref().context("`github.app_id` is not set")?;
+        let engine = Arc::new(Engine {
+            store: Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?,
+            sweeper: Sweeper::default(),
+            watcher: Watcher::default(),
+            stirred: Notify::new(),
+            stopping: CancellationToken::new(),
+            config,
+            services,
+        });
+        Ok(Self { router: web::router(&engine)?, engine })
+    }
+
+    /// The webhook route and the pages.
+    pub fn router(&self) -> axum::Router {
+        self.router.clone()
+    }
+
+    /// Does all that is due, one repository at a time, and returns when more will be.
+    pub async fn work(&self) -> anyhow::Result<Timestamp> {
+        let engine = &self.engine;
+        engine.sweeper.run_if_due(engine).await;
+        engine.watcher.probe(engine).await?;
+        while let Some((claim, ledger)) = engine.store.claim(engine.now()).await? {
+            engine.attend(claim, ledger).await;
+        }
+        let next = [engine.store.next_due().await?, engine.watcher.next_due()];
+        Ok(next.into_iter().flatten().fold(engine.sweeper.next_due(), Timestamp::min))
+    }
+
+    /// Works on many repositories at once until `stop`, and then lets each finish its current write.
+    pub async fn run(&self, stop: impl Future<Output = ()>) {
+        let engine = &self.engine;
+        let mut passes = JoinSet::new();
+        let sweep = every_tick(async || engine.sweeper.run_if_due(engine).await);
+        let watch = every_tick(async || log_failure("probe the registries", engine.watcher.probe(engine).await));
+        tokio::select! {
+            () = stop => {}
+            () = sweep => {}
+            () = watch => {}
+            () = engine.dispatch(&mut passes) => {}
+        }
+        engine.stopping.cancel();
+        passes.join_all().await;
+    }
+}
+
+impl Engine {
+    pub(crate) fn now(&self) -> Timestamp {
+        self.services.clock.now()
+    }
+
+    pub(crate) fn sweep_soon(&self) {
+        self.sweeper.hasten();
+    }
+
+    fn app(&self) -> anyhow::Result<&App> {
+        self.services.app.as_ref().context("no App is configured")
+    }
+
+    async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {
+        loop {
+            while passes.len() < WORKERS {
+                let claimed = self.store.claim(self.now()).await;
+                let Ok(Some((claim, ledger))) = claimed else {
+                    log_failure("look for work", claimed.map(drop));
+                    break;
+                };
+                let engine = self.clone();
+                passes.spawn(async move { engine.attend(claim, ledger).await });
+            }
+            tokio::select! {
+                () = self.stirred.notified() => {}
+                () = tokio::time::sleep(TICK) => {}
+                Some(_) = passes.join_next() => {}
+            }
+        }
+    }
+
+    /// Runs one pass, keeps its claim alive meanwhile, and decides what its failure means.
+    async fn attend(&self, claim: Claim, ledger: Ledger) {
+        let span = tracing::info_span!("pass", repository = %claim.about.name);
+        let pass = AssertUnwindSafe(Box::pin(pass::run(self, &claim, ledger))).catch_unwind().instrument(span.clone());
+        let result = tokio::select! {
+            result = pass => result.unwrap_or_else(|_| Err(anyhow::anyhow!("the pass panicked, which is a bug in undraft"))),
+            () = self.keep_alive(&claim) => Err(github::Error::ClaimLost.into()),
+        };
+        let ending = match result {
+            Ok(due) => Ending { due, trouble: None },
+            Err(error) => {
+                span.in_scope(|| tracing::warn!("the pass stopped: {error:#}"));
+                self.after_failure(&claim, &error).await
+            }
+        };
+        log_failure("end a pass", self.store.finish(&claim, ending).await);
+    }
+
+    async fn after_failure(&self, claim: &Claim, error: &anyhow::Error) -> Ending {
+        let backoff = SignedDuration::from_secs(2 << claim.failures.min(10)).min(LONGEST_BACKOFF);
+        let mut due = self.now() + backoff;
+        match error.downcast_ref() {
+            Some(github::Error::Limited { until }) => {
+                due = *until;
+                log_failure("note a rate limit", self.store.pause(claim.installation, due).await);
+            }
+            // The sweep finds out whether the App is still installed here.
+            Some(github::Error::Unauthorized(_) | github::Error::Refused { .. }) if claim.failures == 1 => {
+                self.sweep_soon()
+            }
+            _ => {}
+        }
+        Ending { due, trouble: Some(format!("{error:#}")) }
+    }
+
+    /// Returns only when the claim is lost. If the database is down, the fence stops the writes in time.
+    async fn keep_alive(&self, claim: &Claim) {
+        loop {
+            tokio::time::sleep(Claim::RENEWAL).await;
+            if matches!(self.store.renew(claim).await, Ok(false)) {
+                return;
+            }
+        }
+    }
+}
+
+async fn every_tick(work: impl AsyncFn()) {
+    loop {
+        work().await;
+        tokio::time::sleep(TICK).await;
+    }
+}
+
+fn log_failure(what: &str, result: anyhow::Result<()>) {
+    if let Err(error) = result {
+        tracing::warn!("cannot {what}: {error:#}");
+    }
+}

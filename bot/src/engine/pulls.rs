@@ -1,0 +1,109 @@
+//! Pull requests: checking those that change the policy or propose a release, and starting a release from a merge.
+
+use std::collections::BTreeSet;
+
+use undraft_policies::{
+    Policy,
+    policy::{self, Flow},
+};
+use undraft_workflows::{
+    CheckRun,
+    pulls::{self, Change, ChangedFile, NotesFile},
+    wording::checks,
+};
+
+use super::pass::Pass;
+use crate::{
+    execute,
+    github::{Comment, CommentKind, Error, Optional, Pull},
+    observe::proposal::{self, Occasion},
+};
+
+impl Pass<'_> {
+    pub(super) async fn check_pulls(&mut self, numbers: BTreeSet<u64>) -> anyhow::Result<()> {
+        for number in numbers {
+            let proposes_release = match self.site.repository.pull(number).await.optional()? {
+                Some(pull) => self.check_pull(&pull).await?,
+                None => false,
+            };
+            // A release's check depends on other branches, so it stays on the list while it is open.
+            if !proposes_release {
+                self.ledger.pulls_to_check.remove(&number);
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns whether it is open and proposes a release.
+    async fn check_pull(&mut self, pull: &Pull) -> anyhow::Result<bool> {
+        let may_start = pull.merged_at.is_some() && self.site.policy.flow == Flow::TagLast;
+        if !pull.is_open() && !may_start {
+            return Ok(false);
+        }
+        let files = self.site.repository.changed_files(pull).await?;
+        let notes = pulls::notes_files(&self.site.policy, &files);
+        if may_start {
+            return self.start_from_merge(pull, &notes).await.map(|()| false);
+        }
+
+        if files.iter().any(|file| file.path == policy::PATH && file.change != Change::Removed)
+            && let Some(text) = self.site.repository.file_at(policy::PATH, &pull.head.sha).await?
+        {
+            self.show(pull, &checks::policy(checks::POLICY_NAME, Policy::parse(&text).err().as_ref())).await?;
+        }
+        // Several notes files at once are old ones being moved, and no release.
+        let [notes] = notes.as_slice() else { return Ok(false) };
+        if let Some(check) = self.judge(pull, &files, notes).await? {
+            self.show(pull, &check).await?;
+        }
+        Ok(notes.tag.is_some() && self.site.now().duration_since(pull.updated_at).as_hours() < 7 * 24)
+    }
+
+    async fn judge(
+        &mut self,
+        pull: &Pull,
+        files: &[ChangedFile],
+        notes: &NotesFile,
+    ) -> anyhow::Result<Option<CheckRun>> {
+        let Some(tag) = &notes.tag else { return Ok(Some(checks::misnamed_notes(&notes.path))) };
+        // Notes that follow a release which has begun propose nothing.
+        if self.records.get(tag).is_some_and(undraft_workflows::Record::is_open) {
+            return Ok(Some(checks::notes_for_release_under_way(tag)));
+        }
+        let listing = self.listing().await?;
+        let preflight =
+            proposal::check(&self.site, &listing, tag, Occasion::Pull(pull, files), self.records.get(tag)).await?;
+        Ok(preflight
+            .map(|preflight| checks::proposal(&preflight.report, &preflight.cut.branch, preflight.commit.short())))
+    }
+
+    async fn start_from_merge(&mut self, pull: &Pull, notes: &[NotesFile]) -> anyhow::Result<()> {
+        let (Some(merged), [NotesFile { tag: Some(tag), .. }]) = (pull.merged_at, notes) else { return Ok(()) };
+        let is_new = !self.engine.store.has_record(self.claim.about.id, tag).await?;
+        if is_new && pull.base.branch == self.site.about.default_branch {
+            let author = pull.merged_by.clone().or(pull.user.clone()).unwrap_or_default().login;
+            let body = format!("/release start {tag}");
+            let start = Comment {
+                kind: CommentKind::Merge,
+                id: pull.number,
+                issue: pull.number,
+                author,
+                body,
+                created: merged,
+            };
+            self.engine.store.add_comments(self.claim.about.id, &[start]).await?;
+            if !self.has_heard_every_command(crate::observe::activity::Depth::Routine).await? {
+                self.wake_at(self.site.now());
+            }
+        }
+        Ok(())
+    }
+
+    async fn show(&self, pull: &Pull, check: &CheckRun) -> anyhow::Result<()> {
+        match execute::ensure_check(&self.site, &pull.head.sha, check).await {
+            Err(refusal @ Error::Refused { .. }) => tracing::warn!("cannot write a check run: {refusal}"),
+            other => _ = other?,
+        }
+        Ok(())
+    }
+}

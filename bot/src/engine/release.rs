@@ -1,0 +1,135 @@
+//! Moving one release on: observe, judge, plan and execute, until nothing is left to do.
+
+use jiff::SignedDuration;
+use undraft_policies::Tag;
+use undraft_workflows::{Action, Publication, Record, drafts, record::Refusal};
+
+use super::pass::Pass;
+use crate::{
+    execute::{self, Effect},
+    github,
+    observe::{self, Listing, Workbench, activity::Depth, last_look},
+};
+
+/// More than any release needs. A plan that never settles must not hold the repository for ever.
+const MOST_ROUNDS: usize = 16;
+/// How soon to look again when the world changed under a plan.
+const SHORTLY: SignedDuration = SignedDuration::from_secs(3);
+
+impl Pass<'_> {
+    pub(super) async fn advance(&mut self, tag: &Tag) -> anyhow::Result<()> {
+        let Some(mut record) = self.records.remove(tag) else { return Ok(()) };
+        let result = self.reconcile(&mut record).await;
+        self.records.insert(tag.clone(), record);
+        result
+    }
+
+    pub(super) async fn draft_at_once(&mut self, record: &mut Record, listing: &Listing) -> anyhow::Result<()> {
+        if let Some(create @ Action::CreateDraft { .. }) =
+            drafts::next(&self.site.policy, record, &listing.releases, true)
+        {
+            self.execute(record, &mut Workbench::default(), &create).await?;
+        }
+        Ok(())
+    }
+
+    async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<()> {
+        let mut workbench = Workbench::default();
+        for _ in 0..MOST_ROUNDS {
+            let listing = self.listing().await?;
+            let mut situation = observe::situation(&self.site, &listing, record, &mut workbench).await?;
+            undraft_workflows::remember(record, &mut situation);
+            let report = situation.facts.as_ref().map(|facts| undraft_policies::evaluate(&self.site.policy, facts));
+            let plan = undraft_workflows::plan(&self.site.policy, record, &situation, report);
+            self.save(Some(record)).await?;
+
+            if plan.actions.is_empty() {
+                self.wake_at(plan.wake.unwrap_or(self.wake));
+                self.watches.extend(plan.watches);
+                return Ok(());
+            }
+            self.listing = None;
+            for action in &plan.actions {
+                if self.engine.stopping.is_cancelled()
+                    || self.execute(record, &mut workbench, action).await? == Effect::Overtaken
+                {
+                    record.looked = None;
+                    self.wake_at(self.site.now() + SHORTLY);
+                    return self.save(Some(record)).await;
+                }
+            }
+        }
+        anyhow::bail!("{} did not settle in {MOST_ROUNDS} rounds", record.tag)
+    }
+
+    /// Carries one action out, and decides what its failure means.
+    async fn execute(
+        &mut self,
+        record: &mut Record,
+        workbench: &mut Workbench,
+        action: &Action,
+    ) -> anyhow::Result<Effect> {
+        tracing::info!(tag = %record.tag, "about to {action}");
+        let result = self.attempt(record, workbench, action).await;
+        self.settle(result.as_ref().err());
+        let result = match result {
+            Ok(effect) => {
+                record.refusals.remove(&action.to_string());
+                Ok(effect)
+            }
+            Err(error) => match error.downcast_ref::<github::Error>() {
+                Some(refusal) if refusal.is_redundant() => Ok(Effect::Overtaken),
+                // The next plan leaves it alone for a while, and says so.
+                Some(refusal)
+                    if matches!(refusal, github::Error::Refused { .. })
+                        || action.is_elsewhere() && refusal.is_lasting() =>
+                {
+                    tracing::warn!(tag = %record.tag, "GitHub refused to {action}: {refusal}");
+                    record
+                        .refusals
+                        .insert(action.to_string(), Refusal { at: self.site.now(), message: refusal.to_string() });
+                    Ok(Effect::Done)
+                }
+                _ => Err(error.context(format!("cannot {action} for {}", record.tag))),
+            },
+        };
+        self.save(Some(record)).await?;
+        result
+    }
+
+    async fn attempt(
+        &mut self,
+        record: &mut Record,
+        workbench: &mut Workbench,
+        action: &Action,
+    ) -> anyhow::Result<Effect> {
+        let notes = execute::prepare(&self.site, record, action).await?;
+        if action.creates(record) {
+            self.unsettle();
+        }
+        self.save(Some(record)).await?;
+        match action {
+            Action::Publish(publication) => self.publish(record, publication).await,
+            _ => execute::perform(&self.site, record, workbench, action, notes).await,
+        }
+    }
+
+    /// Reads everything that the verdict rests on once more, and publishes with the very next call.
+    async fn publish(&mut self, record: &mut Record, publication: &Publication) -> anyhow::Result<Effect> {
+        let published = if last_look::images_hold(&self.site, publication).await {
+            let github = async { Ok(Box::pin(last_look::release_holds(&self.site, publication)).await?) };
+            let (published, is_quiet) = tokio::try_join!(github, self.has_heard_every_command(Depth::Thorough))?;
+            published.filter(|_| is_quiet)
+        } else {
+            None
+        };
+        let Some(published) = published else {
+            record.draft.publishing = false;
+            return Ok(Effect::Overtaken);
+        };
+        // GitHub's list may not yet show what this very pass has published.
+        let ours = self.records.values().filter(|other| other.published.is_some()).map(|other| &other.tag);
+        let latest = drafts::becomes_latest(&record.tag, published.iter().chain(ours));
+        execute::publish(&self.site, record, publication, latest).await
+    }
+}

@@ -1,0 +1,51 @@
+//! Meeting a published release as its users do: anonymously, and through the Go proxy.
+
+use std::time::Duration;
+
+use undraft_policies::Tag;
+use undraft_workflows::{Record, record::Downloads, situation::Upload};
+
+use crate::{network, observe::hash, services::Site};
+
+pub(super) async fn check(site: &Site<'_>, record: &mut Record, uploads: &[Upload]) {
+    // Nobody downloads from a private repository anonymously, and the proxy must not learn its name.
+    let problem = if site.about.private {
+        None
+    } else {
+        ask_go_proxy(site, &record.tag).await;
+        first_problem(site, record, uploads).await
+    };
+    if let Some(published) = &mut record.published {
+        published.downloads = problem.map_or(Downloads::Good, |problem| Downloads::Bad { at: site.now(), problem });
+    }
+}
+
+async fn first_problem(site: &Site<'_>, record: &Record, uploads: &[Upload]) -> Option<String> {
+    for (name, verified) in &record.fingerprint.as_ref()?.assets {
+        let Some(upload) = uploads.iter().find(|upload| upload.name == *name) else {
+            return Some(format!("`{name}` is no longer on the release"));
+        };
+        let fetch = async {
+            let response = site.repository.github.download_anonymously(upload.download_url.parse()?).await?;
+            hash(response, &mut tokio::io::sink()).await
+        };
+        match fetch.await {
+            Ok(digest) if digest == *verified => {}
+            Ok(_) => return Some(format!("`{name}` is not the file that was verified")),
+            Err(error) => return Some(format!("`{name}` gave: {error}")),
+        }
+    }
+    None
+}
+
+/// Left alone, the proxy can take half an hour to list a version. clusterctl asks under the GitHub path.
+async fn ask_go_proxy(site: &Site<'_>, tag: &Tag) {
+    let Some(proxy) = &site.services.go_proxy else { return };
+    let major = if tag.version().major > 1 { format!("/v{}", tag.version().major) } else { String::new() };
+    let escape = |c: char| if c.is_ascii_uppercase() { format!("!{}", c.to_ascii_lowercase()) } else { c.into() };
+    let path: String = format!("github.com/{}{major}/@v/{tag}.info", site.about.name).chars().map(escape).collect();
+    let request = site.services.http.get(format!("{}/{path}", proxy.as_str().trim_end_matches('/')));
+    if let Err(error) = request.timeout(Duration::from_secs(20)).send().await {
+        tracing::warn!("the Go proxy did not answer: {}", network::describe(error));
+    }
+}

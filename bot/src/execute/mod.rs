@@ -1,0 +1,118 @@
+//! Carrying actions out. Each writes what the plan says, and notes in the record what it made.
+
+mod downloads;
+mod draft;
+mod promotion;
+mod show;
+
+use serde_json::json;
+pub(crate) use show::ensure_check;
+use undraft_workflows::{Action, Publication, Record};
+
+use crate::{github::Error, observe::Workbench, services::Site};
+
+/// What came of an action that did not fail.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Effect {
+    Done,
+    /// The plan was made for a world that has since changed, or that GitHub's lists do not show yet.
+    Overtaken,
+}
+
+/// What must be on disk before an action is sent, because its answer may never come.
+pub(crate) async fn prepare(site: &Site<'_>, record: &mut Record, action: &Action) -> anyhow::Result<Option<String>> {
+    match action {
+        Action::WriteNotes { previous, .. } => return draft::choose_notes(site, record, previous.as_ref()).await,
+        Action::PreferNotesFile(_) => return draft::notes_file(site, record).await,
+        Action::Dispatch { .. } => record.build.dispatches.push(site.now()),
+        Action::Publish(_) => record.draft.publishing = true,
+        _ => {}
+    }
+    Ok(None)
+}
+
+/// `notes` is what [`prepare`] returned. Publication has its own entry, [`publish`].
+pub(crate) async fn perform(
+    site: &Site<'_>,
+    record: &mut Record,
+    workbench: &mut Workbench,
+    action: &Action,
+    notes: Option<String>,
+) -> anyhow::Result<Effect> {
+    let repository = &site.repository;
+    match action {
+        Action::CreateDraft { target } => draft::create(site, record, target.as_ref()).await?,
+        Action::DeleteDraft(spare) => return draft::delete(site, record, spare).await,
+        Action::AimDraft(draft) => return draft::edit(site, draft, json!({ "target_commitish": record.commit })).await,
+        Action::WriteNotes { draft, .. } | Action::PreferNotesFile(draft) => {
+            return draft::write_notes(site, record, draft, notes, matches!(action, Action::PreferNotesFile(_))).await;
+        }
+        Action::UploadAsset { draft, name } => return draft::upload(site, record, workbench, draft, name).await,
+        Action::DeleteAsset { draft, upload } => return draft::delete_asset(site, draft, upload).await,
+        Action::CreateBranch(name) => {
+            let created = repository.create_ref(&format!("heads/{name}"), record.commit.as_str()).await;
+            if created.as_ref().err().is_none_or(Error::is_redundant) {
+                record.build.release_branch.take_if(|wanted| wanted == name);
+            }
+            created?;
+        }
+        Action::DeleteBranch(name) => repository.delete_branch(name).await?,
+        Action::MakeTagObject => {
+            record.build.tag_object = Some(repository.create_tag_object(&record.tag, &record.commit).await?);
+        }
+        Action::CreateTag { name, object } => repository.create_ref(&format!("tags/{name}"), object).await?,
+        Action::Dispatch { workflow, reference } => {
+            let dispatched = repository.dispatch(workflow, reference, &record.tag).await;
+            if matches!(dispatched, Err(Error::Refused { .. } | Error::Limited { .. })) {
+                record.build.dispatches.pop();
+            }
+            dispatched?;
+        }
+        Action::PushPromotion(proposal) => return promotion::push(site, proposal).await,
+        Action::OpenPromotion(proposal) => promotion::open(site, record, proposal).await?,
+        Action::WithdrawPromotion { branch, pull } => promotion::withdraw(site, record, branch, *pull).await?,
+        Action::Publish(_) => anyhow::bail!("a publication needs the last look"),
+        Action::CheckDownloads(uploads) => downloads::check(site, record, uploads).await,
+        Action::OpenChecklist { title, body } => {
+            record.shown.checklist = Some(repository.open_issue(title, body).await?)
+        }
+        Action::CloseChecklist(number) => {
+            repository.close_issue(*number).await?;
+            record.shown.closed_checklist = true;
+        }
+        Action::ShowStatus { issue, body } => show::status(site, record, *issue, body).await?,
+        Action::ShowCheck(check) => show::check(site, record, check).await?,
+        Action::Remind { comment, chat } => show::remind(site, record, comment.as_ref(), chat).await?,
+        Action::Announce(text) => {
+            show::chat(site.services, text).await;
+            record.shown.announced = true;
+        }
+    }
+    Ok(Effect::Done)
+}
+
+/// In tag-last, the window is the time between these two calls.
+pub(crate) async fn publish(
+    site: &Site<'_>,
+    record: &mut Record,
+    publication: &Publication,
+    latest: bool,
+) -> anyhow::Result<Effect> {
+    let Publication { draft, tag_object, .. } = publication;
+    // GitHub forgets `make_latest` unless it comes with the publication itself, and wants it as a string.
+    let mut fields =
+        json!({ "draft": false, "prerelease": draft.tag.is_prerelease(), "make_latest": latest.to_string() });
+    if draft.title.is_empty() {
+        fields["name"] = json!(draft.tag);
+    }
+    let mut tagged = None;
+    if let Some(object) = tag_object {
+        site.repository.create_ref(&format!("tags/{}", draft.tag), object).await?;
+        tagged = Some(site.now());
+    }
+    let published = site.repository.edit_release(draft, fields).await?;
+    anyhow::ensure!(published.published.is_some(), Error::Unclear("the release is still a draft".into()));
+    record.tagged = record.tagged.or(tagged);
+    record.mark_published(site.now(), &published.url);
+    Ok(Effect::Done)
+}

@@ -1,0 +1,383 @@
+//! One way to GitHub: conditional reads, paging, rate limits and redirects. It never sends a write twice.
+
+use std::{
+    any::TypeId,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use http::{HeaderValue, Method, StatusCode, header};
+use jiff::{SignedDuration, Timestamp};
+use octocrab::Octocrab;
+use reqwest::Response;
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use url::Url;
+
+use super::{
+    Error, Result,
+    cache::{self, Cache, Entry, Key},
+};
+use crate::{Clock, network};
+
+const JSON: &str = "application/vnd.github+json";
+const ANSWER_LIMIT: usize = 32 << 20;
+const FILE_LIMIT: usize = 4 << 20;
+const PAGE_SIZE: usize = 100;
+const MOST_PAGES: usize = 100;
+const MOST_REDIRECTS: usize = 5;
+
+/// Says whether this process may still write for the repository that it works on.
+pub(crate) type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
+
+/// What all clients of one GitHub share.
+pub(crate) struct Connection {
+    pub(super) api: Url,
+    pub(super) http: reqwest::Client,
+    clock: Clock,
+    cache: Cache,
+}
+
+#[derive(Clone)]
+pub(crate) struct GitHub {
+    connection: Arc<Connection>,
+    session: Arc<Session>,
+    /// A kept answer this young is used without asking.
+    max_age: SignedDuration,
+    fence: Option<Fence>,
+}
+
+struct Session {
+    reader: u64,
+    octocrab: Octocrab,
+    credential: Credential,
+    /// Until when GitHub has told us to wait, and how many times in a row.
+    pause: Mutex<(Timestamp, u32)>,
+}
+
+pub(super) enum Credential {
+    /// Anonymous, or the App itself, for which octocrab signs each request.
+    None,
+    Token(SecretString),
+    /// The lock keeps concurrent first requests from minting a token each.
+    Installation(tokio::sync::Mutex<()>),
+}
+
+impl Connection {
+    pub(crate) fn new(api: Url, http: reqwest::Client, clock: Clock) -> Arc<Self> {
+        Arc::new(Self { api, http, clock, cache: cache::new() })
+    }
+}
+
+impl GitHub {
+    /// A client for a person's or a workflow's token, or an anonymous one.
+    pub(crate) fn with_token(connection: &Arc<Connection>, token: Option<SecretString>) -> anyhow::Result<Self> {
+        let mut builder = Octocrab::builder().base_uri(connection.api.as_str())?;
+        if let Some(token) = &token {
+            let is_plain = token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
+            anyhow::ensure!(is_plain, "the GitHub token holds a space or a character that no token has");
+            builder = builder.personal_token(token.clone());
+        }
+        let octocrab = builder.build_with_reqwest(connection.http.clone())?;
+        Ok(Self::new(connection, octocrab, token.map_or(Credential::None, Credential::Token)))
+    }
+
+    pub(super) fn new(connection: &Arc<Connection>, octocrab: Octocrab, credential: Credential) -> Self {
+        static READERS: AtomicU64 = AtomicU64::new(0);
+        let reader = READERS.fetch_add(1, Ordering::Relaxed);
+        let session = Arc::new(Session { reader, octocrab, credential, pause: Mutex::new((Timestamp::MIN, 0)) });
+        Self { connection: connection.clone(), session, max_age: SignedDuration::ZERO, fence: None }
+    }
+
+    pub(super) fn installation(&self, id: u64) -> Result<Self> {
+        let octocrab = self.session.octocrab.installation(id.into()).map_err(|error| self.transport_error(error))?;
+        Ok(Self::new(&self.connection, octocrab, Credential::Installation(tokio::sync::Mutex::default())))
+    }
+
+    pub(crate) fn fenced(&self, fence: Fence) -> Self {
+        Self { fence: Some(fence), ..self.clone() }
+    }
+
+    pub(super) fn within(&self, max_age: SignedDuration) -> Self {
+        Self { max_age, ..self.clone() }
+    }
+
+    /// Each segment of `path` is encoded, so a name from outside cannot reach another route.
+    pub(super) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
+        let mut url = self.connection.api.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path.split('/').filter(|segment| !segment.is_empty()));
+        }
+        if !query.is_empty() {
+            url.query_pairs_mut().extend_pairs(query);
+        }
+        url
+    }
+
+    pub(super) async fn get<T: DeserializeOwned + Send + Sync + 'static>(&self, url: Url) -> Result<Arc<T>> {
+        Ok(self.read(url, Form::Json, parse, |_| true).await?.0)
+    }
+
+    pub(super) async fn get_text(&self, url: Url) -> Result<Arc<String>> {
+        let decode = |bytes: &[u8]| Ok(String::from_utf8_lossy(bytes).into_owned());
+        Ok(self.read(url, Form::Raw, decode, |_| true).await?.0)
+    }
+
+    /// Every page of a list. `items` finds the list in a page.
+    pub(super) async fn list<Page, T: Clone>(&self, mut url: Url, items: fn(&Page) -> &[T]) -> Result<Vec<T>>
+    where
+        Page: DeserializeOwned + Send + Sync + 'static,
+    {
+        url.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
+        let mut all = Vec::new();
+        for _ in 0..MOST_PAGES {
+            let has_room = |page: &Page| items(page).len() < PAGE_SIZE;
+            let (page, next) = match self.read(url, Form::Json, parse, has_room).await {
+                // GitHub ends some lists at 1,000 items this way.
+                Err(Error::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. }) if !all.is_empty() => {
+                    return Ok(all);
+                }
+                page => page?,
+            };
+            all.extend_from_slice(items(&page));
+            let Some(next) = next else { return Ok(all) };
+            url = next;
+        }
+        Err(Error::Unclear(format!("a list has more than {MOST_PAGES} pages")))
+    }
+
+    pub(super) async fn write<T: DeserializeOwned>(&self, method: Method, url: Url, body: &Value) -> Result<T> {
+        self.check_fence()?;
+        let body = if body.is_null() { String::new() } else { body.to_string() };
+        let response = self.accepted(self.send(method, url, JSON, None, body).await?).await?;
+        let bytes = read_body(response, ANSWER_LIMIT).await?;
+        parse(if bytes.is_empty() { b"null" } else { &bytes })
+    }
+
+    /// Streams a file to the upload host, which octocrab would first hold in memory.
+    pub(super) async fn upload(&self, url: Url, file: tokio::fs::File, size: u64) -> Result<()> {
+        let token = self.ready().await?;
+        self.check_fence()?;
+        let mut request = self.connection.http.post(url).header(header::CONTENT_LENGTH, size).body(file);
+        request = request.header(header::CONTENT_TYPE, "application/octet-stream").header(header::ACCEPT, JSON);
+        if let Some(token) = token {
+            request = request.bearer_auth(token.expose_secret());
+        }
+        let response = request.send().await.map_err(|error| Error::Unclear(network::describe(error)))?;
+        self.accepted(response).await.map(drop)
+    }
+
+    /// Starts a download. The API answers with a signed address on another host, which gets no credentials.
+    pub(super) async fn download(&self, url: Url, accept: &'static str) -> Result<Response> {
+        let response = self.send(Method::GET, url.clone(), accept, None, String::new()).await?;
+        match location(&url, &response) {
+            // A refusal there is an address that has expired, and says nothing about the file.
+            Some(signed) => self.download_anonymously(signed).await.map_err(|error| Error::Unclear(error.to_string())),
+            None => self.accepted(response).await,
+        }
+    }
+
+    pub(crate) async fn download_anonymously(&self, mut url: Url) -> Result<Response> {
+        for _ in 0..MOST_REDIRECTS {
+            if url.scheme() != "https" && url.scheme() != self.connection.api.scheme() {
+                return Err(Error::Unclear("a download was redirected to plain HTTP".into()));
+            }
+            let request = self.connection.http.get(url.clone()).send();
+            let response = request.await.map_err(|error| Error::Unclear(network::describe(error)))?;
+            match (location(&url, &response), response.status()) {
+                (Some(next), _) => url = next,
+                (None, status) if status.is_success() => return Ok(response),
+                (None, status @ StatusCode::NOT_FOUND) => {
+                    return Err(Error::Refused { status, message: "Not Found".into() });
+                }
+                (None, status) => {
+                    return Err(Error::Unclear(format!("a download ended with HTTP {}", status.as_u16())));
+                }
+            }
+        }
+        Err(Error::Unclear("a download was redirected too often".into()))
+    }
+
+    /// A full last page can gain a next one without changing, so its ETag counts only if it `has_room`.
+    async fn read<T: Send + Sync + 'static>(
+        &self,
+        url: Url,
+        form: Form,
+        decode: impl Fn(&[u8]) -> Result<T>,
+        has_room: impl Fn(&T) -> bool,
+    ) -> Result<(Arc<T>, Option<Url>)> {
+        let Connection { cache, clock, .. } = &*self.connection;
+        let key = Key { reader: self.session.reader, url: url.clone(), parsed_as: TypeId::of::<T>() };
+        let kept = cache.get(&key);
+        if let Some(young) = kept.as_ref().filter(|kept| clock.now().duration_since(kept.read).abs() < self.max_age) {
+            return open(young.clone());
+        }
+
+        let etag = kept.as_ref().and_then(|kept| kept.etag.clone());
+        let response = self.send(Method::GET, url.clone(), form.accept(), etag, String::new()).await?;
+        let read = clock.now();
+        let entry = match (response.status(), kept) {
+            (StatusCode::NOT_MODIFIED, Some(kept)) => Entry { read, ..kept },
+            (StatusCode::NOT_FOUND, _) => Entry { value: None, etag: None, next_page: None, read, size: 0 },
+            _ => {
+                let response = self.accepted(response).await?;
+                let (etag, next_page) = (response.headers().get(header::ETAG).cloned(), next_page(&url, &response));
+                let bytes = read_body(response, form.limit()).await?;
+                let value = decode(&bytes)?;
+                let etag = etag.filter(|_| next_page.is_some() || has_room(&value));
+                Entry { value: Some(Arc::new(value)), etag, next_page, read, size: form.kept_size(bytes.len()) }
+            }
+        };
+        cache.insert(key, entry.clone());
+        open(entry)
+    }
+
+    /// Follows only the redirects of a renamed repository, which stay on the API's own origin.
+    async fn send(
+        &self,
+        method: Method,
+        mut url: Url,
+        accept: &'static str,
+        etag: Option<HeaderValue>,
+        body: String,
+    ) -> Result<Response> {
+        for _ in 0..MOST_REDIRECTS {
+            self.ready().await?;
+            let mut request = http::Request::builder().method(&method).uri(url.as_str()).header(header::ACCEPT, accept);
+            request = request.header(header::USER_AGENT, network::USER_AGENT);
+            if let Some(etag) = &etag {
+                request = request.header(header::IF_NONE_MATCH, etag);
+            }
+            if !body.is_empty() {
+                request = request.header(header::CONTENT_TYPE, "application/json");
+            }
+            let request = request.body(body.clone()).map_err(|error| Error::Unclear(error.to_string()))?;
+            let response = self.session.octocrab.execute(request).await.map_err(|error| self.transport_error(error))?;
+            let response = Response::from(response.map(reqwest::Body::wrap));
+            tracing::debug!(%method, path = url.path(), status = response.status().as_u16(), "GitHub answered");
+            match location(&url, &response) {
+                Some(next) if next.origin() == self.connection.api.origin() => url = next,
+                _ => return Ok(response),
+            }
+        }
+        Err(Error::Unclear("a request was redirected too often".into()))
+    }
+
+    /// Fails while GitHub has told us to wait. Returns the token, minted if need be.
+    async fn ready(&self) -> Result<Option<SecretString>> {
+        let (until, _) = *self.pause();
+        if self.connection.clock.now() < until {
+            return Err(Error::Limited { until });
+        }
+        match &self.session.credential {
+            Credential::None => Ok(None),
+            Credential::Token(token) => Ok(Some(token.clone())),
+            Credential::Installation(minting) => {
+                let _turn = minting.lock().await;
+                self.session.octocrab.installation_token().await.map(Some).map_err(|error| self.transport_error(error))
+            }
+        }
+    }
+
+    async fn accepted(&self, response: Response) -> Result<Response> {
+        if response.status().is_success() {
+            self.pause().1 = 0;
+            return Ok(response);
+        }
+        let (status, headers) = (response.status(), response.headers().clone());
+        let body = read_body(response, FILE_LIMIT).await.unwrap_or_default();
+        Err(self.failure(status, &headers, &body))
+    }
+
+    fn failure(&self, status: StatusCode, headers: &http::HeaderMap, body: &[u8]) -> Error {
+        let mut pause = self.pause();
+        let patience = SignedDuration::from_secs(61 << pause.1.min(5));
+        let error = Error::from_answer(status, headers, body, self.connection.clock.now(), patience);
+        if let Error::Limited { until } = error {
+            *pause = (until.max(pause.0), pause.1 + 1);
+        }
+        error
+    }
+
+    /// octocrab reports an answer as an error only when it was minting a token.
+    fn transport_error(&self, error: octocrab::Error) -> Error {
+        let octocrab::Error::GitHub { source, .. } = error else {
+            return Error::Unclear(match error {
+                octocrab::Error::Reqwest { source, .. } => network::describe(source),
+                other => anyhow::Error::from(other).root_cause().to_string(),
+            });
+        };
+        let body = serde_json::json!({ "message": source.message }).to_string();
+        match self.failure(source.status_code, &source.headers.clone().unwrap_or_default(), body.as_bytes()) {
+            refused @ Error::Refused { .. } => Error::Unauthorized(refused.to_string()),
+            other => other,
+        }
+    }
+
+    fn check_fence(&self) -> Result<()> {
+        if self.fence.as_ref().is_none_or(|holds| holds()) { Ok(()) } else { Err(Error::ClaimLost) }
+    }
+
+    fn pause(&self) -> std::sync::MutexGuard<'_, (Timestamp, u32)> {
+        self.session.pause.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Form {
+    Json,
+    Raw,
+}
+
+impl Form {
+    fn accept(self) -> &'static str {
+        match self {
+            Self::Json => JSON,
+            Self::Raw => "application/vnd.github.raw+json",
+        }
+    }
+
+    fn limit(self) -> usize {
+        match self {
+            Self::Json => ANSWER_LIMIT,
+            Self::Raw => FILE_LIMIT,
+        }
+    }
+
+    /// Most of a JSON answer is fields that the bot drops.
+    fn kept_size(self, received: usize) -> u64 {
+        match self {
+            Self::Json => received as u64 / 4,
+            Self::Raw => received as u64,
+        }
+    }
+}
+
+fn open<T: Send + Sync + 'static>(entry: Entry) -> Result<(Arc<T>, Option<Url>)> {
+    let value = entry.value.and_then(|value| value.downcast().ok());
+    let value = value.ok_or_else(|| Error::Refused { status: StatusCode::NOT_FOUND, message: "Not Found".into() })?;
+    Ok((value, entry.next_page))
+}
+
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    serde_json::from_slice(bytes).map_err(|error| Error::Unclear(format!("unexpected JSON: {error}")))
+}
+
+async fn read_body(response: Response, limit: usize) -> Result<bytes::Bytes> {
+    network::read_body(response, limit).await.map_err(|error| Error::Unclear(error.to_string()))
+}
+
+fn location(from: &Url, response: &Response) -> Option<Url> {
+    let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())?;
+    from.join(location.to_str().ok()?).ok()
+}
+
+fn next_page(from: &Url, response: &Response) -> Option<Url> {
+    let links = response.headers().get(header::LINK)?.to_str().ok()?;
+    let (address, _) =
+        links.split('<').filter_map(|link| link.split_once('>')).find(|(_, rel)| rel.contains("rel=\"next\""))?;
+    from.join(address).ok().filter(|next| next.origin() == from.origin())
+}

@@ -1,0 +1,94 @@
+//! What a failed call means for the caller.
+
+use http::{HeaderMap, StatusCode};
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Error {
+    /// GitHub said no, so nothing was changed.
+    #[error("{message} (HTTP {})", status.as_u16())]
+    Refused { status: StatusCode, message: String },
+    #[error("GitHub's rate limit is spent until {}", undraft_workflows::wording::time(*until))]
+    Limited { until: Timestamp },
+    #[error("GitHub does not accept the credentials: {0}")]
+    Unauthorized(String),
+    /// A write that ends this way may have been applied.
+    #[error("GitHub did not answer properly: {0}")]
+    Unclear(String),
+    #[error("another replica has taken this repository over")]
+    ClaimLost,
+}
+
+impl Error {
+    pub(crate) fn is_missing(&self) -> bool {
+        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. })
+    }
+
+    /// Whether trying again at once would end the same way.
+    pub(crate) fn is_lasting(&self) -> bool {
+        matches!(self, Self::Refused { .. } | Self::Limited { .. } | Self::Unauthorized(_))
+    }
+
+    /// Whether the world is already as the write would leave it, and the read before it lagged behind.
+    pub(crate) fn is_redundant(&self) -> bool {
+        let signs = ["already_exists", "already exists", "Reference does not exist"];
+        matches!(self, Self::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, message }
+            if signs.iter().any(|sign| message.contains(sign)))
+    }
+
+    /// `patience` is the wait for a secondary limit that names none.
+    pub(super) fn from_answer(
+        status: StatusCode,
+        headers: &HeaderMap,
+        body: &[u8],
+        now: Timestamp,
+        patience: SignedDuration,
+    ) -> Self {
+        let message = message(body).unwrap_or_else(|| status.canonical_reason().unwrap_or("no reason given").into());
+        let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
+        let told = number("retry-after").or_else(|| {
+            (number("x-ratelimit-remaining")? == 0)
+                .then(|| Some(number("x-ratelimit-reset")?.saturating_sub(now.as_second())))?
+        });
+        let sounds_limited = message.contains("rate limit") || message.contains("submitted too quickly");
+        let limited = match status.as_u16() {
+            429 => true,
+            403 => told.is_some() || sounds_limited,
+            422 => sounds_limited,
+            _ => false,
+        };
+        match status.as_u16() {
+            _ if limited => {
+                let wait = told.map_or(patience, |seconds| SignedDuration::from_secs(seconds.clamp(0, 2 * 3600) + 1));
+                Self::Limited { until: now + wait }
+            }
+            401 => Self::Unauthorized(message),
+            400..500 => Self::Refused { status, message },
+            code => Self::Unclear(format!("{message} (HTTP {code})")),
+        }
+    }
+}
+
+/// `errors` may be absent, or hold strings, or objects with any of their fields missing.
+fn message(body: &[u8]) -> Option<String> {
+    let body: Value = serde_json::from_slice(body).ok()?;
+    let details = body["errors"].as_array().into_iter().flatten();
+    let details = details.filter_map(|error| error.as_str().or(error["message"].as_str()).or(error["code"].as_str()));
+    let parts: Vec<_> = body["message"].as_str().into_iter().chain(details).collect();
+    (!parts.is_empty()).then(|| parts.join(": ").chars().take(400).collect())
+}
+
+pub(crate) trait Optional<T> {
+    /// Turns "not found" into nothing, and keeps every other failure.
+    fn optional(self) -> Result<Option<T>, Error>;
+}
+
+impl<T> Optional<T> for Result<T, Error> {
+    fn optional(self) -> Result<Option<T>, Error> {
+        match self {
+            Err(error) if error.is_missing() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+}

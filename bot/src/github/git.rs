@@ -1,0 +1,211 @@
+//! Refs, commits and files.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+use http::StatusCode;
+use jiff::SignedDuration;
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::json;
+use undraft_policies::{CommitSha, Tag};
+use undraft_workflows::pulls::{Change, ChangedFile};
+
+use super::{Error, Optional, Repository, Result, pulls::WireFile};
+
+/// What a commit id names cannot change.
+const FOREVER: SignedDuration = SignedDuration::MAX;
+const DEEPEST_TAG: usize = 5;
+
+/// A repository's tags by name.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tags(BTreeMap<String, Object>);
+
+#[derive(Clone, Debug, Deserialize)]
+struct Object {
+    sha: CommitSha,
+    #[serde(rename = "type")]
+    kind: ObjectKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum ObjectKind {
+    Commit,
+    Tag,
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Deserialize)]
+struct Ref {
+    #[serde(default, rename = "ref")]
+    name: String,
+    object: Object,
+}
+
+#[derive(Clone, Deserialize)]
+struct Sha {
+    sha: CommitSha,
+}
+
+#[derive(Deserialize)]
+struct Commit {
+    message: String,
+    tree: Sha,
+}
+
+impl Tags {
+    pub(crate) fn names(&self) -> BTreeSet<String> {
+        self.0.keys().cloned().collect()
+    }
+
+    pub(crate) fn versions(&self) -> BTreeSet<Tag> {
+        self.0.keys().filter_map(|name| name.parse().ok()).collect()
+    }
+}
+
+impl Repository {
+    pub(crate) async fn tags(&self) -> Result<Tags> {
+        Ok(Tags(self.refs("tags/", "").await?))
+    }
+
+    pub(crate) async fn branches(&self, prefix: &str) -> Result<Vec<String>> {
+        Ok(self.refs("heads/", prefix).await?.into_keys().collect())
+    }
+
+    /// The commit of a tag in the list.
+    pub(crate) async fn commit_of(&self, tags: &Tags, tag: &Tag) -> Result<Option<CommitSha>> {
+        self.peel(tags.0.get(&tag.to_string()).cloned()).await
+    }
+
+    /// Where `tags/NAME` or `heads/NAME` points now.
+    pub(crate) async fn resolve(&self, reference: &str) -> Result<Option<CommitSha>> {
+        let found = self.get::<Ref>(&format!("git/ref/{reference}"), &[]).await.optional()?;
+        self.peel(found.map(|found| found.object.clone())).await
+    }
+
+    /// Like [`Self::resolve`] for a branch that is often missing: a 404 costs quota, and an unchanged list does not.
+    pub(crate) async fn branch(&self, name: &str) -> Result<Option<CommitSha>> {
+        Ok(self.refs("heads/", name).await?.remove(name).map(|object| object.sha))
+    }
+
+    pub(crate) async fn head(&self, branch: &str) -> Result<CommitSha> {
+        Ok(self.get::<Ref>(&format!("git/ref/heads/{branch}"), &[]).await?.object.sha.clone())
+    }
+
+    /// The full id of an abbreviated one.
+    pub(crate) async fn find_commit(&self, id: &str) -> Result<Option<CommitSha>> {
+        match self.get::<Sha>(&format!("commits/{id}"), &[]).await {
+            Err(Error::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. }) => Ok(None),
+            // The route takes branch names too, and a branch can be named like an id.
+            commit => {
+                Ok(commit.optional()?.map(|commit| commit.sha.clone()).filter(|sha| sha.as_str().starts_with(id)))
+            }
+        }
+    }
+
+    pub(crate) async fn is_ancestor(&self, commit: &CommitSha, of: &CommitSha) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Comparison {
+            status: String,
+        }
+        let comparison =
+            self.get::<Comparison>(&format!("compare/{commit}...{of}"), &[("per_page", "1")]).await.optional()?;
+        Ok(comparison.is_some_and(|comparison| matches!(comparison.status.as_str(), "ahead" | "identical")))
+    }
+
+    /// Whether a commit has a file that its first parent lacks.
+    pub(crate) async fn adds_file(&self, commit: &CommitSha, path: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Changes {
+            #[serde(default)]
+            files: Vec<WireFile>,
+        }
+        let changes = self.within(FOREVER).get::<Changes>(&format!("commits/{commit}"), &[]).await?;
+        Ok(changes.files.iter().map(ChangedFile::from).any(|file| file.path == path && file.change == Change::Added))
+    }
+
+    pub(crate) async fn commit_message(&self, commit: &CommitSha) -> Result<String> {
+        Ok(self.commit(commit).await?.message.clone())
+    }
+
+    /// A file on the default branch.
+    pub(crate) async fn file(&self, path: &str) -> Result<Option<Arc<String>>> {
+        self.github.get_text(self.url(&format!("contents/{path}"), &[])).await.optional()
+    }
+
+    pub(crate) async fn file_at(&self, path: &str, commit: &CommitSha) -> Result<Option<Arc<String>>> {
+        let url = self.url(&format!("contents/{path}"), &[("ref", commit.as_str())]);
+        self.github.within(FOREVER).get_text(url).await.optional()
+    }
+
+    /// The names of the files in a folder.
+    pub(crate) async fn folder_at(&self, path: &str, commit: &CommitSha) -> Result<Vec<String>> {
+        let path = format!("contents/{path}");
+        let listing =
+            self.within(FOREVER).get::<serde_json::Value>(&path, &[("ref", commit.as_str())]).await.optional()?;
+        let entries = listing.iter().filter_map(|listing| listing.as_array()).flatten();
+        Ok(entries
+            .filter(|entry| entry["type"] == "file")
+            .filter_map(|entry| entry["name"].as_str().map(String::from))
+            .collect())
+    }
+
+    pub(crate) async fn create_ref(&self, reference: &str, sha: &str) -> Result<()> {
+        self.post::<IgnoredAny>("git/refs", json!({ "ref": format!("refs/{reference}"), "sha": sha })).await.map(drop)
+    }
+
+    pub(crate) async fn force_branch(&self, name: &str, commit: &CommitSha) -> Result<()> {
+        self.patch::<IgnoredAny>(&format!("git/refs/heads/{name}"), json!({ "sha": commit, "force": true }))
+            .await
+            .map(drop)
+    }
+
+    pub(crate) async fn delete_branch(&self, name: &str) -> Result<()> {
+        self.delete(&format!("git/refs/heads/{name}")).await
+    }
+
+    pub(crate) async fn create_tag_object(&self, tag: &Tag, commit: &CommitSha) -> Result<String> {
+        let object = json!({ "tag": tag, "message": format!("{tag}\n"), "object": commit, "type": "commit" });
+        Ok(self.post::<Sha>("git/tags", object).await?.sha.to_string())
+    }
+
+    /// A commit that replaces one file. No ref moves.
+    pub(crate) async fn create_commit(
+        &self,
+        parent: &CommitSha,
+        message: &str,
+        path: &str,
+        text: &str,
+    ) -> Result<CommitSha> {
+        let base = self.commit(parent).await?.tree.sha.clone();
+        let file = json!({ "path": path, "mode": "100644", "type": "blob", "content": text });
+        let tree: Sha = self.post("git/trees", json!({ "base_tree": base, "tree": [file] })).await?;
+        let commit = json!({ "message": message, "tree": tree.sha, "parents": [parent] });
+        Ok(self.post::<Sha>("git/commits", commit).await?.sha)
+    }
+
+    async fn commit(&self, commit: &CommitSha) -> Result<Arc<Commit>> {
+        self.within(FOREVER).get(&format!("git/commits/{commit}"), &[]).await
+    }
+
+    async fn refs(&self, namespace: &str, prefix: &str) -> Result<BTreeMap<String, Object>> {
+        let refs = match self.get::<Vec<Ref>>(&format!("git/matching-refs/{namespace}{prefix}"), &[]).await {
+            // The repository is empty.
+            Err(Error::Refused { status: StatusCode::CONFLICT, .. }) => return Ok(BTreeMap::new()),
+            refs => refs?,
+        };
+        let name = |full: &str| Some(full.strip_prefix("refs/")?.strip_prefix(namespace)?.to_owned());
+        Ok(refs.iter().filter_map(|one| Some((name(&one.name)?, one.object.clone()))).collect())
+    }
+
+    async fn peel(&self, mut object: Option<Object>) -> Result<Option<CommitSha>> {
+        for _ in 0..DEEPEST_TAG {
+            let Some(Object { sha, kind: ObjectKind::Tag }) = &object else { break };
+            object = Some(self.within(FOREVER).get::<Ref>(&format!("git/tags/{sha}"), &[]).await?.object.clone());
+        }
+        Ok(object.filter(|object| object.kind == ObjectKind::Commit).map(|object| object.sha))
+    }
+}

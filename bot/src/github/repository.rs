@@ -1,0 +1,139 @@
+//! A handle on one repository, and who may do what in it.
+
+use std::sync::Arc;
+
+use http::Method;
+use jiff::SignedDuration;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde_json::Value;
+use undraft_policies::{RepositoryName, preflight::Ruleset};
+use url::Url;
+
+use super::{Error, GitHub, Optional, Result, User};
+
+#[derive(Clone)]
+pub(crate) struct Repository {
+    pub(crate) github: GitHub,
+    prefix: String,
+    /// The login under which our own writes appear.
+    pub(super) identity: Option<Arc<str>>,
+}
+
+/// The same in webhooks and in the API, and stored as it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct About {
+    pub(crate) id: u64,
+    #[serde(rename = "full_name")]
+    pub(crate) name: RepositoryName,
+    #[serde(rename = "html_url")]
+    pub(crate) url: String,
+    pub(crate) private: bool,
+    pub(crate) default_branch: String,
+    #[serde(default)]
+    pub(crate) archived: bool,
+    #[serde(default)]
+    pub(crate) has_issues: bool,
+}
+
+impl Repository {
+    /// A name can pass to another repository, and an id cannot.
+    pub(crate) fn by_id(github: GitHub, id: u64, identity: &str) -> Self {
+        Self { github, prefix: format!("repositories/{id}"), identity: Some(identity.into()) }
+    }
+
+    pub(crate) fn by_name(github: GitHub, name: &RepositoryName) -> Self {
+        Self { github, prefix: format!("repos/{name}"), identity: None }
+    }
+
+    /// A handle whose reads may be this old, for what seldom changes and decides nothing.
+    pub(crate) fn within(&self, max_age: SignedDuration) -> Self {
+        Self { github: self.github.within(max_age), ..self.clone() }
+    }
+
+    pub(crate) async fn about(&self) -> Result<About> {
+        self.get("", &[]).await.map(Arc::unwrap_or_clone)
+    }
+
+    pub(crate) async fn may_write(&self, login: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Access {
+            permission: String,
+        }
+        let access = self.get::<Access>(&format!("collaborators/{login}/permission"), &[]).await.optional()?;
+        Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "write" | "admin")))
+    }
+
+    pub(crate) async fn is_team_member(&self, organisation: &str, team: &str, login: &str) -> Result<bool> {
+        #[derive(Deserialize)]
+        struct Membership {
+            state: String,
+        }
+        let url = self.github.url(&format!("orgs/{organisation}/teams/{team}/memberships/{login}"), &[]);
+        match self.github.get::<Membership>(url).await {
+            Err(Error::Refused { .. }) => Ok(false),
+            membership => Ok(membership?.state == "active"),
+        }
+    }
+
+    /// The tag rulesets, as far as the API shows them: some plans and servers have none to show.
+    pub(crate) async fn tag_rulesets(&self) -> Result<Vec<Ruleset>> {
+        #[derive(Clone, Deserialize)]
+        struct Listed {
+            id: u64,
+            target: Option<String>,
+            enforcement: String,
+        }
+        let listed = match self.list::<Listed>("rulesets", &[]).await {
+            Err(Error::Refused { .. }) => return Ok(Vec::new()),
+            listed => listed?,
+        };
+        let mut rulesets = Vec::new();
+        for listed in listed.iter().filter(|one| one.enforcement == "active" && one.target.as_deref() == Some("tag")) {
+            let ruleset = self.get::<Value>(&format!("rulesets/{}", listed.id), &[]).await?;
+            let patterns = |key| Vec::deserialize(&ruleset["conditions"]["ref_name"][key]).unwrap_or_default();
+            let mut rules = ruleset["rules"].as_array().into_iter().flatten();
+            let may_bypass = matches!(ruleset["current_user_can_bypass"].as_str(), Some("always" | "exempt"));
+            rulesets.push(Ruleset {
+                name: ruleset["name"].as_str().unwrap_or_default().into(),
+                include: patterns("include"),
+                exclude: patterns("exclude"),
+                stops_the_bot: !may_bypass && rules.any(|rule| rule["type"] == "creation"),
+            });
+        }
+        Ok(rulesets)
+    }
+
+    pub(super) fn is_us(&self, user: Option<&User>) -> bool {
+        user.zip(self.identity.as_deref()).is_some_and(|(user, identity)| user.login == identity)
+    }
+
+    pub(super) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
+        self.github.url(&format!("{}/{path}", self.prefix), query)
+    }
+
+    pub(super) async fn get<T>(&self, path: &str, query: &[(&str, &str)]) -> Result<Arc<T>>
+    where
+        T: DeserializeOwned + Send + Sync + 'static,
+    {
+        self.github.get(self.url(path, query)).await
+    }
+
+    pub(super) async fn list<T>(&self, path: &str, query: &[(&str, &str)]) -> Result<Vec<T>>
+    where
+        T: DeserializeOwned + Clone + Send + Sync + 'static,
+    {
+        self.github.list(self.url(path, query), Vec::as_slice).await
+    }
+
+    pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
+        self.github.write(Method::POST, self.url(path, &[]), &body).await
+    }
+
+    pub(super) async fn patch<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
+        self.github.write(Method::PATCH, self.url(path, &[]), &body).await
+    }
+
+    pub(super) async fn delete(&self, path: &str) -> Result<()> {
+        self.github.write(Method::DELETE, self.url(path, &[]), &Value::Null).await
+    }
+}

@@ -1,0 +1,48 @@
+//! Finding the workflow run that is this release's.
+
+use undraft_workflows::{
+    Record,
+    record::Origin,
+    runs::{Source, WorkflowRun},
+};
+
+use crate::{github::Result, services::Site};
+
+pub(super) async fn trusted_run(site: &Site<'_>, record: &mut Record) -> Result<Option<WorkflowRun>> {
+    let Some(workflow) = &site.policy.build.workflow else { return Ok(None) };
+    let (tag, commit, default_branch) = (&record.tag, record.commit.clone(), &site.about.default_branch);
+    if record.origin == Origin::TagLast {
+        let run =
+            run_from(site, workflow, &Source::staging(tag.fill(&site.policy.build.staging_branch), commit)).await?;
+        return Ok(run.filter(|run| Some(run.id) > record.build.spent_run));
+    }
+    if let Some(notes_commit) = record.build.notes_commit.clone() {
+        return run_from(site, workflow, &Source::notes(default_branch.clone(), notes_commit)).await;
+    }
+    if let Some(run) = run_from(site, workflow, &Source::tag(tag.to_string(), commit)).await? {
+        return Ok(Some(run));
+    }
+    run_from_notes(site, workflow, record).await
+}
+
+/// Goes from the runs to their commits, because a file's history leaves out the merge commit that has the run.
+async fn run_from_notes(site: &Site<'_>, workflow: &str, record: &mut Record) -> Result<Option<WorkflowRun>> {
+    let default_branch = &site.about.default_branch;
+    let paths: Vec<_> = site.policy.notes.patterns().into_iter().map(|pattern| record.tag.fill(pattern)).collect();
+    for run in site.repository.recent_pushes(workflow, default_branch).await? {
+        for path in &paths {
+            let source = Source::notes(default_branch.clone(), run.commit.clone());
+            if source.trusted(workflow, std::slice::from_ref(&run)).is_some()
+                && site.repository.adds_file(&run.commit, path).await?
+            {
+                record.build.notes_commit = Some(run.commit.clone());
+                return Ok(Some(run));
+            }
+        }
+    }
+    Ok(None)
+}
+
+async fn run_from(site: &Site<'_>, workflow: &str, source: &Source) -> Result<Option<WorkflowRun>> {
+    Ok(source.trusted(workflow, &site.repository.runs_on(&source.commit).await?).cloned())
+}

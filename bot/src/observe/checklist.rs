@@ -1,0 +1,41 @@
+//! Finding a release's checklist.
+
+use undraft_policies::policy::Publish;
+use undraft_workflows::{Record, checklist, owners::Role, situation::Checklist};
+
+use super::owners::Authority;
+use crate::{github::Result, services::Site};
+
+pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checklist> {
+    let repository = &site.repository;
+    if !site.about.has_issues || site.policy.publish == Publish::Never {
+        return Ok(Checklist::Unavailable);
+    }
+    if let Some(number) = record.shown.checklist {
+        if let Some(issue) = repository.issue(number).await? {
+            return Ok(Checklist::Found(issue));
+        }
+        (record.shown.checklist, record.shown.status_comment) = (None, None);
+    }
+
+    let issues = match repository.issues().await {
+        Err(crate::github::Error::Refused { .. }) => return Ok(Checklist::Unavailable),
+        issues => issues?,
+    };
+    for issue in checklist::candidates(&record.tag, &issues) {
+        // Anyone can open an issue, and its author decides which tasks block.
+        let by_maintainer = async {
+            let Ok(authority) = Authority::read(site).await? else { return Ok(false) };
+            Result::<_>::Ok(authority.role(site, &issue.author).await? > Role::Anyone)
+        };
+        if issue.ours || by_maintainer.await? {
+            return Ok(Checklist::Found(issue.clone()));
+        }
+    }
+    for path in checklist::template_paths(&site.policy) {
+        if let Some(template) = repository.file(path).await? {
+            return Ok(Checklist::Missing { template: Some(template.to_string()) });
+        }
+    }
+    Ok(Checklist::Missing { template: None })
+}

@@ -1,0 +1,17 @@
+//! Looking at the world. Everything here reads, and nothing decides.
+
+pub(crate) mod activity;
+mod artifacts;
+mod build;
+mod checklist;
+mod files;
+pub(crate) mod last_look;
+pub(crate) mod owners;
+pub(crate) mod promotion;
+pub(crate) mod proposal;
+mod release;
+mod unzip;
+
+pub(crate) use artifacts::Workbench;
+pub(crate) use files::{Contents, hash};
+pub(crate) use release::{Listing, hosted_release, situation};

@@ -1,0 +1,125 @@
+//! Following a promotion through the manifest repository and the two registries.
+
+mod access;
+mod images;
+mod pulls;
+
+pub(crate) use access::Access;
+use jiff::SignedDuration;
+use undraft_policies::{
+    policy::Promotion,
+    promotion::{ImageList, Progress, Route, Unreadable},
+};
+use undraft_workflows::{
+    Record, Situation,
+    promotion::{Branch, Delivery, Means, branch_name, commit_message},
+};
+
+use super::owners;
+use crate::{
+    github::{Error, Repository},
+    services::Site,
+};
+
+const MANIFEST_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
+
+/// Why the look ended early.
+enum Stop {
+    Broken(String),
+    GitHub(Error),
+}
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::GitHub(error)
+    }
+}
+
+/// Trouble in another repository is a fact about this release, and does not end the pass.
+pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mut Situation) {
+    let Some(policy) = &site.policy.promotion else { return };
+    if situation.facts.is_none() && (record.promotion.tidied || record.promotion.pins.is_empty()) {
+        return;
+    }
+    let progress = look(site, policy, record, situation).await.map_err(|stop| match stop {
+        Stop::Broken(reason) => Unreadable::Broken(reason),
+        Stop::GitHub(error) => Unreadable::Unknown(error.to_string()),
+    });
+    if let Some(facts) = &mut situation.facts {
+        facts.promotion = Some(progress);
+    }
+}
+
+async fn look(
+    site: &Site<'_>,
+    policy: &Promotion,
+    record: &mut Record,
+    situation: &mut Situation,
+) -> Result<Progress, Stop> {
+    let access = Access::to(site, policy).await?;
+    let access = access.ok_or_else(|| Stop::Broken(format!("`{}` is missing or private", policy.repository())))?;
+    let (path, manifest_path) = (policy.images_path(), policy.manifest_path());
+    let broken = |path: &str, fault: &str| Stop::Broken(format!("`{path}` in `{}`: {fault}", policy.repository()));
+
+    // A good manifest is kept for long, and a bad one is read again at once.
+    let route = match read_route(&access.target.within(MANIFEST_LIFETIME), &manifest_path).await? {
+        Ok(route) => route,
+        Err(_) => read_route(&access.target, &manifest_path).await?.map_err(|fault| broken(&manifest_path, &fault))?,
+    };
+    let images_yaml = access.target.file(&path).await?.ok_or_else(|| broken(&path, "it does not exist"))?;
+    let list = ImageList::parse(&images_yaml).map_err(|fault| broken(&path, &fault))?;
+
+    let mut progress = Progress {
+        images: images::observe(site, record, situation.facts.as_ref(), &route, &list).await,
+        pulls: Vec::new(),
+        began: record.began,
+        merged: None,
+        arrived: None,
+        in_doubt: false,
+    };
+    let branch = if record.promotion.tidied { None } else { our_branch(&access, policy, record).await? };
+    let is_over = progress.is_merged() || situation.facts.is_none();
+    record.promotion.tidied = is_over && branch.as_ref().is_none_or(|branch| !branch.ours);
+    let mut pull = None;
+    if !record.promotion.tidied {
+        (progress.pulls, pull) = pulls::observe(site, &access, policy, record, &progress).await?;
+        record.promotion.pull = pull.or(record.promotion.pull);
+    }
+
+    let paths = undraft_workflows::owners::paths_above(&path);
+    let mut approvers = Vec::new();
+    // The nearest file names the project's own approvers, and those above it are not to be bothered.
+    for nearest in paths.chunks(1).filter(|_| !progress.pulls.is_empty()) {
+        approvers =
+            owners::approvers(owners::from_files(&access.target.within(owners::NAMES_LIFETIME), &path, nearest).await?);
+        if !approvers.is_empty() {
+            break;
+        }
+    }
+    situation.delivery = Some(Delivery {
+        url: access.about.url,
+        base: access.about.default_branch,
+        images_yaml: images_yaml.to_string(),
+        means: access.means,
+        path,
+        branch,
+        pull,
+        approvers,
+    });
+    Ok(progress)
+}
+
+async fn read_route(target: &Repository, path: &str) -> Result<Result<Route, String>, Error> {
+    Ok(target.file(path).await?.ok_or_else(|| "it does not exist".to_owned()).and_then(|text| Route::parse(&text)))
+}
+
+async fn our_branch(access: &Access, policy: &Promotion, record: &Record) -> Result<Option<Branch>, Error> {
+    if access.means == Means::Advice {
+        return Ok(None);
+    }
+    let Some(head) = access.home.branch(&branch_name(&policy.project, &record.tag)).await? else { return Ok(None) };
+    Ok(Some(Branch {
+        ours: access.home.commit_message(&head).await?.trim_end() == commit_message(&policy.project, &record.tag),
+        images_yaml: access.home.file_at(&policy.images_path(), &head).await?.unwrap_or_default().to_string(),
+    }))
+}

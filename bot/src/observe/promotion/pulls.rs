@@ -1,0 +1,80 @@
+//! The open pull requests that promote a release, whoever opened them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::SignedDuration;
+use undraft_policies::{
+    policy::Promotion,
+    promotion::{ImageList, Progress, Proposed, Pull},
+};
+use undraft_workflows::{
+    Record,
+    promotion::{Means, branch_name},
+};
+
+use super::Access;
+use crate::{
+    github::{Optional, Result},
+    services::Site,
+};
+
+/// While a pull request is being followed, rivals are looked for only this often: the list changes all day.
+const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(10);
+/// Covers a pull request that was opened shortly before the bot saw the tag.
+const LEAD: SignedDuration = SignedDuration::from_hours(24);
+
+/// The pull requests for this version, and the number of our own if it is open.
+pub(super) async fn observe(
+    site: &Site<'_>,
+    access: &Access,
+    policy: &Promotion,
+    record: &mut Record,
+    progress: &Progress,
+) -> Result<(Vec<Pull>, Option<u64>)> {
+    let (target, path) = (&access.target, policy.images_path());
+    let mut numbers: BTreeSet<_> = record.promotion.followed.iter().chain(&record.promotion.pull).copied().collect();
+    let lifetime = if record.promotion.followed.is_empty() { SignedDuration::ZERO } else { LIST_LIFETIME };
+    for listed in target.within(lifetime).open_pulls().await? {
+        let is_recent = listed.updated_at >= record.began - LEAD;
+        if is_recent && target.changed_files(&listed).await?.iter().any(|file| file.path == path) {
+            numbers.insert(listed.number);
+        }
+    }
+
+    let (mut pulls, mut our_number) = (Vec::new(), None);
+    for number in numbers {
+        let Some(pull) = target.pull(number).await.optional()?.filter(crate::github::Pull::is_open) else { continue };
+        let ours = access.means != Means::Advice
+            && pull.is_from(&access.home_name, &branch_name(&policy.project, &record.tag));
+        our_number = our_number.or(ours.then_some(number));
+
+        let text = target.file_at(&path, &pull.head.sha).await?.unwrap_or_default();
+        let list = ImageList::parse(&text).unwrap_or_default();
+        let mut proposes = BTreeMap::new();
+        for image in progress.unlisted() {
+            let Some(digest) = list.digest(&image.name, &image.tag) else { continue };
+            let single_platform = image.pinned.as_ref() != Some(digest)
+                && site
+                    .registries()
+                    .image(&image.source.with_digest(digest))
+                    .await
+                    .present()
+                    .is_some_and(|found| !found.is_index);
+            proposes.insert(image.name.clone(), Proposed { digest: digest.clone(), single_platform });
+        }
+        if !proposes.is_empty() {
+            let (labels, conflict) = (pull.labels(), pull.mergeable == Some(false));
+            pulls.push(Pull {
+                number,
+                url: pull.url,
+                author: pull.user.unwrap_or_default().login,
+                ours,
+                labels,
+                conflict,
+                proposes,
+            });
+        }
+    }
+    record.promotion.followed = pulls.iter().map(|pull| pull.number).collect();
+    Ok((pulls, our_number))
+}

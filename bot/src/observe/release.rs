@@ -1,0 +1,170 @@
+//! Everything about one release.
+
+use undraft_policies::{
+    Facts, Tag,
+    facts::{CopyState, Files, Hosted, Run, TagState},
+};
+use undraft_workflows::{
+    Record, Situation, drafts,
+    record::Origin,
+    situation::{Checklist, Release, Upload},
+};
+
+use super::{Workbench, build, checklist, files, owners, promotion};
+use crate::{
+    github::{self, Repository, Tags},
+    services::Site,
+};
+
+/// A repository's tags and releases.
+#[derive(Clone, Default)]
+pub(crate) struct Listing {
+    pub(crate) tags: Tags,
+    pub(crate) releases: Vec<Release>,
+}
+
+impl Listing {
+    pub(crate) async fn read(repository: &Repository) -> github::Result<Self> {
+        // In this order, because publishing by hand can make the tag.
+        let releases = repository.releases().await?;
+        Ok(Self { releases, tags: repository.tags().await? })
+    }
+
+    pub(crate) fn published(&self) -> impl Iterator<Item = &Release> {
+        self.releases.iter().filter(|release| release.published.is_some())
+    }
+
+    /// The published release that users of `tag` come from, with its files.
+    pub(super) async fn previous(&self, site: &Site<'_>, tag: &Tag) -> anyhow::Result<Option<(Tag, Files)>> {
+        let previous = tag.previous(self.published().map(|release| &release.tag));
+        let Some(release) = self.published().find(|release| Some(&release.tag) == previous) else { return Ok(None) };
+        // Its download counts change all day, and its files do not.
+        let mut uploads = site.repository.within(jiff::SignedDuration::from_hours(24)).uploads(release.id).await?;
+        Ok(Some((release.tag.clone(), files::read(site, &mut uploads).await?)))
+    }
+}
+
+pub(crate) async fn situation(
+    site: &Site<'_>,
+    listing: &Listing,
+    record: &mut Record,
+    workbench: &mut Workbench,
+) -> anyhow::Result<Situation> {
+    let mut situation = on_github(site, listing, record).await?;
+    situation.checklist = checklist::find(site, record).await?;
+    situation.approvers = owners::to_mention(site).await?;
+    if record.origin == Origin::TagLast && !record.build.branch_removed {
+        situation.staging_branch = site.repository.branch(&record.tag.fill(&site.policy.build.staging_branch)).await?;
+    }
+    if record.needs_gates() {
+        situation.facts = Some(facts(site, listing, record, workbench, &mut situation).await?);
+    }
+    promotion::observe(site, record, &mut situation).await;
+    situation.now = site.now();
+    Ok(situation)
+}
+
+/// The facts of a release or draft that nobody keeps a record of. Nothing when there is neither it nor its tag.
+pub(crate) async fn hosted_release(site: &Site<'_>, listing: &Listing, tag: &Tag) -> anyhow::Result<Option<Facts>> {
+    let aimed_at =
+        listing.releases.iter().filter(|draft| draft.tag == *tag).find_map(|draft| draft.target.parse().ok());
+    let (commit, origin) = match (site.repository.commit_of(&listing.tags, tag).await?, aimed_at) {
+        (Some(commit), _) => (commit, Origin::Tag),
+        (None, Some(commit)) => (commit, Origin::TagLast),
+        (None, None) => return Ok(None),
+    };
+    let mut record = Record::inherited(tag.clone(), commit, origin, site.now());
+    let mut situation = on_github(site, listing, &record).await?;
+    situation.facts = Some(facts(site, listing, &mut record, &mut Workbench::default(), &mut situation).await?);
+    undraft_workflows::remember(&mut record, &mut situation);
+    Ok(situation.facts)
+}
+
+/// The release and its assets, and nothing else yet.
+async fn on_github(site: &Site<'_>, listing: &Listing, record: &Record) -> github::Result<Situation> {
+    let releases = releases_of(site, listing, record).await?;
+    let release = drafts::choose(record, &releases).cloned();
+    let uploads = match &release {
+        Some(release) => site.repository.uploads(release.id).await?,
+        None => Vec::new(),
+    };
+    Ok(Situation {
+        now: site.now(),
+        repository: site.about.name.clone(),
+        facts: None,
+        release,
+        releases,
+        uploads,
+        artifact_files: None,
+        tag_names: listing.tags.names(),
+        staging_branch: None,
+        delivery: None,
+        checklist: Checklist::Unavailable,
+        approvers: Vec::new(),
+    })
+}
+
+/// The list lags behind writes, so the release that we know of is read by id whenever the list may be wrong.
+async fn releases_of(site: &Site<'_>, listing: &Listing, record: &Record) -> github::Result<Vec<Release>> {
+    let mut releases: Vec<_> = listing.releases.iter().filter(|release| release.tag == record.tag).cloned().collect();
+    if let Some(id) = record.draft.id {
+        let listed = releases.iter().find(|release| release.id == id);
+        let may_be_public = record.draft.publishing || record.published.is_some();
+        if listed.is_none_or(|listed| may_be_public && listed.published.is_none()) {
+            releases.retain(|release| release.id != id);
+            releases.extend(site.repository.release(id).await?.filter(|release| release.tag == record.tag));
+        }
+    }
+    Ok(releases)
+}
+
+async fn facts(
+    site: &Site<'_>,
+    listing: &Listing,
+    record: &mut Record,
+    workbench: &mut Workbench,
+    situation: &mut Situation,
+) -> anyhow::Result<Facts> {
+    let Site { policy, repository, .. } = site;
+    let mut facts = Facts::new(record.tag.clone(), files::read(site, &mut situation.uploads).await?);
+    facts.previous = listing.previous(site, &record.tag).await?;
+
+    let run = build::trusted_run(site, record).await?;
+    let is_draft = situation.release.as_ref().is_none_or(|release| release.published.is_none());
+    let artifact_files = match &run {
+        Some(run) if is_draft && !record.is_dormant() => workbench.files(site, record, run).await?,
+        _ => None,
+    };
+    let copy = match &artifact_files {
+        Some(Err(reason)) => CopyState::Impossible(reason.clone()),
+        Some(Ok(files)) if !files.keys().all(|name| is_uploaded(name, &situation.uploads)) => CopyState::Pending,
+        _ => CopyState::Done,
+    };
+    situation.artifact_files = artifact_files.and_then(Result::ok);
+
+    facts.hosted = Some(Hosted {
+        now: site.now(),
+        tags: listing.tags.versions(),
+        pinned: record.commit.clone(),
+        tag: tag_state(repository, &listing.tags, record).await?,
+        draft: drafts::state(&record.tag, &situation.releases),
+        run: run.map(|run| Run { id: run.id, url: run.url, outcome: run.outcome }),
+        checks: if policy.build.checks.is_empty() { Vec::new() } else { repository.checks(&record.commit).await? },
+        copy,
+        assets_changed: None,
+    });
+    facts.lookups = Some(site.registries().look_up(&undraft_policies::wanted(policy, &facts)).await);
+    Ok(facts)
+}
+
+fn is_uploaded(name: &str, uploads: &[Upload]) -> bool {
+    uploads.iter().any(|upload| upload.finished && upload.name.eq_ignore_ascii_case(name))
+}
+
+async fn tag_state(repository: &Repository, tags: &Tags, record: &Record) -> github::Result<TagState> {
+    Ok(match repository.commit_of(tags, &record.tag).await? {
+        Some(commit) => TagState::At(commit),
+        None if record.tagged.is_none() => TagState::NotYet,
+        None => TagState::Gone,
+    })
+}

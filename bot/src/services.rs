@@ -1,0 +1,100 @@
+//! The clients and caches that all passes share, and what one pass knows about its repository.
+
+use std::sync::Arc;
+
+use anyhow::Context;
+use secrecy::{ExposeSecret, SecretString};
+use undraft_policies::{Policy, RepositoryName};
+use url::Url;
+
+use crate::{
+    Clock, Config,
+    config::{Grant, read_secret},
+    github::{About, App, Connection, Fence, GitHub, Repository},
+    network,
+    observe::Contents,
+    registry::Registries,
+};
+
+pub(crate) struct Services {
+    pub(crate) clock: Clock,
+    pub(crate) http: reqwest::Client,
+    pub(crate) connection: Arc<Connection>,
+    /// Nothing on the command line, which has a token instead.
+    pub(crate) app: Option<App>,
+    pub(crate) registries: Registries,
+    pub(crate) contents: Contents,
+    /// Each with a client for its token, if it has one.
+    pub(crate) grants: Vec<(Grant, Option<GitHub>)>,
+    pub(crate) go_proxy: Option<Url>,
+    pub(crate) chat: Option<SecretString>,
+}
+
+/// One repository, as a pass or a command sees it.
+pub(crate) struct Site<'a> {
+    pub(crate) services: &'a Services,
+    pub(crate) repository: Repository,
+    pub(crate) about: About,
+    pub(crate) policy: Policy,
+    /// For writes to other repositories, which this pass's claim must cover too.
+    pub(crate) fence: Option<Fence>,
+}
+
+impl Services {
+    pub(crate) fn new(config: &Config, clock: Clock) -> anyhow::Result<Self> {
+        let http = network::client(config.ca_file.as_deref())?;
+        let api = &config.github.api_url;
+        anyhow::ensure!(
+            matches!(api.scheme(), "http" | "https"),
+            "GitHub's API address {api} must start with https://"
+        );
+        let connection = Connection::new(api.clone(), http.clone(), clock.clone());
+        let app = config.github.app_id.map(|id| {
+            let key = read_secret("github.private_key_file", config.github.private_key_file.as_deref())?;
+            App::new(&connection, id, &key).context("cannot use `github.private_key_file`")
+        });
+        let grants = config.promotion.iter().map(|grant| {
+            let token = grant.token_file.as_deref().map(|path| read_secret("promotion.token_file", Some(path)));
+            let client = token.map(|token| GitHub::with_token(&connection, Some(token?)));
+            Ok((grant.clone(), client.transpose()?))
+        });
+        let chat = config.chat.webhook_url_file.as_deref().map(|path| read_secret("chat.webhook_url_file", Some(path)));
+        let chat = chat.transpose()?;
+        let is_url = |chat: &SecretString| chat.expose_secret().parse::<Url>().is_ok();
+        anyhow::ensure!(chat.as_ref().is_none_or(is_url), "`chat.webhook_url_file` does not hold a URL");
+        let go_proxy = (config.go_proxy != "off").then(|| config.go_proxy.parse());
+        Ok(Self {
+            app: app.transpose()?,
+            registries: Registries::new(config.registries.clone(), http.clone(), clock.clone())?,
+            contents: Contents::default(),
+            grants: grants.collect::<anyhow::Result<_>>()?,
+            go_proxy: go_proxy.transpose().context("`go_proxy` must be a URL or \"off\"")?,
+            chat,
+            connection,
+            clock,
+            http,
+        })
+    }
+}
+
+impl<'a> Site<'a> {
+    /// A repository as the command line reaches it, with a token or without. The policy is the empty one.
+    pub(crate) async fn with_token(
+        services: &'a Services,
+        name: &RepositoryName,
+        token: Option<SecretString>,
+    ) -> anyhow::Result<Self> {
+        let repository = Repository::by_name(GitHub::with_token(&services.connection, token)?, name);
+        let about = repository.about().await.with_context(|| format!("cannot read {name}"))?;
+        Ok(Self { services, repository, about, policy: Policy::default(), fence: None })
+    }
+
+    pub(crate) fn now(&self) -> jiff::Timestamp {
+        self.services.clock.now()
+    }
+
+    /// The registries, with the credentials that this repository may use.
+    pub(crate) fn registries(&self) -> Registries {
+        self.services.registries.for_repository(&self.about.name)
+    }
+}

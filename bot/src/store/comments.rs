@@ -1,0 +1,70 @@
+//! Comments with commands, on their way from stored to decided to answered. Each takes each step once.
+
+use sqlx::AnyConnection;
+use undraft_workflows::{Ledger, Record, commands::Answer};
+
+use super::{Claim, Store, decode, encode};
+use crate::github::Comment;
+
+/// A comment that has not been answered.
+pub(crate) struct Pending {
+    pub(crate) comment: Comment,
+    /// Nothing until its commands have run.
+    pub(crate) answer: Option<Answer>,
+}
+
+impl Store {
+    pub(crate) async fn add_comments(&self, repository: u64, comments: &[Comment]) -> anyhow::Result<()> {
+        for comment in comments {
+            insert(&mut *self.pool.acquire().await?, repository, comment).await?;
+        }
+        Ok(())
+    }
+
+    /// Oldest first.
+    pub(crate) async fn pending_comments(&self, repository: u64) -> anyhow::Result<Vec<Pending>> {
+        let query = sqlx::query_as(
+            "SELECT comment, COALESCE(answer, 'null') FROM comments WHERE repository = $1 AND answered = 0",
+        );
+        let rows: Vec<(String, String)> = query.bind(repository.cast_signed()).fetch_all(&self.pool).await?;
+        let pending =
+            rows.iter().map(|(comment, answer)| Ok(Pending { comment: decode(comment)?, answer: decode(answer)? }));
+        let mut pending = pending.collect::<anyhow::Result<Vec<_>>>()?;
+        pending.sort_by_key(|pending| (pending.comment.created, pending.comment.id));
+        Ok(pending)
+    }
+
+    /// Saves what a comment's commands decided together with the fact that they ran.
+    pub(crate) async fn save_decision(
+        &self,
+        claim: &Claim,
+        ledger: &Ledger,
+        records: &[&Record],
+        (comment, answer): (&Comment, &Answer),
+    ) -> anyhow::Result<()> {
+        let mut transaction = self.begin_save(claim, ledger, records).await?;
+        let update = sqlx::query("UPDATE comments SET answer = $1 WHERE repository = $2 AND name = $3");
+        update.bind(encode(answer)?).bind(claim.repository()).bind(comment.key()).execute(&mut *transaction).await?;
+        Ok(transaction.commit().await?)
+    }
+
+    /// Keeps only the comment's name.
+    pub(crate) async fn mark_answered(&self, repository: u64, comment: &Comment) -> anyhow::Result<()> {
+        let update = sqlx::query(
+            "UPDATE comments SET answered = 1, comment = '', answer = NULL WHERE repository = $1 AND name = $2",
+        );
+        Ok(update.bind(repository.cast_signed()).bind(comment.key()).execute(&self.pool).await.map(drop)?)
+    }
+}
+
+pub(super) async fn insert(connection: &mut AnyConnection, repository: u64, comment: &Comment) -> anyhow::Result<()> {
+    let insert =
+        sqlx::query("INSERT INTO comments (repository, name, comment) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
+    Ok(insert
+        .bind(repository.cast_signed())
+        .bind(comment.key())
+        .bind(encode(comment)?)
+        .execute(connection)
+        .await
+        .map(drop)?)
+}

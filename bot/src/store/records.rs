@@ -1,0 +1,68 @@
+//! The ledger of each repository and the record of each release. Only the holder of the claim writes them.
+
+use std::collections::BTreeMap;
+
+use sqlx::{Any, Transaction};
+use undraft_policies::Tag;
+use undraft_workflows::{Ledger, Record};
+
+use super::{Claim, Store, decode, encode};
+use crate::github;
+
+impl Store {
+    pub(crate) async fn unfinished_records(&self, repository: u64) -> anyhow::Result<BTreeMap<Tag, Record>> {
+        self.records_up_to(repository, 0).await
+    }
+
+    pub(crate) async fn all_records(&self, repository: u64) -> anyhow::Result<BTreeMap<Tag, Record>> {
+        self.records_up_to(repository, 1).await
+    }
+
+    pub(crate) async fn record(&self, repository: u64, tag: &Tag) -> anyhow::Result<Option<Record>> {
+        let query = sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND tag = $2");
+        let row: Option<String> =
+            query.bind(repository.cast_signed()).bind(tag.to_string()).fetch_optional(&self.pool).await?;
+        row.as_deref().map(decode).transpose()
+    }
+
+    pub(crate) async fn has_record(&self, repository: u64, tag: &Tag) -> anyhow::Result<bool> {
+        Ok(self.record(repository, tag).await?.is_some())
+    }
+
+    pub(crate) async fn save(&self, claim: &Claim, ledger: &Ledger, records: &[&Record]) -> anyhow::Result<()> {
+        Ok(self.begin_save(claim, ledger, records).await?.commit().await?)
+    }
+
+    pub(super) async fn begin_save(
+        &self,
+        claim: &Claim,
+        ledger: &Ledger,
+        records: &[&Record],
+    ) -> anyhow::Result<Transaction<'static, Any>> {
+        let mut transaction = self.pool.begin().await?;
+        let update = sqlx::query("UPDATE repositories SET ledger = $1 WHERE id = $2 AND claimed_by = $3");
+        let update = update.bind(encode(ledger)?).bind(claim.repository()).bind(&claim.token);
+        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
+            return Err(github::Error::ClaimLost.into());
+        }
+        for record in records {
+            sqlx::query(
+                "INSERT INTO releases (repository, tag, finished, record) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (repository, tag) DO UPDATE SET finished = $3, record = $4",
+            )
+            .bind(claim.repository())
+            .bind(record.tag.to_string())
+            .bind(i64::from(record.finished))
+            .bind(encode(record)?)
+            .execute(&mut *transaction)
+            .await?;
+        }
+        Ok(transaction)
+    }
+
+    async fn records_up_to(&self, repository: u64, finished: i64) -> anyhow::Result<BTreeMap<Tag, Record>> {
+        let query = sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND finished <= $2");
+        let rows: Vec<String> = query.bind(repository.cast_signed()).bind(finished).fetch_all(&self.pool).await?;
+        rows.iter().map(|row| decode(row).map(|record: Record| (record.tag.clone(), record))).collect()
+    }
+}

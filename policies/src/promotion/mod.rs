@@ -1,0 +1,190 @@
+//! The Kubernetes image promoter: its two files, and how far one release's images have come.
+
+mod files;
+
+use std::{collections::BTreeMap, sync::Arc};
+
+pub use files::{ImageList, ListedImage, Route};
+use jiff::Timestamp;
+
+use crate::{Digest, Fact, ImageReference, RepositoryName, facts::Image, policy::Promotion};
+
+impl Promotion {
+    pub fn repository(&self) -> RepositoryName {
+        self.repository.clone().unwrap_or_else(default_repository)
+    }
+
+    pub fn images_path(&self) -> String {
+        self.images
+            .clone()
+            .unwrap_or_else(|| format!("registry.k8s.io/images/k8s-staging-{}/images.yaml", self.project))
+    }
+
+    pub fn manifest_path(&self) -> String {
+        let usual = || format!("registry.k8s.io/manifests/k8s-staging-{}/promoter-manifest.yaml", self.project);
+        self.manifest.clone().unwrap_or_else(usual)
+    }
+}
+
+/// Where the promoter's manifests are unless a policy says otherwise.
+pub fn default_repository() -> RepositoryName {
+    "kubernetes/k8s.io".parse().expect("this is a repository name")
+}
+
+/// Why nothing is known about a promotion.
+#[derive(Clone, Debug)]
+pub enum Unreadable {
+    /// A file is missing or wrong.
+    Broken(String),
+    /// GitHub did not answer.
+    Unknown(String),
+}
+
+#[derive(Clone, Debug)]
+pub struct Progress {
+    pub images: Vec<Candidate>,
+    /// The open pull requests that promote this version.
+    pub pulls: Vec<Pull>,
+    pub began: Timestamp,
+    pub merged: Option<Timestamp>,
+    pub arrived: Option<Timestamp>,
+    /// The staging tag may be another commit's build, so only a pinned digest counts.
+    pub in_doubt: bool,
+}
+
+/// One image on its way from staging to production.
+#[derive(Clone, Debug)]
+pub struct Candidate {
+    /// As `images.yaml` names it.
+    pub name: String,
+    pub tag: String,
+    pub source: ImageReference,
+    pub destination: ImageReference,
+    pub platforms: Vec<String>,
+    /// Looked up only while it could be pinned.
+    pub staging: Fact<Arc<Image>>,
+    /// Another staging tag of that digest names the release's commit.
+    pub tied: bool,
+    pub pinned: Option<Digest>,
+    /// What `images.yaml` has for the tag.
+    pub listed: Option<Digest>,
+    pub production: Fact<Digest>,
+    /// The promoter has signed it, which it does after the last copy.
+    pub signed: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pull {
+    pub number: u64,
+    pub url: String,
+    pub author: String,
+    pub ours: bool,
+    pub labels: Vec<String>,
+    pub conflict: bool,
+    /// By the image's name.
+    pub proposes: BTreeMap<String, Proposed>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Proposed {
+    pub digest: Digest,
+    /// Staging has it as one platform's image, and not as an index.
+    pub single_platform: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Building,
+    BuildLate,
+    /// An image is in staging, and nothing shows that it was built from this commit.
+    Untied,
+    Unproposed,
+    InReview,
+    Copying,
+    CopyLate,
+    Settling,
+    Done,
+}
+
+impl Candidate {
+    /// An image that nothing is known about yet.
+    pub fn new(route: &Route, name: &str, tag: &str) -> Option<Self> {
+        Some(Self {
+            name: name.into(),
+            tag: tag.into(),
+            source: format!("{}/{name}:{tag}", route.staging).parse().ok()?,
+            destination: format!("{}/{name}:{tag}", route.production).parse().ok()?,
+            platforms: Vec::new(),
+            staging: Fact::Absent,
+            tied: false,
+            pinned: None,
+            listed: None,
+            production: Fact::Absent,
+            signed: false,
+        })
+    }
+
+    /// What keeps the staging image from being fit to promote.
+    pub fn staging_flaw(&self) -> Option<String> {
+        let image = self.staging.present()?;
+        let mut missing = image.missing_platforms(&self.platforms);
+        let unsound = image.children.iter().filter(|child| child.built_for.is_none() || child.is_mislabelled());
+        missing.extend(unsound.map(|child| child.platform.clone()));
+        (!missing.is_empty()).then(|| format!("has no sound image for {}", crate::prose::listed(missing)))
+    }
+
+    pub fn sound_staging_digest(&self) -> Option<&Digest> {
+        self.staging.present().filter(|_| self.staging_flaw().is_none()).map(|image| &image.digest)
+    }
+
+    /// The tag under which the promoter's signature will appear.
+    pub fn signature(&self) -> Option<ImageReference> {
+        self.destination.with_tag(&format!("sha256-{}.sig", self.production.present()?.hex()))
+    }
+
+    fn is_unlisted(&self) -> bool {
+        self.listed.is_none() && self.production.present().is_none()
+    }
+}
+
+impl Progress {
+    /// The images for which no change has been merged.
+    pub fn unlisted(&self) -> impl Iterator<Item = &Candidate> {
+        self.images.iter().filter(|image| image.is_unlisted())
+    }
+
+    pub fn is_merged(&self) -> bool {
+        !self.images.is_empty() && self.unlisted().next().is_none()
+    }
+
+    pub fn has_arrived(&self) -> bool {
+        !self.images.is_empty() && self.images.iter().all(|image| image.production.present().is_some())
+    }
+
+    /// A pull request that promotes all that is left.
+    pub fn covering_pull(&self) -> Option<&Pull> {
+        let covers = |pull: &&Pull| self.unlisted().all(|image| pull.proposes.contains_key(&image.name));
+        self.pulls.iter().filter(covers).min_by_key(|pull| pull.number)
+    }
+
+    pub fn stage(&self, policy: &Promotion, now: Timestamp) -> Stage {
+        let has_lasted = |since: Option<Timestamp>, time| since.is_some_and(|since| now.duration_since(since) >= time);
+        let unpinned = || self.unlisted().filter(|image| image.pinned.is_none());
+        if self.has_arrived() {
+            let settled = self.images.iter().all(|image| image.signed) || has_lasted(self.arrived, policy.settle);
+            if settled { Stage::Done } else { Stage::Settling }
+        } else if self.is_merged() {
+            if has_lasted(self.merged, policy.arrival_within) { Stage::CopyLate } else { Stage::Copying }
+        } else if self.covering_pull().is_some() {
+            Stage::InReview
+        } else if !self.images.is_empty() && unpinned().next().is_none() {
+            Stage::Unproposed
+        } else if self.in_doubt && unpinned().any(|image| image.sound_staging_digest().is_some()) {
+            Stage::Untied
+        } else if has_lasted(Some(self.began), policy.staging_within) {
+            Stage::BuildLate
+        } else {
+            Stage::Building
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! `/release abandon`
+
+use super::{Arguments, Command, Outcome, Refusal, Role, Scene};
+
+pub(super) const COMMAND: Command = Command {
+    name: "abandon",
+    arguments: "VERSION REASON",
+    role: Role::Approver,
+    summary: "Stop the work, and keep the tag",
+    run,
+};
+
+fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
+    let named = arguments.version()?.ok_or(Refusal::Usage)?;
+    let reason = arguments.reason().ok_or(Refusal::Usage)?;
+    let tag = scene.version(Some(named))?;
+    let record = scene.record(&tag)?;
+    record.abandoned = true;
+    let consequence = if record.tagged.is_some() {
+        "Its tag stays, and `clusterctl upgrade` fails for as long as it is the highest one, so release a higher version soon."
+    } else {
+        "It has no tag, so users never saw it."
+    };
+    scene.decide(&tag, format!("abandoned it: {reason}"));
+    Ok(Outcome::Say(format!("{tag} is abandoned. {consequence}")))
+}
