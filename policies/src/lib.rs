@@ -3,6 +3,7 @@
 //! [`evaluate`] runs every gate over a [`Policy`] and the [`Facts`] of one release, and returns a [`Report`].
 //! Nothing here does I/O or reads a clock.
 
+pub mod audit;
 mod catalogue;
 mod content;
 mod cosign;

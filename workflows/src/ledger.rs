@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use undraft_policies::{CommitSha, Digest, Policy, Tag};
+use undraft_policies::{CommitSha, Digest, Policy, Tag, audit::Audit};
 
 use crate::{
     Decisions, Record,
@@ -32,6 +32,8 @@ pub struct Ledger {
     pub pulls_to_check: BTreeSet<u64>,
     /// When `/release check` last ran.
     pub checked: Option<Timestamp>,
+    /// The latest daily audit.
+    pub audit: Option<Audit>,
     /// Until then a write with an unclear outcome may be missing from GitHub's lists, so nothing is decided.
     pub unsettled_until: Option<Timestamp>,
 }
