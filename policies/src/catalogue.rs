@@ -59,5 +59,8 @@ pub fn catalogue() -> String {
         ("Findings shown for one code", format!("{MAX_REPEATS}; the rest are counted")),
     ];
     lines.extend(limits.map(|(what, limit)| format!("| {what} | {limit} |")));
+    lines.push(
+        "\nThe limits on unpacking a workflow's artifacts are in [the policy's reference](policy.md#artifacts).".into(),
+    );
     lines.join("\n") + "\n"
 }

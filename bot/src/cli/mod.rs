@@ -1,7 +1,11 @@
 //! The command line. Data goes to stdout, and progress and logs to stderr.
 
+mod access;
+mod policy;
 mod promote;
 mod serve;
+mod terminal;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -22,7 +26,11 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Arguments),
+    Verify(verify::Arguments),
     Promote(promote::Arguments),
+    /// Check a policy file, or print its schema
+    #[command(subcommand)]
+    Policy(policy::Command),
 }
 
 /// How a command ended. Scripts rely on the numbers.
@@ -49,6 +57,8 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Serve(arguments) => serve::run(arguments).await,
+        Command::Verify(arguments) => verify::run(&arguments).await,
         Command::Promote(arguments) => promote::run(arguments).await,
+        Command::Policy(command) => policy::run(&command),
     }
 }

@@ -39,7 +39,7 @@ pub(super) struct Arguments {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Send a registry's requests to another address
-    #[arg(long = "mirror", value_name = "HOST=URL", value_parser = mirror)]
+    #[arg(long = "mirror", value_name = "HOST=URL", value_parser = super::access::parse_mirror)]
     mirrors: Vec<(String, Url)>,
     /// Change the file too
     #[arg(long)]
@@ -141,9 +141,4 @@ fn replace(path: &Path, text: &str) -> anyhow::Result<()> {
     file.as_file().set_permissions(path.metadata()?.permissions())?;
     file.persist(path)?;
     Ok(())
-}
-
-fn mirror(text: &str) -> anyhow::Result<(String, Url)> {
-    let (host, url) = text.split_once('=').context("write it as HOST=URL")?;
-    Ok((host.into(), url.parse()?))
 }

@@ -68,6 +68,10 @@ impl Repository {
         self.release_at(&format!("releases/{id}")).await
     }
 
+    pub(crate) async fn published_release(&self, tag: &Tag) -> Result<Option<Release>> {
+        Ok(self.release_at(&format!("releases/tags/{tag}")).await?.filter(|release| release.published.is_some()))
+    }
+
     pub(crate) async fn latest_release(&self) -> Result<Option<Release>> {
         self.release_at("releases/latest").await
     }

@@ -4,7 +4,9 @@ pub(crate) mod activity;
 mod artifacts;
 mod build;
 mod checklist;
+pub(crate) mod companions;
 mod files;
+pub(crate) mod folder;
 pub(crate) mod last_look;
 pub(crate) mod owners;
 pub(crate) mod promotion;
@@ -14,4 +16,4 @@ mod unzip;
 
 pub(crate) use artifacts::Workbench;
 pub(crate) use files::{Contents, hash};
-pub(crate) use release::{Listing, hosted_release, situation};
+pub(crate) use release::{Listing, hosted_facts, look_up, situation};

@@ -10,7 +10,7 @@ use undraft_workflows::{
     situation::{Checklist, Release, Upload},
 };
 
-use super::{Workbench, build, checklist, files, owners, promotion};
+use super::{Workbench, build, checklist, companions, files, owners, promotion};
 use crate::{
     github::{self, Repository, Tags},
     services::Site,
@@ -57,15 +57,27 @@ pub(crate) async fn situation(
         situation.staging_branch = site.repository.branch(&record.tag.fill(&site.policy.build.staging_branch)).await?;
     }
     if record.needs_gates() {
-        situation.facts = Some(facts(site, listing, record, workbench, &mut situation).await?);
+        let mut facts = facts(site, listing, record, workbench, &mut situation).await?;
+        look_up(site, &mut facts).await;
+        situation.facts = Some(facts);
     }
     promotion::observe(site, record, &mut situation).await;
     situation.now = site.now();
     Ok(situation)
 }
 
-/// The facts of a release or draft that nobody keeps a record of. Nothing when there is neither it nor its tag.
-pub(crate) async fn hosted_release(site: &Site<'_>, listing: &Listing, tag: &Tag) -> anyhow::Result<Option<Facts>> {
+/// Asks the registries and the companions' repositories what the other facts make it necessary to know.
+pub(crate) async fn look_up(site: &Site<'_>, facts: &mut Facts) {
+    let wanted = undraft_policies::wanted(&site.policy, facts);
+    let mut lookups = site.registries().look_up(&wanted).await;
+    let waiter = (site.about.name.clone(), facts.tag.clone());
+    lookups.companions = companions::look_up(&site.repository.github, Some(&waiter), &wanted).await;
+    facts.lookups = Some(lookups);
+}
+
+/// The facts of a release or draft that nobody keeps a record of, before [`look_up`]. Nothing when there is neither
+/// it nor its tag.
+pub(crate) async fn hosted_facts(site: &Site<'_>, listing: &Listing, tag: &Tag) -> anyhow::Result<Option<Facts>> {
     let aimed_at =
         listing.releases.iter().filter(|draft| draft.tag == *tag).find_map(|draft| draft.target.parse().ok());
     let (commit, origin) = match (site.repository.commit_of(&listing.tags, tag).await?, aimed_at) {
@@ -153,7 +165,6 @@ async fn facts(
         copy,
         assets_changed: None,
     });
-    facts.lookups = Some(site.registries().look_up(&undraft_policies::wanted(policy, &facts)).await);
     Ok(facts)
 }
 

@@ -2,7 +2,7 @@
 
 use std::{collections::HashSet, fs, path::Path};
 
-use undraft_policies::{Policy, catalogue};
+use undraft_policies::{Policy, catalogue, gate_names};
 
 fn assert_current(name: &str, text: &str) {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs").join(name);
@@ -27,9 +27,10 @@ fn the_schema_is_current() {
 fn codes_are_unique_and_start_with_their_gate() {
     let (page, mut seen) = (catalogue(), HashSet::new());
     for section in page.split("\n## ").skip(1) {
-        let gate = section.lines().next().unwrap();
+        let title = section.lines().next().unwrap();
+        let prefix = if gate_names().contains(&title) { format!("{title}.") } else { String::new() };
         for code in section.lines().filter_map(|line| line.strip_prefix("| `")?.split('`').next()) {
-            assert!(code.starts_with(&format!("{gate}.")) && seen.insert(code), "{code}");
+            assert!(code.starts_with(&prefix) && seen.insert(code), "{code}");
         }
     }
 }
