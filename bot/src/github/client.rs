@@ -1,11 +1,8 @@
-//! One way to GitHub: conditional reads, paging, rate limits and redirects. It never sends a write twice.
+//! One way to GitHub: credentials, rate limits and redirects. It never sends a write twice.
 
-use std::{
-    any::TypeId,
-    sync::{
-        Arc, Mutex, PoisonError,
-        atomic::{AtomicU64, Ordering},
-    },
+use std::sync::{
+    Arc, Mutex, PoisonError,
+    atomic::{AtomicU64, Ordering},
 };
 
 use http::{HeaderValue, Method, StatusCode, header};
@@ -19,15 +16,12 @@ use url::Url;
 
 use super::{
     Error, Result,
-    cache::{self, Cache, Entry, Key},
+    reading::{Answers, Freshness},
 };
 use crate::{Clock, network};
 
-const JSON: &str = "application/vnd.github+json";
-const ANSWER_LIMIT: usize = 32 << 20;
-const FILE_LIMIT: usize = 4 << 20;
-const PAGE_SIZE: usize = 100;
-const MOST_PAGES: usize = 100;
+pub(super) const JSON: &str = "application/vnd.github+json";
+pub(super) const ANSWER_LIMIT: usize = 32 << 20;
 const MOST_REDIRECTS: usize = 5;
 
 /// Says whether this process may still write for the repository that it works on.
@@ -37,16 +31,15 @@ pub(crate) type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
 pub(crate) struct Connection {
     pub(super) api: Url,
     pub(super) http: reqwest::Client,
-    clock: Clock,
-    cache: Cache,
+    pub(super) clock: Clock,
+    pub(super) answers: Answers,
 }
 
 #[derive(Clone)]
 pub(crate) struct GitHub {
-    connection: Arc<Connection>,
+    pub(super) connection: Arc<Connection>,
     session: Arc<Session>,
-    /// A kept answer this young is used without asking.
-    max_age: SignedDuration,
+    pub(super) freshness: Freshness,
     fence: Option<Fence>,
 }
 
@@ -68,7 +61,7 @@ pub(super) enum Credential {
 
 impl Connection {
     pub(crate) fn new(api: Url, http: reqwest::Client, clock: Clock) -> Arc<Self> {
-        Arc::new(Self { api, http, clock, cache: cache::new() })
+        Arc::new(Self { api, http, clock, answers: Answers::default() })
     }
 }
 
@@ -89,7 +82,7 @@ impl GitHub {
         static READERS: AtomicU64 = AtomicU64::new(0);
         let reader = READERS.fetch_add(1, Ordering::Relaxed);
         let session = Arc::new(Session { reader, octocrab, credential, pause: Mutex::new((Timestamp::MIN, 0)) });
-        Self { connection: connection.clone(), session, max_age: SignedDuration::ZERO, fence: None }
+        Self { connection: connection.clone(), session, freshness: Freshness::Current, fence: None }
     }
 
     pub(super) fn installation(&self, id: u64) -> Result<Self> {
@@ -102,7 +95,15 @@ impl GitHub {
     }
 
     pub(super) fn within(&self, max_age: SignedDuration) -> Self {
-        Self { max_age, ..self.clone() }
+        self.with(Freshness::Within(max_age))
+    }
+
+    pub(super) fn with(&self, freshness: Freshness) -> Self {
+        Self { freshness, ..self.clone() }
+    }
+
+    pub(super) fn reader(&self) -> u64 {
+        self.session.reader
     }
 
     /// Each segment of `path` is encoded, so a name from outside cannot reach another route.
@@ -115,38 +116,6 @@ impl GitHub {
             url.query_pairs_mut().extend_pairs(query);
         }
         url
-    }
-
-    pub(super) async fn get<T: DeserializeOwned + Send + Sync + 'static>(&self, url: Url) -> Result<Arc<T>> {
-        Ok(self.read(url, Form::Json, parse, |_| true).await?.0)
-    }
-
-    pub(super) async fn get_text(&self, url: Url) -> Result<Arc<String>> {
-        let decode = |bytes: &[u8]| Ok(String::from_utf8_lossy(bytes).into_owned());
-        Ok(self.read(url, Form::Raw, decode, |_| true).await?.0)
-    }
-
-    /// Every page of a list. `items` finds the list in a page.
-    pub(super) async fn list<Page, T: Clone>(&self, mut url: Url, items: fn(&Page) -> &[T]) -> Result<Vec<T>>
-    where
-        Page: DeserializeOwned + Send + Sync + 'static,
-    {
-        url.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
-        let mut all = Vec::new();
-        for _ in 0..MOST_PAGES {
-            let has_room = |page: &Page| items(page).len() < PAGE_SIZE;
-            let (page, next) = match self.read(url, Form::Json, parse, has_room).await {
-                // GitHub ends some lists at 1,000 items this way.
-                Err(Error::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. }) if !all.is_empty() => {
-                    return Ok(all);
-                }
-                page => page?,
-            };
-            all.extend_from_slice(items(&page));
-            let Some(next) = next else { return Ok(all) };
-            url = next;
-        }
-        Err(Error::Unclear(format!("a list has more than {MOST_PAGES} pages")))
     }
 
     pub(super) async fn write<T: DeserializeOwned>(&self, method: Method, url: Url, body: &Value) -> Result<T> {
@@ -190,9 +159,7 @@ impl GitHub {
             match (location(&url, &response), response.status()) {
                 (Some(next), _) => url = next,
                 (None, status) if status.is_success() => return Ok(response),
-                (None, status @ StatusCode::NOT_FOUND) => {
-                    return Err(Error::Refused { status, message: "Not Found".into() });
-                }
+                (None, StatusCode::NOT_FOUND) => return Err(Error::not_found()),
                 (None, status) => {
                     return Err(Error::Unclear(format!("a download ended with HTTP {}", status.as_u16())));
                 }
@@ -201,42 +168,8 @@ impl GitHub {
         Err(Error::Unclear("a download was redirected too often".into()))
     }
 
-    /// A full last page can gain a next one without changing, so its ETag counts only if it `has_room`.
-    async fn read<T: Send + Sync + 'static>(
-        &self,
-        url: Url,
-        form: Form,
-        decode: impl Fn(&[u8]) -> Result<T>,
-        has_room: impl Fn(&T) -> bool,
-    ) -> Result<(Arc<T>, Option<Url>)> {
-        let Connection { cache, clock, .. } = &*self.connection;
-        let key = Key { reader: self.session.reader, url: url.clone(), parsed_as: TypeId::of::<T>() };
-        let kept = cache.get(&key);
-        if let Some(young) = kept.as_ref().filter(|kept| clock.now().duration_since(kept.read).abs() < self.max_age) {
-            return open(young.clone());
-        }
-
-        let etag = kept.as_ref().and_then(|kept| kept.etag.clone());
-        let response = self.send(Method::GET, url.clone(), form.accept(), etag, String::new()).await?;
-        let read = clock.now();
-        let entry = match (response.status(), kept) {
-            (StatusCode::NOT_MODIFIED, Some(kept)) => Entry { read, ..kept },
-            (StatusCode::NOT_FOUND, _) => Entry { value: None, etag: None, next_page: None, read, size: 0 },
-            _ => {
-                let response = self.accepted(response).await?;
-                let (etag, next_page) = (response.headers().get(header::ETAG).cloned(), next_page(&url, &response));
-                let bytes = read_body(response, form.limit()).await?;
-                let value = decode(&bytes)?;
-                let etag = etag.filter(|_| next_page.is_some() || has_room(&value));
-                Entry { value: Some(Arc::new(value)), etag, next_page, read, size: form.kept_size(bytes.len()) }
-            }
-        };
-        cache.insert(key, entry.clone());
-        open(entry)
-    }
-
     /// Follows only the redirects of a renamed repository, which stay on the API's own origin.
-    async fn send(
+    pub(super) async fn send(
         &self,
         method: Method,
         mut url: Url,
@@ -282,13 +215,13 @@ impl GitHub {
         }
     }
 
-    async fn accepted(&self, response: Response) -> Result<Response> {
+    pub(super) async fn accepted(&self, response: Response) -> Result<Response> {
         if response.status().is_success() {
             self.pause().1 = 0;
             return Ok(response);
         }
         let (status, headers) = (response.status(), response.headers().clone());
-        let body = read_body(response, FILE_LIMIT).await.unwrap_or_default();
+        let body = read_body(response, ANSWER_LIMIT).await.unwrap_or_default();
         Err(self.failure(status, &headers, &body))
     }
 
@@ -326,58 +259,15 @@ impl GitHub {
     }
 }
 
-#[derive(Clone, Copy)]
-enum Form {
-    Json,
-    Raw,
-}
-
-impl Form {
-    fn accept(self) -> &'static str {
-        match self {
-            Self::Json => JSON,
-            Self::Raw => "application/vnd.github.raw+json",
-        }
-    }
-
-    fn limit(self) -> usize {
-        match self {
-            Self::Json => ANSWER_LIMIT,
-            Self::Raw => FILE_LIMIT,
-        }
-    }
-
-    /// Most of a JSON answer is fields that the bot drops.
-    fn kept_size(self, received: usize) -> u64 {
-        match self {
-            Self::Json => received as u64 / 4,
-            Self::Raw => received as u64,
-        }
-    }
-}
-
-fn open<T: Send + Sync + 'static>(entry: Entry) -> Result<(Arc<T>, Option<Url>)> {
-    let value = entry.value.and_then(|value| value.downcast().ok());
-    let value = value.ok_or_else(|| Error::Refused { status: StatusCode::NOT_FOUND, message: "Not Found".into() })?;
-    Ok((value, entry.next_page))
-}
-
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     serde_json::from_slice(bytes).map_err(|error| Error::Unclear(format!("unexpected JSON: {error}")))
 }
 
-async fn read_body(response: Response, limit: usize) -> Result<bytes::Bytes> {
+pub(super) async fn read_body(response: Response, limit: usize) -> Result<bytes::Bytes> {
     network::read_body(response, limit).await.map_err(|error| Error::Unclear(error.to_string()))
 }
 
 fn location(from: &Url, response: &Response) -> Option<Url> {
     let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())?;
     from.join(location.to_str().ok()?).ok()
-}
-
-fn next_page(from: &Url, response: &Response) -> Option<Url> {
-    let links = response.headers().get(header::LINK)?.to_str().ok()?;
-    let (address, _) =
-        links.split('<').filter_map(|link| link.split_once('>')).find(|(_, rel)| rel.contains("rel=\"next\""))?;
-    from.join(address).ok().filter(|next| next.origin() == from.origin())
 }

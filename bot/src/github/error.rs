@@ -21,6 +21,10 @@ pub(crate) enum Error {
 }
 
 impl Error {
+    pub(super) fn not_found() -> Self {
+        Self::Refused { status: StatusCode::NOT_FOUND, message: "Not Found".into() }
+    }
+
     pub(crate) fn is_missing(&self) -> bool {
         matches!(self, Self::Refused { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. })
     }

@@ -192,7 +192,7 @@ impl Repository {
     }
 
     async fn refs(&self, namespace: &str, prefix: &str) -> Result<BTreeMap<String, Object>> {
-        let refs = match self.get::<Vec<Ref>>(&format!("git/matching-refs/{namespace}{prefix}"), &[]).await {
+        let refs = match self.list::<Ref>(&format!("git/matching-refs/{namespace}{prefix}"), &[]).await {
             // The repository is empty.
             Err(Error::Refused { status: StatusCode::CONFLICT, .. }) => return Ok(BTreeMap::new()),
             refs => refs?,

@@ -2,13 +2,13 @@
 
 mod actions;
 mod app;
-mod cache;
 mod checks;
 mod client;
 mod error;
 mod git;
 mod issues;
 mod pulls;
+mod reading;
 mod releases;
 mod repository;
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use undraft_policies::{RepositoryName, preflight::Ruleset};
 use url::Url;
 
-use super::{Error, GitHub, Optional, Result, User};
+use super::{Error, GitHub, Optional, Result, User, reading::Freshness};
 
 #[derive(Clone)]
 pub(crate) struct Repository {
@@ -48,6 +48,11 @@ impl Repository {
     /// A handle whose reads may be this old, for what seldom changes and decides nothing.
     pub(crate) fn within(&self, max_age: SignedDuration) -> Self {
         Self { github: self.github.within(max_age), ..self.clone() }
+    }
+
+    /// A handle whose reads rely on nothing that was kept, at the cost of quota.
+    pub(crate) fn afresh(&self) -> Self {
+        Self { github: self.github.with(Freshness::Unconditional), ..self.clone() }
     }
 
     pub(crate) async fn about(&self) -> Result<About> {

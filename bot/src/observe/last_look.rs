@@ -23,11 +23,12 @@ pub(crate) async fn release_holds(
     publication: &Publication,
 ) -> Result<Option<Vec<undraft_policies::Tag>>> {
     let (repository, draft) = (&site.repository, &publication.draft);
+    let afresh = repository.afresh();
     let reference = format!("tags/{}", draft.tag);
     let (commit, current, uploads, releases, latest) = tokio::try_join!(
         repository.resolve(&reference),
         repository.release(draft.id),
-        repository.uploads(draft.id),
+        afresh.uploads(draft.id),
         repository.releases(),
         repository.latest_release(),
     )?;

@@ -10,6 +10,7 @@ mod comments;
 mod contents;
 mod issues;
 pub(crate) mod limits;
+mod objects;
 mod pulls;
 mod refs;
 mod releases;

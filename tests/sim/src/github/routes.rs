@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::access::Caller;
 use super::call::{Call, number};
-use super::{actions, app, assets, checks, comments, contents, issues, limits, pulls, refs, releases};
+use super::{actions, app, assets, checks, comments, contents, issues, limits, objects, pulls, refs, releases};
 use crate::wire::{Origin, Outcome, Response};
 use crate::world::repository::FIRST_REPOSITORY_ID;
 use crate::world::{RepoKey, World};
@@ -116,6 +116,9 @@ fn dispatch(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &
         ("DELETE", ["git", "refs", name @ ..]) => refs::delete(world, call, repo, &name.join("/")),
         ("GET", ["git", "tags", sha]) => refs::get_tag_object(world, repo, sha, 200),
         ("POST", ["git", "tags"]) => refs::create_tag_object(world, call, repo),
+        ("POST", ["git", "trees"]) => objects::create_tree(world, call, repo),
+        ("GET", ["git", "commits", sha]) => objects::get_commit(world, repo, sha, 200),
+        ("POST", ["git", "commits"]) => objects::create_commit(world, call, repo),
         ("POST", ["merge-upstream"]) => refs::merge_upstream(world, call, repo),
 
         ("POST", ["check-runs"]) => checks::create(world, call, repo),

@@ -28,7 +28,7 @@ fn unsigned() -> Value {
     json!({"verified": false, "reason": "unsigned", "signature": null, "payload": null, "verified_at": null})
 }
 
-fn tree_sha(commit: &Commit) -> String {
+pub(crate) fn tree_sha(commit: &Commit) -> String {
     crypto::git_sha("tree", commit.sha.as_bytes())
 }
 

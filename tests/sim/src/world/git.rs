@@ -68,6 +68,8 @@ static NO_FILES: Tree = Tree::new();
 pub(crate) struct Objects {
     pub(crate) commits: BTreeMap<String, Commit>,
     pub(crate) tags: BTreeMap<String, TagObject>,
+    /// Trees that were made through the API.
+    pub(crate) loose_trees: BTreeMap<String, Tree>,
 }
 
 impl Objects {

@@ -1,0 +1,183 @@
+//! Conditional reads, which cost no quota, and paging. Answers are kept parsed, which is many times smaller.
+
+use std::{
+    any::{Any, TypeId},
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering},
+    },
+};
+
+use http::{HeaderValue, Method, StatusCode, header};
+use jiff::{SignedDuration, Timestamp};
+use quick_cache::{Weighter, sync::Cache};
+use reqwest::Response;
+use serde::de::DeserializeOwned;
+use url::Url;
+
+use super::{
+    Error, GitHub, Result,
+    client::{ANSWER_LIMIT, JSON, parse, read_body},
+};
+
+const CAPACITY: u64 = 96 << 20;
+const ENTRY_OVERHEAD: u64 = 512;
+const FILE_LIMIT: usize = 4 << 20;
+const PAGE_SIZE: usize = 100;
+const MOST_PAGES: usize = 100;
+/// A little more than a token lasts, so it costs nothing where a new token changes the ETag anyway.
+const ETAG_LIFETIME: SignedDuration = SignedDuration::from_mins(70);
+
+#[derive(Clone, Copy)]
+pub(crate) enum Freshness {
+    /// Relies on nothing that was kept.
+    Unconditional,
+    Current,
+    /// A kept answer this young is used without asking.
+    Within(SignedDuration),
+}
+
+pub(super) struct Answers {
+    cache: Cache<Key, Entry, BySize>,
+    /// How many items fill a page, in case a server gives fewer than were asked for.
+    page_size: AtomicUsize,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Key {
+    /// Whose answer it is: one tenant must never see another's.
+    reader: u64,
+    url: Url,
+    parsed_as: TypeId,
+}
+
+#[derive(Clone)]
+struct Entry {
+    /// Nothing for "not found".
+    value: Option<Arc<dyn Any + Send + Sync>>,
+    etag: Option<(HeaderValue, Timestamp)>,
+    next_page: Option<Url>,
+    read: Timestamp,
+    size: u64,
+}
+
+#[derive(Clone)]
+struct BySize;
+
+struct Form<T> {
+    accept: &'static str,
+    limit: usize,
+    /// Most of a JSON answer is fields that the bot drops.
+    shrinks_by: u64,
+    decode: fn(&[u8]) -> Result<T>,
+}
+
+impl Default for Answers {
+    fn default() -> Self {
+        Self { cache: Cache::with_weighter(4096, CAPACITY, BySize), page_size: AtomicUsize::new(PAGE_SIZE) }
+    }
+}
+
+impl Weighter<Key, Entry> for BySize {
+    fn weight(&self, _: &Key, entry: &Entry) -> u64 {
+        entry.size + ENTRY_OVERHEAD
+    }
+}
+
+impl GitHub {
+    pub(super) async fn get<T: DeserializeOwned + Send + Sync + 'static>(&self, url: Url) -> Result<Arc<T>> {
+        Ok(self.read(url, json(), |_| false).await?.0)
+    }
+
+    pub(super) async fn get_text(&self, url: Url) -> Result<Arc<String>> {
+        let decode = |bytes: &[u8]| Ok(String::from_utf8_lossy(bytes).into_owned());
+        let form = Form { accept: "application/vnd.github.raw+json", limit: FILE_LIMIT, shrinks_by: 1, decode };
+        Ok(self.read(url, form, |_| false).await?.0)
+    }
+
+    /// Every page of a list. `items` finds the list in a page.
+    pub(super) async fn list<Page, T: Clone>(&self, mut url: Url, items: fn(&Page) -> &[T]) -> Result<Vec<T>>
+    where
+        Page: DeserializeOwned + Send + Sync + 'static,
+    {
+        url.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
+        let (page_size, mut all) = (&self.connection.answers.page_size, Vec::new());
+        for _ in 0..MOST_PAGES {
+            let is_full = |page: &Page| items(page).len() == page_size.load(Ordering::Relaxed);
+            let (page, next) = match self.read(url.clone(), json(), is_full).await {
+                // GitHub ends some lists at 1,000 items this way.
+                Err(Error::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. }) if !all.is_empty() => {
+                    return Ok(all);
+                }
+                page => page?,
+            };
+            all.extend_from_slice(items(&page));
+            let Some(mut next) = next else { return Ok(all) };
+            page_size.store(items(&page).len(), Ordering::Relaxed);
+            next.set_fragment(url.fragment());
+            url = next;
+        }
+        Err(Error::Unclear(format!("a list has more than {MOST_PAGES} pages")))
+    }
+
+    async fn read<T: Send + Sync + 'static>(
+        &self,
+        url: Url,
+        form: Form<T>,
+        is_full: impl Fn(&T) -> bool,
+    ) -> Result<(Arc<T>, Option<Url>)> {
+        let (cache, clock) = (&self.connection.answers.cache, &self.connection.clock);
+        let key = Key { reader: self.reader(), url: url.clone(), parsed_as: TypeId::of::<T>() };
+        let kept = cache.get(&key).filter(|_| !matches!(self.freshness, Freshness::Unconditional));
+        if let (Some(kept), Freshness::Within(age)) = (&kept, self.freshness)
+            && clock.now().duration_since(kept.read).abs() < age
+        {
+            return kept.open();
+        }
+
+        // A full last page can gain a next one and keep its ETag.
+        let may_hide_a_page =
+            |kept: &Entry| kept.open::<T>().is_ok_and(|(page, next)| next.is_none() && is_full(&page));
+        let etag = kept.as_ref().filter(|kept| !may_hide_a_page(kept)).and_then(|kept| kept.etag.clone());
+        let etag = etag.filter(|(_, since)| clock.now() < *since + ETAG_LIFETIME).map(|(etag, _)| etag);
+        let response = self.send(Method::GET, url.clone(), form.accept, etag, String::new()).await?;
+        let read = clock.now();
+        let entry = match (response.status(), kept) {
+            (StatusCode::NOT_MODIFIED, Some(kept)) => Entry { read, ..kept },
+            (StatusCode::NOT_FOUND, _) => Entry { value: None, etag: None, next_page: None, read, size: 0 },
+            _ => {
+                let response = self.accepted(response).await?;
+                let etag = response.headers().get(header::ETAG).map(|etag| (detached(etag), read));
+                let next_page = next_page(&url, &response);
+                let bytes = read_body(response, form.limit).await?;
+                let size = bytes.len() as u64 / form.shrinks_by;
+                Entry { value: Some(Arc::new((form.decode)(&bytes)?)), etag, next_page, read, size }
+            }
+        };
+        cache.insert(key, entry.clone());
+        entry.open()
+    }
+}
+
+impl Entry {
+    fn open<T: Send + Sync + 'static>(&self) -> Result<(Arc<T>, Option<Url>)> {
+        let value = self.value.clone().and_then(|value| value.downcast().ok());
+        Ok((value.ok_or_else(Error::not_found)?, self.next_page.clone()))
+    }
+}
+
+fn json<T: DeserializeOwned>() -> Form<T> {
+    Form { accept: JSON, limit: ANSWER_LIMIT, shrinks_by: 4, decode: parse }
+}
+
+/// A header shares the connection's whole read buffer, which a kept one would keep alive.
+fn detached(header: &HeaderValue) -> HeaderValue {
+    HeaderValue::from_bytes(header.as_bytes()).unwrap_or_else(|_| header.clone())
+}
+
+fn next_page(from: &Url, response: &Response) -> Option<Url> {
+    let mut links =
+        response.headers().get(header::LINK)?.to_str().ok()?.split('<').filter_map(|link| link.split_once('>'));
+    let (address, _) = links.find(|(_, relation)| relation.contains("rel=\"next\""))?;
+    from.join(address).ok().filter(|next| next.origin() == from.origin())
+}

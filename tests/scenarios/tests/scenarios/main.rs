@@ -1,0 +1,3 @@
+//! Stories of releases. After each, the simulator checks the promises and one more pass must write nothing.
+
+mod release;
