@@ -22,9 +22,12 @@ CREATE TABLE releases (
     repository BIGINT NOT NULL,
     tag TEXT NOT NULL,
     finished BIGINT NOT NULL,
+    -- Zero until it is published.
+    published_at BIGINT NOT NULL DEFAULT 0,
     record TEXT NOT NULL,
     PRIMARY KEY (repository, tag)
 );
+CREATE INDEX releases_published ON releases (published_at);
 
 -- Comments with commands. A row stays for good, so that no command runs twice.
 CREATE TABLE comments (

@@ -13,10 +13,12 @@ use url::Url;
 
 use crate::registry::RegistryConfig;
 
+/// What the first start saves about the App that it registered.
+pub(crate) const APP_FILE: &str = "undraft-app.toml";
 const ENVIRONMENT_PREFIX: &str = "UNDRAFT_";
 /// The top-level keys. Other `UNDRAFT_` variables are not ours to refuse: Kubernetes sets some for a Service.
 const KEYS: &[&str] =
-    &["LISTEN", "DATABASE", "GO_PROXY", "CA_FILE", "LOG_FORMAT", "GITHUB__", "REGISTRIES__", "CHAT__"];
+    &["LISTEN", "DATABASE", "GO_PROXY", "CA_FILE", "LOG_FORMAT", "GITHUB__", "REGISTRIES__", "CHAT__", "DASHBOARD__"];
 const LISTS: &[&str] = &["github.accounts", "registries.allow"];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -34,6 +36,7 @@ pub struct Config {
     pub(crate) registries: RegistryConfig,
     pub(crate) promotion: Vec<Grant>,
     pub(crate) chat: ChatConfig,
+    pub(crate) dashboard: DashboardConfig,
 }
 
 #[derive(Clone, Copy, Debug, Default, Deserialize)]
@@ -48,6 +51,8 @@ pub(crate) enum LogFormat {
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct GitHubConfig {
     pub(crate) api_url: Url,
+    /// Where people register Apps, if it does not follow from `api_url`.
+    web_url: Option<Url>,
     pub(crate) app_id: Option<u64>,
     pub(crate) private_key_file: Option<PathBuf>,
     /// One secret a line, so that an old and a new one can overlap.
@@ -77,6 +82,13 @@ pub(crate) struct ChatConfig {
     pub(crate) webhook_url_file: Option<PathBuf>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct DashboardConfig {
+    /// Holds the operator's credential, without which no private repository is shown.
+    pub(crate) token_file: Option<PathBuf>,
+}
+
 impl Default for Config {
     fn default() -> Self {
         Self {
@@ -89,6 +101,7 @@ impl Default for Config {
             registries: RegistryConfig::default(),
             promotion: Vec::new(),
             chat: ChatConfig::default(),
+            dashboard: DashboardConfig::default(),
         }
     }
 }
@@ -96,15 +109,23 @@ impl Default for Config {
 impl Default for GitHubConfig {
     fn default() -> Self {
         let api_url = "https://api.github.com".parse().expect("this is a URL");
-        Self { api_url, app_id: None, private_key_file: None, webhook_secret_file: None, accounts: Vec::new() }
+        Self {
+            api_url,
+            web_url: None,
+            app_id: None,
+            private_key_file: None,
+            webhook_secret_file: None,
+            accounts: Vec::new(),
+        }
     }
 }
 
 impl Config {
-    /// Reads `file`, if there is one, and then the environment.
+    /// Reads what the first start saved, then `file`, and then the environment. Each overrides the one before.
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let mut sources = config::Config::builder();
-        if let Some(file) = file {
+        let saved = Some(Self::folder(file)?.join(APP_FILE)).filter(|saved| saved.exists());
+        for file in saved.as_deref().into_iter().chain(file) {
             let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
             sources = sources.add_source(config::File::from_str(&text, config::FileFormat::Toml));
         }
@@ -125,9 +146,21 @@ impl Config {
         let config = sources.build().and_then(config::Config::try_deserialize);
         config.with_context(|| format!("the configuration in {place}the environment is not valid"))
     }
+
+    /// Where the first start saves its files: beside `file`, or else in the working directory.
+    pub(crate) fn folder(file: Option<&Path>) -> std::io::Result<PathBuf> {
+        let file = file.map(std::path::absolute).transpose()?;
+        Ok(file.as_deref().and_then(Path::parent).map(Into::into).unwrap_or_default())
+    }
 }
 
 impl GitHubConfig {
+    /// `api.github.com` belongs to `github.com`, and an Enterprise Server's API is a path on its site.
+    pub(crate) fn website(&self) -> Url {
+        let derived = || self.api_url.origin().ascii_serialization().replacen("://api.", "://", 1).parse().ok();
+        self.web_url.clone().or_else(derived).unwrap_or_else(|| self.api_url.clone())
+    }
+
     pub(crate) fn admits(&self, account: &str) -> bool {
         self.accounts.is_empty() || self.accounts.iter().any(|allowed| allowed.eq_ignore_ascii_case(account))
     }

@@ -9,6 +9,7 @@ mod config;
 mod engine;
 mod execute;
 mod github;
+mod metrics;
 mod network;
 mod observe;
 mod registry;

@@ -18,6 +18,7 @@ pub mod record;
 mod remember;
 pub mod runs;
 pub mod situation;
+mod standing;
 mod waits;
 pub mod wording;
 
@@ -28,4 +29,5 @@ pub use plan::{Plan, plan};
 pub use record::Record;
 pub use remember::remember;
 pub use situation::Situation;
+pub use standing::Standing;
 pub use waits::{Wait, Who};

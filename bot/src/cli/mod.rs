@@ -1,6 +1,7 @@
 //! The command line. Data goes to stdout, and progress and logs to stderr.
 
 mod access;
+mod doctor;
 mod policy;
 mod promote;
 mod serve;
@@ -26,6 +27,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Serve(serve::Arguments),
+    Doctor(doctor::Arguments),
     Verify(verify::Arguments),
     Promote(promote::Arguments),
     /// Check a policy file, or print its schema
@@ -57,6 +59,7 @@ pub fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
         Command::Serve(arguments) => serve::run(arguments).await,
+        Command::Doctor(arguments) => doctor::run(&arguments).await,
         Command::Verify(arguments) => verify::run(&arguments).await,
         Command::Promote(arguments) => promote::run(arguments).await,
         Command::Policy(command) => policy::run(&command),

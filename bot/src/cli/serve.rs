@@ -1,18 +1,27 @@
 //! `undraft serve`
 
-use std::{io::IsTerminal, path::PathBuf};
+use std::{
+    io::IsTerminal,
+    path::{Path, PathBuf},
+};
 
 use anyhow::Context;
 use futures_util::FutureExt;
-use tokio::signal::unix::{SignalKind, signal};
+use secrecy::ExposeSecret;
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+};
 use tracing_subscriber::EnvFilter;
 
-use super::Exit;
-use crate::{Bot, Clock, Config, config::LogFormat, web};
+use super::{Exit, terminal};
+use crate::{Bot, Clock, Config, config::LogFormat, services::Services, store::Store, web};
 
-/// Run the GitHub App
+/// Run the GitHub App. The first start prints a link to its setup page
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  undraft serve --config undraft.toml\n  UNDRAFT_LISTEN='[::]:8080' undraft serve")]
+#[command(
+    after_help = "Examples:\n  undraft serve\n  undraft serve --config undraft.toml\n  UNDRAFT_LISTEN='[::]:8080' undraft serve"
+)]
 pub(super) struct Arguments {
     /// The configuration. Each key can also be set in the environment, as in `UNDRAFT_GITHUB__APP_ID`
     #[arg(long, value_name = "FILE")]
@@ -20,7 +29,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
-    let config = Config::load(arguments.config.as_deref())?;
+    let mut config = Config::load(arguments.config.as_deref())?;
     start_logging(config.log_format);
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let stop = async move {
@@ -33,12 +42,48 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let stop = stop.shared();
 
     let address = config.listen;
+    let listen = async || {
+        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; change `listen`"))
+    };
+    let mut kept = None;
+    if config.github.app_id.is_none() {
+        let listener = kept.insert(listen().await?);
+        set_up(&config, arguments.config.as_deref(), listener, stop.clone()).await?;
+        if stop.peek().is_some() {
+            return Ok(Exit::Passes);
+        }
+        config = Config::load(arguments.config.as_deref())?;
+    }
     let bot = Bot::start(config, Clock::system()).await?;
-    let listener = tokio::net::TcpListener::bind(address).await;
-    let listener = listener.with_context(|| format!("cannot listen on {address}; change `listen`"))?;
+    let listener = match kept {
+        Some(listener) => listener,
+        None => listen().await?,
+    };
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    tokio::join!(web::serve(listener, bot.router(), stop.clone()), bot.run(stop));
+    tokio::join!(web::serve(&listener, bot.router(), stop.clone()), bot.run(stop));
     Ok(Exit::Passes)
+}
+
+/// Serves the setup page until it has saved an App, or until `stop`.
+async fn set_up(
+    config: &Config,
+    file: Option<&Path>,
+    listener: &TcpListener,
+    stop: impl Future<Output = ()>,
+) -> anyhow::Result<()> {
+    let setup = web::Setup::new(config, Services::new(config, Clock::system())?.connection, Config::folder(file)?)?;
+    // A database that does not open must show before an App is registered.
+    let _store = Store::open(config.database.expose_secret()).await?;
+    let link = setup.link(listener.local_addr()?);
+    terminal::print(&format!("No GitHub App is configured yet. To create one, open this link:\n\n  {link}\n\n"))?;
+    let over = async {
+        tokio::select! {
+            () = stop => {}
+            () = setup.done() => {}
+        }
+    };
+    web::serve(listener, setup.router(), over).await;
+    Ok(())
 }
 
 fn start_logging(format: LogFormat) {

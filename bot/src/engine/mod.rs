@@ -21,6 +21,7 @@ use self::{sweep::Sweeper, watcher::Watcher};
 use crate::{
     Clock, Config,
     github::{self, App},
+    metrics::Metrics,
     services::Services,
     store::{Claim, Ending, Store},
     web,
@@ -43,6 +44,7 @@ pub(crate) struct Engine {
     pub(crate) config: Config,
     pub(crate) services: Services,
     pub(crate) store: Store,
+    pub(crate) metrics: Metrics,
     sweeper: Sweeper,
     watcher: Watcher,
     /// Something has become due.
@@ -57,6 +59,7 @@ impl Bot {
         services.app.as_ref().context("`github.app_id` is not set")?;
         let engine = Arc::new(Engine {
             store: Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?,
+            metrics: Metrics::default(),
             sweeper: Sweeper::default(),
             watcher: Watcher::default(),
             stirred: Notify::new(),
@@ -141,6 +144,7 @@ impl Engine {
             result = pass => result.unwrap_or_else(|_| Err(anyhow::anyhow!("the pass panicked, which is a bug in undraft"))),
             () = self.keep_alive(&claim) => Err(github::Error::ClaimLost.into()),
         };
+        self.metrics.pass_ended(&result);
         let ending = match result {
             Ok(due) => Ending { due, trouble: None },
             Err(error) => {

@@ -19,7 +19,11 @@ const SHORTLY: SignedDuration = SignedDuration::from_secs(3);
 impl Pass<'_> {
     pub(super) async fn advance(&mut self, tag: &Tag) -> anyhow::Result<()> {
         let Some(mut record) = self.records.remove(tag) else { return Ok(()) };
+        let was_timed = record.is_open() && !record.is_dormant();
         let result = self.reconcile(&mut record).await;
+        if let Some(window) = record.window(self.site.now()).filter(|_| was_timed && record.published.is_some()) {
+            self.engine.metrics.window_closed(window);
+        }
         self.records.insert(tag.clone(), record);
         result
     }

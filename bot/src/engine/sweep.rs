@@ -12,6 +12,8 @@ use crate::github::{Error, Installation};
 
 const INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 const RETRY: SignedDuration = SignedDuration::from_secs(30);
+/// Somebody who has just registered the App is about to install it, and may have no webhook.
+const UNTIL_INSTALLED: SignedDuration = SignedDuration::from_secs(10);
 
 pub(super) struct Sweeper(Mutex<Timestamp>);
 
@@ -37,11 +39,14 @@ impl Sweeper {
         *self.due() = engine.now() + INTERVAL;
         if let Err(error) = sweep(engine).await {
             tracing::warn!("cannot list the App's repositories: {error:#}");
-            let retry = engine.now() + RETRY;
-            let mut due = self.due();
-            *due = retry.min(*due);
+            self.bring_forward(engine.now() + RETRY);
         }
         engine.stirred.notify_one();
+    }
+
+    fn bring_forward(&self, to: Timestamp) {
+        let mut due = self.due();
+        *due = to.min(*due);
     }
 
     fn due(&self) -> MutexGuard<'_, Timestamp> {
@@ -55,6 +60,9 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
     // Read first, so that a repository which a webhook adds meanwhile is not taken for a lost one.
     let known = store.repository_ids().await?;
     let installations = app.installations().await?;
+    if installations.is_empty() && known.is_empty() {
+        engine.sweeper.bring_forward(engine.now() + UNTIL_INSTALLED);
+    }
     // Every pass needs it, and a tag should not wait for it.
     app.login().await?;
 

@@ -16,7 +16,7 @@ use super::{About, Connection, GitHub, Optional, Result, User, client::Credentia
 
 pub(crate) struct App {
     pub(crate) id: u64,
-    client: GitHub,
+    pub(super) client: GitHub,
     /// Each client holds its installation's token and its place in the rate limit.
     installations: Mutex<HashMap<u64, GitHub>>,
     permissions: Mutex<HashMap<u64, BTreeMap<String, String>>>,
@@ -29,7 +29,7 @@ pub(crate) struct Installation {
     #[serde(default, deserialize_with = "login")]
     pub(crate) account: String,
     #[serde(default)]
-    permissions: BTreeMap<String, String>,
+    pub(crate) permissions: BTreeMap<String, String>,
     pub(crate) suspended_at: Option<Timestamp>,
 }
 

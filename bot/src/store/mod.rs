@@ -4,6 +4,7 @@ mod comments;
 mod intake;
 mod queue;
 mod records;
+mod survey;
 
 use std::{fs::File, path::Path, sync::Arc, time::Duration};
 
@@ -17,6 +18,7 @@ use sqlx::{
     any::AnyPoolOptions,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
+pub(crate) use survey::Known;
 
 /// Never change one that has been released. Add another.
 const MIGRATIONS: &[(&str, &str)] = &[("start", include_str!("../../migrations/0001_start.sql"))];

@@ -47,13 +47,14 @@ impl Store {
         }
         for record in records {
             sqlx::query(
-                "INSERT INTO releases (repository, tag, finished, record) VALUES ($1, $2, $3, $4)
-                 ON CONFLICT (repository, tag) DO UPDATE SET finished = $3, record = $4",
+                "INSERT INTO releases (repository, tag, finished, record, published_at) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (repository, tag) DO UPDATE SET finished = $3, record = $4, published_at = $5",
             )
             .bind(claim.repository())
             .bind(record.tag.to_string())
             .bind(i64::from(record.finished))
             .bind(encode(record)?)
+            .bind(record.published.as_ref().map_or(0, |published| published.at.as_millisecond()))
             .execute(&mut *transaction)
             .await?;
         }

@@ -16,7 +16,7 @@ const READ_BUFFER: usize = 64 << 10;
 /// How long requests under way may take once the server has been told to stop.
 const DRAIN: Duration = Duration::from_secs(5);
 
-pub(crate) async fn serve(listener: TcpListener, router: axum::Router, stop: impl Future<Output = ()>) {
+pub(crate) async fn serve(listener: &TcpListener, router: axum::Router, stop: impl Future<Output = ()>) {
     let (graceful, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(READ_BUFFER);

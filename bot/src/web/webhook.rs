@@ -17,7 +17,7 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::{
     config::read_secret,
     engine::Engine,
-    github::{About, Comment, CommentKind, WireComment},
+    github::{About, Comment, CommentKind, WireComment, manifest::REPOSITORY_EVENTS},
     store::{Delivery, Intake},
 };
 
@@ -29,20 +29,6 @@ const LARGE_BODIES_AT_ONCE: usize = 3;
 /// GitHub gives up after 10 s, and an Enterprise Server after 30 s.
 const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
-const REPOSITORY_EVENTS: &[&str] = &[
-    "check_run",
-    "create",
-    "delete",
-    "issue_comment",
-    "issues",
-    "pull_request",
-    "pull_request_review",
-    "pull_request_review_comment",
-    "push",
-    "release",
-    "status",
-    "workflow_run",
-];
 const INSTALLATION_EVENTS: &[&str] =
     &["installation", "installation_repositories", "installation_target", "repository"];
 
@@ -106,11 +92,13 @@ impl Receiver {
     }
 }
 
-pub(super) async fn receive(
-    State(receiver): State<Arc<Receiver>>,
-    headers: HeaderMap,
-    body: Body,
-) -> Result<Reply, Reply> {
+pub(super) async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Reply {
+    let (Ok(reply) | Err(reply)) = take_in(&receiver, &headers, body).await;
+    receiver.engine.metrics.webhook_answered(reply.0);
+    reply
+}
+
+async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Reply, Reply> {
     let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
     let read = tokio::time::timeout(BODY_TIMEOUT, receiver.read(body)).await;
     let (body, _turn) = read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took too long\n"))??;

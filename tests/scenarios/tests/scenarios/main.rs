@@ -1,3 +1,4 @@
 //! Stories of releases. After each, the simulator checks the promises and one more pass must write nothing.
 
+mod dashboard;
 mod release;

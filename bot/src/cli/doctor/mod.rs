@@ -1,0 +1,186 @@
+//! `undraft doctor`
+
+mod diagnosis;
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
+
+use secrecy::ExposeSecret;
+use undraft_policies::{Fact, ImageReference, Policy, policy};
+
+use self::diagnosis::{Diagnosis, Health};
+use super::{Exit, terminal};
+use crate::{
+    Clock, Config,
+    config::read_secret,
+    github::{About, App, Installation, Repository},
+    registry::Registries,
+    services::Services,
+    store::Store,
+};
+
+/// No image has this tag, and a registry that says so is working.
+const PROBE_TAG: &str = "undraft-doctor";
+
+/// Check the App's setup, and say how to mend what is wrong
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  undraft doctor\n  undraft doctor --config undraft.toml\n\n\
+    It changes nothing, and can run beside the server. Exit codes: 0 healthy or only warnings, 1 something fails.")]
+pub(super) struct Arguments {
+    /// The configuration, as given to `undraft serve`
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+/// Prints each diagnosis as it is made.
+#[derive(Default)]
+struct Examination {
+    counts: BTreeMap<Health, usize>,
+    /// By host: an image to ask it about, and the client that the bot would use.
+    registries: BTreeMap<String, (ImageReference, Registries)>,
+}
+
+pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
+    let mut examination = Examination::default();
+    let loaded = Config::load(arguments.config.as_deref())
+        .and_then(|config| Ok((Services::new(&config, Clock::system())?, config)));
+    match loaded {
+        Ok((services, config)) => examination.examine(&config, &services).await?,
+        Err(error) => examination.note(&Diagnosis::fail(
+            "config",
+            format!("{error:#}"),
+            "Correct the key or the file that it names. Paths are relative to the working directory.",
+        ))?,
+    }
+    let count = |health| examination.counts.get(&health).copied().unwrap_or_default();
+    let (failures, warnings) = (count(Health::Fail), count(Health::Warn));
+    terminal::print(&format!("\n{} ok, {warnings} to look at, {failures} failing.\n", count(Health::Ok)))?;
+    Ok(if failures == 0 { Exit::Passes } else { Exit::Fails })
+}
+
+impl Examination {
+    fn note(&mut self, diagnosis: &Diagnosis) -> anyhow::Result<()> {
+        *self.counts.entry(diagnosis.health).or_default() += 1;
+        terminal::print(&diagnosis.to_string())
+    }
+
+    async fn examine(&mut self, config: &Config, services: &Services) -> anyhow::Result<()> {
+        self.database(config).await?;
+        let Some(app) = &services.app else {
+            let fix = "Give --config, or run `undraft serve` in this folder and open the link that it prints.";
+            return self.note(&Diagnosis::fail("key", "no App is configured", fix));
+        };
+        let token = config.dashboard.token_file.as_deref().map(|path| ("dashboard.token_file", Some(path)));
+        let secrets = [("github.webhook_secret_file", config.github.webhook_secret_file.as_deref())];
+        for error in secrets.into_iter().chain(token).filter_map(|(key, path)| read_secret(key, path).err()) {
+            self.note(&Diagnosis::fail("secrets", format!("{error:#}"), "Point it at a file that holds the secret."))?;
+        }
+        let there = services.connection.time_at_github().await;
+        self.note(&diagnosis::clock(&config.github.api_url, &there, services.clock.now()))?;
+        if there.is_ok() {
+            self.app(config, services, app).await?;
+        }
+        self.probe_registries(config, services).await
+    }
+
+    async fn database(&mut self, config: &Config) -> anyhow::Result<()> {
+        let read = async {
+            let Some(store) = Store::inspect(config.database.expose_secret()).await? else { return Ok(None) };
+            anyhow::Ok(Some(store.known_repositories().await?))
+        };
+        match read.await {
+            Ok(None) => self.note(&Diagnosis::ok("database", "it will be created at the first start")),
+            Ok(Some(known)) => {
+                self.note(&Diagnosis::ok("database", "it answers"))?;
+                for repository in known.values().filter(|repository| repository.parked.is_none()) {
+                    let Some(trouble) = &repository.trouble else { continue };
+                    let found = format!("the last pass over {} failed: {trouble}", repository.about.name);
+                    self.note(&Diagnosis::warn("passes", found, "It is tried again. If this lasts, read the log."))?;
+                }
+                Ok(())
+            }
+            Err(error) => {
+                let fix = "Check `database`. SQLite needs a folder that it may write to, and Postgres a login.";
+                self.note(&Diagnosis::fail("database", error.to_string(), fix))
+            }
+        }
+    }
+
+    async fn app(&mut self, config: &Config, services: &Services, app: &App) -> anyhow::Result<()> {
+        let settings = app.settings().await;
+        self.note(&diagnosis::key(app.id, &settings))?;
+        let Ok(settings) = settings else { return Ok(()) };
+        self.note(&diagnosis::permissions(&settings))?;
+        self.note(&diagnosis::events(&settings))?;
+        self.note(&diagnosis::deliveries(&app.deliveries().await))?;
+
+        let installations = match app.installations().await {
+            Ok(installations) => installations,
+            Err(error) => return self.note(&Diagnosis::unanswered("installation", &error)),
+        };
+        if installations.is_empty() {
+            let fix = format!("Install it at {}apps/{}/installations/new", config.github.website(), settings.slug);
+            self.note(&Diagnosis::warn("installation", "the App is not installed anywhere", fix))?;
+        }
+        for installation in &installations {
+            let diagnosis = diagnosis::installation(installation, &config.github);
+            self.note(&diagnosis)?;
+            if diagnosis.health == Health::Ok {
+                self.repositories(services, app, installation).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn repositories(
+        &mut self,
+        services: &Services,
+        app: &App,
+        installation: &Installation,
+    ) -> anyhow::Result<()> {
+        let repositories = match app.repositories(installation.id).await {
+            Ok(repositories) => repositories,
+            Err(error) => return self.note(&Diagnosis::unanswered("policy", &error)),
+        };
+        for About { name, .. } in repositories.iter().filter(|about| !about.archived) {
+            let text = match Repository::by_name(app.client(installation.id)?, name).file(policy::PATH).await {
+                Ok(text) => text,
+                Err(error) => return self.note(&Diagnosis::unanswered("policy", &error)),
+            };
+            let policy = text.map(|text| Policy::parse(&text));
+            self.note(&diagnosis::policy(name, policy.as_ref(), installation))?;
+            let Some(Ok(policy)) = policy else { continue };
+            let names = policy.images.iter().map(|image| &image.name).chain(policy.charts.iter().map(|one| &one.name));
+            for image in names.filter_map(|name| probe(name.trim_start_matches("oci://"))) {
+                self.registries.insert(image.registry().into(), (image, services.registries.for_repository(name)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Asks the registries that a policy or the configuration names, and no others.
+    async fn probe_registries(&mut self, config: &Config, services: &Services) -> anyhow::Result<()> {
+        let named: BTreeSet<_> = config.registries.mirrors.keys().chain(config.registries.credentials.keys()).collect();
+        let mut registries = std::mem::take(&mut self.registries);
+        for image in named.into_iter().filter_map(|host| probe(&format!("{host}/library/undraft"))) {
+            registries.entry(image.registry().into()).or_insert((image, services.registries.clone()));
+        }
+        for (host, (image, client)) in registries {
+            self.note(&match client.digest(&image).await {
+                Fact::Present(_) | Fact::Absent => Diagnosis::ok("registry", format!("{host} answers")),
+                Fact::Unknown(reason) => Diagnosis::fail(
+                    "registry",
+                    format!("{host}: {reason}"),
+                    "Check the network, and `registries.allow`, `registries.mirrors` and `registries.credentials`.",
+                ),
+            })?;
+        }
+        Ok(())
+    }
+}
+
+fn probe(name: &str) -> Option<ImageReference> {
+    name.parse::<ImageReference>().ok()?.with_tag(PROBE_TAG)
+}

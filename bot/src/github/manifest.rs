@@ -1,0 +1,100 @@
+//! What the App asks GitHub for, and its registration from a manifest.
+
+use std::{collections::BTreeMap, fmt, sync::Arc};
+
+use http::Method;
+use secrecy::SecretString;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Connection, GitHub};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct Permission {
+    pub(crate) name: &'static str,
+    level: &'static str,
+    pub(crate) purpose: &'static str,
+}
+
+pub(crate) const REQUIRED: &[Permission] = &[
+    Permission { name: "contents", level: "write", purpose: "See drafts, attach files and publish" },
+    Permission { name: "issues", level: "write", purpose: "Keep the checklist, and answer commands" },
+    Permission { name: "pull_requests", level: "write", purpose: "Answer commands, and propose promotions" },
+    Permission { name: "checks", level: "write", purpose: "Show the gates on the commit" },
+    Permission { name: "actions", level: "read", purpose: "Follow the build, and fetch its artifacts" },
+    Permission { name: "statuses", level: "read", purpose: "See the statuses that a policy requires" },
+    Permission { name: "metadata", level: "read", purpose: "See repositories, collaborators and rulesets" },
+];
+
+pub(crate) const OPTIONAL: &[Permission] = &[
+    Permission { name: "actions", level: "write", purpose: "Start the build in tag-last, where no tag does" },
+    Permission {
+        name: "workflows",
+        level: "write",
+        purpose: "Tag or release a commit whose workflow files differ from the default branch's, which GitHub may \
+                  otherwise refuse. It also allows editing workflows, which undraft never does",
+    },
+    Permission { name: "members", level: "read", purpose: "Let a policy name teams as approvers" },
+];
+
+/// The events that mark their repository as due.
+pub(crate) const REPOSITORY_EVENTS: &[&str] = &[
+    "check_run",
+    "create",
+    "delete",
+    "issue_comment",
+    "issues",
+    "pull_request",
+    "pull_request_review",
+    "pull_request_review_comment",
+    "push",
+    "release",
+    "status",
+    "workflow_run",
+];
+
+/// The events to subscribe to. Those about installations arrive unasked.
+pub(crate) fn events() -> impl Iterator<Item = &'static str> {
+    REPOSITORY_EVENTS.iter().copied().chain(["repository"])
+}
+
+impl Permission {
+    pub(crate) fn is_in(&self, granted: &BTreeMap<String, String>) -> bool {
+        granted.get(self.name).is_some_and(|level| self.level == "read" || level != "read")
+    }
+}
+
+impl fmt::Display for Permission {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "{}: {}", self.name, self.level)
+    }
+}
+
+/// The manifest of a private App at `address`.
+pub(crate) fn new(address: &str, optional: &[Permission]) -> Value {
+    let permissions: BTreeMap<_, _> = REQUIRED.iter().chain(optional).map(|one| (one.name, one.level)).collect();
+    json!({
+        "name": "undraft",
+        "description": env!("CARGO_PKG_DESCRIPTION"),
+        "url": address,
+        "hook_attributes": { "url": format!("{address}/webhook"), "active": true },
+        "public": false,
+        "default_permissions": permissions,
+        "default_events": events().collect::<Vec<_>>(),
+    })
+}
+
+/// An App that has just been registered. GitHub hands this over once.
+#[derive(Deserialize)]
+pub(crate) struct Registered {
+    pub(crate) id: u64,
+    pub(crate) html_url: String,
+    pub(crate) pem: SecretString,
+    pub(crate) webhook_secret: Option<SecretString>,
+}
+
+pub(crate) async fn redeem(connection: &Arc<Connection>, code: &str) -> anyhow::Result<Registered> {
+    anyhow::ensure!(code.chars().all(char::is_alphanumeric), "that is no code of GitHub's");
+    let client = GitHub::with_token(connection, None)?;
+    Ok(client.write(Method::POST, client.url(&format!("app-manifests/{code}/conversions"), &[]), &Value::Null).await?)
+}

@@ -1,0 +1,92 @@
+//! Reads across all repositories, for the dashboard, the metrics and `undraft doctor`.
+
+use std::{collections::BTreeMap, path::Path, time::Duration};
+
+use anyhow::Context;
+use sqlx::any::AnyPoolOptions;
+use undraft_workflows::{Ledger, Record};
+
+use super::{Store, decode};
+use crate::github::About;
+
+/// A repository that the App is or was installed on.
+pub(crate) struct Known {
+    pub(crate) about: About,
+    /// Why the App cannot work here at all.
+    pub(crate) parked: Option<String>,
+    /// Why the last pass failed.
+    pub(crate) trouble: Option<String>,
+}
+
+impl Known {
+    /// A parked repository may have turned private unseen. An archived one is still listed by the sweep.
+    pub(crate) fn is_public(&self) -> bool {
+        !self.about.private && (self.parked.is_none() || self.about.archived)
+    }
+}
+
+impl Store {
+    /// Opens a database that a running bot may be using, and changes nothing. Nothing if it is yet to be created.
+    pub(crate) async fn inspect(url: &str) -> anyhow::Result<Option<Self>> {
+        sqlx::any::install_default_drivers();
+        let url = match url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")) {
+            Some(path) if Path::new(path).exists() => format!("sqlite:{path}?mode=ro"),
+            Some(path) => {
+                let folder = Path::new(path).with_file_name(".");
+                tempfile::tempfile_in(folder).with_context(|| format!("cannot create {path}"))?;
+                return Ok(None);
+            }
+            None if url.starts_with("postgres") => url.into(),
+            None => anyhow::bail!("`database` must start with sqlite:// or postgres://"),
+        };
+        let options = AnyPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(5));
+        let store = Self { pool: options.connect(&url).await?, _lock: None };
+        match sqlx::query("SELECT 1 FROM repositories LIMIT 1").fetch_optional(&store.pool).await {
+            // Postgres's code for a table that does not exist.
+            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => Ok(None),
+            result => Ok(result.map(|_| Some(store))?),
+        }
+    }
+
+    /// By id.
+    pub(crate) async fn known_repositories(&self) -> anyhow::Result<BTreeMap<u64, Known>> {
+        let query = sqlx::query_as("SELECT about, COALESCE(parked, ''), COALESCE(trouble, '') FROM repositories");
+        let rows: Vec<(String, String, String)> = query.fetch_all(&self.pool).await?;
+        let said = |text: String| Some(text).filter(|text| !text.is_empty());
+        let known = rows.into_iter().map(|(about, parked, trouble)| {
+            let about: About = decode(&about)?;
+            Ok((about.id, Known { about, parked: said(parked), trouble: said(trouble) }))
+        });
+        known.collect()
+    }
+
+    pub(crate) async fn ledger(&self, repository: u64) -> anyhow::Result<Ledger> {
+        let query = sqlx::query_scalar::<_, String>("SELECT ledger FROM repositories WHERE id = $1");
+        decode(&query.bind(repository.cast_signed()).fetch_one(&self.pool).await?)
+    }
+
+    /// Every release that passes still look at, with its repository's id.
+    pub(crate) async fn releases_under_way(&self) -> anyhow::Result<Vec<(u64, Record)>> {
+        self.releases("SELECT repository, record FROM releases WHERE finished = 0").await
+    }
+
+    /// Newest first.
+    pub(crate) async fn latest_publications(&self) -> anyhow::Result<Vec<(u64, Record)>> {
+        self.releases(
+            "SELECT repository, record FROM releases WHERE published_at > 0 ORDER BY published_at DESC LIMIT 100",
+        )
+        .await
+    }
+
+    /// How many of the finished releases were published, and how many were abandoned.
+    pub(crate) async fn count_finished(&self) -> anyhow::Result<(i64, i64)> {
+        let query = sqlx::query_as("SELECT COUNT(NULLIF(published_at, 0)), COUNT(*) FROM releases WHERE finished = 1");
+        let (published, all): (i64, i64) = query.fetch_one(&self.pool).await?;
+        Ok((published, all - published))
+    }
+
+    async fn releases(&self, query: &'static str) -> anyhow::Result<Vec<(u64, Record)>> {
+        let rows: Vec<(i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
+        rows.iter().map(|(repository, record)| Ok((repository.cast_unsigned(), decode(record)?))).collect()
+    }
+}

@@ -1,0 +1,130 @@
+//! Where a release's time went, to scale.
+
+use jiff::{SignedDuration, Timestamp};
+use serde::Serialize;
+use undraft_workflows::{Record, Wait, Who, wording::status::is_failure};
+
+use crate::web::page::{Moment, Prose, Span};
+
+#[derive(Serialize)]
+pub(super) struct Timeline {
+    pub(super) start: Moment,
+    pub(super) end: Moment,
+    /// The part during which users saw a tag without a release.
+    #[serde(skip)]
+    pub(super) window: Option<Bar>,
+    pub(super) stretches: Vec<Stretch>,
+}
+
+/// One thing that the release waited for.
+#[derive(Serialize)]
+pub(super) struct Stretch {
+    pub(super) what: Prose,
+    pub(super) cause: Cause,
+    since: Moment,
+    until: Option<Moment>,
+    pub(super) seconds: Span,
+    #[serde(skip)]
+    pub(super) bar: Bar,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Cause {
+    Machines,
+    Approvers,
+    Promotion,
+    Fault,
+}
+
+/// In percent of the whole.
+pub(super) struct Bar {
+    pub(super) left: f64,
+    pub(super) width: f64,
+}
+
+impl Timeline {
+    pub(super) fn new(record: &Record, now: Timestamp) -> Self {
+        let start = record.began;
+        let end = match &record.published {
+            Some(published) if record.stall().is_none() => published.at,
+            None if record.abandoned => record.decisions.log.last().map_or(start, |event| event.at),
+            _ => now,
+        };
+        let end = end.max(start);
+        let bar = |since: Timestamp, until: Timestamp| {
+            Bar::new(since.duration_since(start), until.duration_since(since), end.duration_since(start))
+        };
+        let stretches = record.waits.iter().filter(|stall| stall.since <= end).map(|stall| {
+            let until = stall.until.unwrap_or(end).min(end);
+            Stretch {
+                what: Prose::sentence(&stall.wait.what),
+                cause: Cause::of(&stall.wait),
+                since: Moment(stall.since),
+                until: stall.until.map(Moment),
+                seconds: Span(until.duration_since(stall.since)),
+                bar: bar(stall.since, until),
+            }
+        });
+        let closed = record.published.as_ref().map_or(end, |published| published.at);
+        Self {
+            start: Moment(start),
+            end: Moment(end),
+            window: record.tagged.map(|tagged| bar(tagged, closed)),
+            stretches: stretches.collect(),
+        }
+    }
+
+    /// The time by cause, the largest share first.
+    pub(super) fn shares(&self) -> Vec<(Cause, Span)> {
+        let share = |cause| {
+            let stretches = self.stretches.iter().filter(|stretch| stretch.cause == cause);
+            Some((cause, Span(stretches.map(|stretch| stretch.seconds.0).reduce(SignedDuration::saturating_add)?)))
+        };
+        let causes = [Cause::Machines, Cause::Approvers, Cause::Promotion, Cause::Fault];
+        let mut shares: Vec<_> = causes.into_iter().filter_map(share).collect();
+        shares.sort_by_key(|(_, span)| std::cmp::Reverse(*span));
+        shares
+    }
+}
+
+impl Cause {
+    fn of(wait: &Wait) -> Self {
+        match wait.who {
+            _ if is_failure(wait) => Self::Fault,
+            Who::Nobody => Self::Machines,
+            Who::Approver => Self::Approvers,
+            Who::PromotionApprover => Self::Promotion,
+        }
+    }
+
+    pub(super) fn class(self) -> &'static str {
+        match self {
+            Self::Machines => "machines",
+            Self::Approvers => "approvers",
+            Self::Promotion => "promotion",
+            Self::Fault => "fault",
+        }
+    }
+
+    pub(super) fn label(self) -> &'static str {
+        match self {
+            Self::Machines => "Builds and registries",
+            Self::Approvers => "The project's approvers",
+            Self::Promotion => "Promotion review",
+            Self::Fault => "Faults",
+        }
+    }
+}
+
+impl Bar {
+    /// Even an instant stays visible.
+    const NARROWEST: f64 = 0.6;
+
+    pub(super) fn new(offset: SignedDuration, length: SignedDuration, whole: SignedDuration) -> Self {
+        let percent =
+            |part: SignedDuration| (1000.0 * part.as_secs_f64() / whole.as_secs_f64().max(1.0)).round() / 10.0;
+        let width = percent(length).clamp(Self::NARROWEST, 100.0);
+        Self { left: percent(offset).clamp(0.0, 100.0 - width), width }
+    }
+}

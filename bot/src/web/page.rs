@@ -1,0 +1,147 @@
+//! What all pages share: their headers, and the forms in which text and times appear in them.
+
+use std::{fmt, sync::LazyLock};
+
+use askama::{
+    Template,
+    filters::{Html, HtmlSafe, escape},
+};
+use aws_lc_rs::digest::{SHA256, digest};
+use axum::{
+    http::{HeaderValue, StatusCode, header},
+    response::{IntoResponse, Response},
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::{SignedDuration, Timestamp};
+use serde::{Serialize, Serializer};
+use undraft_workflows::wording;
+
+pub(super) const STYLE: &str = include_str!("../../templates/style.css");
+pub(super) const SCRIPT: &str = include_str!("../../templates/live.js");
+
+/// Only these two texts may style or run, whatever else gets into a page.
+static CONTENT_POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
+    let hash = |text: &str| BASE64_STANDARD.encode(digest(&SHA256, text.as_bytes()));
+    let policy = format!(
+        "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; connect-src 'self'; \
+         img-src 'self' data:; base-uri 'none'; frame-ancestors 'none'",
+        hash(STYLE),
+        hash(SCRIPT)
+    );
+    policy.try_into().expect("the policy is ASCII")
+});
+
+pub(super) async fn secure(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY.clone());
+    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    // A path may hold a private repository's name, or the setup token.
+    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("strict-origin"));
+    headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    response
+}
+
+pub(super) fn html(page: &impl Template) -> Response {
+    page.render().map(axum::response::Html).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
+}
+
+/// Compares digests, so that the time taken says nothing of the secret.
+pub(super) fn is_secret(secret: &str, offered: &str) -> bool {
+    digest(&SHA256, secret.as_bytes()).as_ref() == digest(&SHA256, offered.as_bytes()).as_ref()
+}
+
+/// The name that JSON gives a gate's status or a finding's severity.
+pub(super) fn word(value: &impl fmt::Debug) -> String {
+    format!("{value:?}").to_lowercase()
+}
+
+/// A page that only says why there is no other.
+#[derive(Template)]
+#[template(path = "notice.html")]
+pub(super) struct Notice {
+    pub(super) status: StatusCode,
+    pub(super) title: &'static str,
+    pub(super) text: Prose,
+}
+
+impl Notice {
+    pub(super) fn new(status: StatusCode, title: &'static str, text: &str) -> Self {
+        Self { status, title, text: Prose::sentence(text) }
+    }
+}
+
+impl IntoResponse for Notice {
+    fn into_response(self) -> Response {
+        (self.status, html(&self)).into_response()
+    }
+}
+
+/// Plain text from anywhere. It is shown escaped, with its names in backticks as code.
+#[derive(Clone, Serialize)]
+pub(super) struct Prose(pub(super) String);
+
+impl Prose {
+    pub(super) fn new(plain: &str) -> Self {
+        Self(plain.into())
+    }
+
+    pub(super) fn sentence(plain: &str) -> Self {
+        Self(wording::sentence(plain))
+    }
+}
+
+impl HtmlSafe for Prose {}
+
+impl fmt::Display for Prose {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut rest = self.0.as_str();
+        while let Some((before, (code, after))) =
+            rest.split_once('`').and_then(|(before, tail)| Some((before, tail.split_once('`')?)))
+        {
+            let (Ok(before), Ok(code)) = (escape(before, Html), escape(code, Html));
+            write!(formatter, "{before}<code>{code}</code>")?;
+            rest = after;
+        }
+        let Ok(rest) = escape(rest, Html);
+        write!(formatter, "{rest}")
+    }
+}
+
+/// A length of time: words on a page, and seconds in JSON.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Span(pub(super) SignedDuration);
+
+impl fmt::Display for Span {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&wording::duration(self.0))
+    }
+}
+
+impl Serialize for Span {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_i64(self.0.as_secs())
+    }
+}
+
+/// A point in time: to the minute on a page, and RFC 3339 in JSON.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub(super) struct Moment(pub(super) Timestamp);
+
+impl HtmlSafe for Moment {}
+
+impl fmt::Display for Moment {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "<time datetime=\"{:.0}\">{}</time>", self.0, wording::time(self.0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Prose;
+
+    #[test]
+    fn prose_is_escaped_inside_and_outside_code() {
+        let shown = Prose::new("<b> `<i>` & a lone ` \"").to_string();
+        assert_eq!(shown, "&#60;b&#62; <code>&#60;i&#62;</code> &#38; a lone ` &#34;");
+    }
+}
