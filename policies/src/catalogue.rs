@@ -29,8 +29,12 @@ program.
 /// The text of `docs/checks.md`.
 pub fn catalogue() -> String {
     let mut lines = vec![INTRODUCTION.to_owned()];
-    let before_the_tag = ("Before the tag", crate::preflight::ABOUT, crate::preflight::ALL_CODES);
-    for (name, about, codes) in GATES.iter().map(|gate| (gate.name, gate.about, gate.codes)).chain([before_the_tag]) {
+    let others = [
+        ("Before the tag", crate::preflight::ABOUT, crate::preflight::ALL_CODES),
+        ("After publication", crate::audit::ABOUT, crate::audit::ALL_CODES),
+        ("configmaps", crate::bundle::ABOUT, crate::bundle::ALL_CODES),
+    ];
+    for (name, about, codes) in GATES.iter().map(|gate| (gate.name, gate.about, gate.codes)).chain(others) {
         lines.push(format!("## {name}\n\n{about}\n\n| Code | Severity | Meaning |\n|---|---|---|"));
         lines.extend(codes.iter().map(|code| {
             let severity = match code.severity {

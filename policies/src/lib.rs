@@ -4,6 +4,7 @@
 //! Nothing here does I/O or reads a clock.
 
 pub mod audit;
+pub mod bundle;
 mod catalogue;
 mod content;
 mod cosign;

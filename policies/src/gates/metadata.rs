@@ -40,8 +40,8 @@ codes! {
         "The CRDs are labelled for other contracts than the series'.";
 }
 
-const EXPECTED_API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
-const CONTRACTS: [&str; 2] = ["v1beta1", "v1beta2"];
+pub(crate) const EXPECTED_API_VERSION: &str = "clusterctl.cluster.x-k8s.io/v1alpha3";
+pub(crate) const CONTRACTS: [&str; 2] = ["v1beta1", "v1beta2"];
 
 type Number = (u64, u64);
 

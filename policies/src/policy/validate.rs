@@ -136,7 +136,11 @@ fn waivers(policy: &Policy) -> Checked {
 }
 
 fn levels(policy: &Policy) -> Checked {
-    let gates = GATES.iter().map(|gate| (gate.name, gate.codes)).chain([("preflight", crate::preflight::ALL_CODES)]);
+    let gates = GATES.iter().map(|gate| (gate.name, gate.codes)).chain([
+        ("preflight", crate::preflight::ALL_CODES),
+        ("audit", crate::audit::ALL_CODES),
+        ("configmaps", crate::bundle::ALL_CODES),
+    ]);
     let codes = || gates.clone().flat_map(|(gate, codes)| codes.iter().map(move |code| (gate, code)));
     for (name, level) in &policy.findings {
         let error = match codes().find(|(_, code)| code.name == name) {
