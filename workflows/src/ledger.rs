@@ -32,8 +32,9 @@ pub struct Ledger {
     pub pulls_to_check: BTreeSet<u64>,
     /// When `/release check` last ran.
     pub checked: Option<Timestamp>,
-    /// The latest daily audit.
+    /// The latest daily audit, and when the next is due.
     pub audit: Option<Audit>,
+    pub next_audit: Option<Timestamp>,
     /// Until then a write with an unclear outcome may be missing from GitHub's lists, so nothing is decided.
     pub unsettled_until: Option<Timestamp>,
 }

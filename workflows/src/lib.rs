@@ -4,6 +4,7 @@
 //! [`Action`]s to take. Nothing here does I/O or reads a clock.
 
 mod action;
+pub mod audit;
 pub mod checklist;
 pub mod commands;
 mod decisions;

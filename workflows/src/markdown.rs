@@ -103,7 +103,7 @@ pub(crate) fn pattern(literal: &'static str) -> Regex {
     Regex::new(literal).expect("the pattern is a literal that the tests run")
 }
 
-fn finding(finding: &Finding) -> String {
+pub(crate) fn finding(finding: &Finding) -> String {
     let icon = match finding.severity {
         Severity::Error => "❌",
         Severity::Warning => "⚠️",

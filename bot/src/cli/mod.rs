@@ -1,6 +1,8 @@
 //! The command line. Data goes to stdout, and progress and logs to stderr.
 
 mod access;
+mod audit;
+mod bundle;
 mod doctor;
 mod policy;
 mod promote;
@@ -30,6 +32,8 @@ enum Command {
     Doctor(doctor::Arguments),
     Verify(verify::Arguments),
     Promote(promote::Arguments),
+    Audit(audit::Arguments),
+    Bundle(Box<bundle::Arguments>),
     /// Check a policy file, or print its schema
     #[command(subcommand)]
     Policy(policy::Command),
@@ -61,6 +65,8 @@ async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Serve(arguments) => serve::run(arguments).await,
         Command::Doctor(arguments) => doctor::run(&arguments).await,
         Command::Verify(arguments) => verify::run(&arguments).await,
+        Command::Audit(arguments) => audit::run(&arguments).await,
+        Command::Bundle(arguments) => bundle::run(&arguments).await,
         Command::Promote(arguments) => promote::run(arguments).await,
         Command::Policy(command) => policy::run(&command),
     }

@@ -3,12 +3,12 @@
 use anstyle::{AnsiColor, Style};
 use undraft_policies::{Finding, GateReport, Report, Severity, Status, Verdict};
 
-const BOLD: Style = Style::new().bold();
-const FAINT: Style = Style::new().dimmed();
-const GOOD: Style = AnsiColor::Green.on_default().bold();
-const BAD: Style = AnsiColor::Red.on_default().bold();
+pub(super) const BOLD: Style = Style::new().bold();
+pub(super) const FAINT: Style = Style::new().dimmed();
+pub(super) const GOOD: Style = AnsiColor::Green.on_default().bold();
+pub(super) const BAD: Style = AnsiColor::Red.on_default().bold();
 const NOTABLE: Style = AnsiColor::Yellow.on_default().bold();
-const PENDING: Style = AnsiColor::Cyan.on_default().bold();
+pub(super) const PENDING: Style = AnsiColor::Cyan.on_default().bold();
 
 pub(super) fn report(report: &Report) -> String {
     let mut sections = vec![report.gates.iter().map(gate).collect::<Vec<_>>().join("\n")];
@@ -33,7 +33,7 @@ fn gate(gate: &GateReport) -> String {
     format!("{style}{word:>7}{style:#}  {:<11} {FAINT}{}{FAINT:#}", gate.name, printable(&gate.summary))
 }
 
-fn finding(finding: &Finding) -> String {
+pub(super) fn finding(finding: &Finding) -> String {
     let (style, word) = match finding.severity {
         Severity::Error => (BAD, "error"),
         Severity::Warning => (NOTABLE, "warning"),
@@ -49,7 +49,7 @@ fn finding(finding: &Finding) -> String {
     format!("{style}{word}[{code}]{style:#}{place}\n  {message}\n  {BOLD}hint:{BOLD:#} {hint}")
 }
 
-fn verdict(report: &Report) -> String {
+pub(super) fn verdict(report: &Report) -> String {
     let (style, words) = match report.verdict {
         Verdict::Pass => (GOOD, "passes"),
         Verdict::Wait => (PENDING, "is not ready"),

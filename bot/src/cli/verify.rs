@@ -38,7 +38,7 @@ pub(super) struct Arguments {
     /// The repository whose release or draft to check
     #[arg(value_name = "OWNER/REPO", group = "release")]
     repository: Option<RepositoryName>,
-    /// Check a folder of release files instead
+    /// Check a folder of release files, or of the operator's ConfigMaps, instead
     #[arg(long, group = "release")]
     dir: Option<PathBuf>,
     /// The release's tag, such as v1.2.3
@@ -68,7 +68,7 @@ pub(super) struct Arguments {
 }
 
 #[derive(Clone, Copy, Default, clap::ValueEnum)]
-enum Format {
+pub(super) enum Format {
     #[default]
     Text,
     Json,
@@ -101,9 +101,17 @@ async fn in_folder(
     policy: &Policy,
     previous: Option<(Tag, Files)>,
 ) -> anyhow::Result<Report> {
-    let mut facts = Facts { previous, ..Facts::new(arguments.tag.clone(), folder::files(path)?) };
+    let files = folder::files(path)?;
+    let config_maps = folder::config_maps(path, &files)?;
+    let tag = &arguments.tag;
+    let mut facts = config_maps.as_ref().map_or_else(|| Facts::new(tag.clone(), files), |maps| maps.facts(tag));
+    facts.previous = previous.or(facts.previous);
+    let judge = |facts: &Facts| match &config_maps {
+        Some(config_maps) => config_maps.evaluate(policy, facts),
+        None => evaluate(policy, facts),
+    };
     if arguments.offline {
-        return Ok(evaluate(policy, &facts));
+        return Ok(judge(&facts));
     }
     let access = Access::new(&arguments.mirror)?;
     let (github, wanted) = (access.github()?, wanted(policy, &facts));
@@ -111,7 +119,7 @@ async fn in_folder(
         let mut lookups = access.services.registries.look_up(&wanted).await;
         lookups.companions = companions::look_up(&github, None, &wanted).await;
         facts.lookups = Some(lookups);
-        Ok(evaluate(policy, &facts))
+        Ok(judge(&facts))
     })
     .await
 }

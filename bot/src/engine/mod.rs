@@ -1,5 +1,6 @@
 //! The one loop. A webhook, a timer, the sweep or a registry marks a repository as due, and a pass does the rest.
 
+mod audit;
 mod commands;
 mod pass;
 mod pulls;

@@ -97,7 +97,9 @@ impl Pass<'_> {
             outcome = outcome.and(self.answer_commands().await);
         }
         outcome?;
-        self.check_pulls(pulls).await
+        self.check_pulls(pulls).await?;
+        self.audit_if_due().await;
+        Ok(())
     }
 
     /// Draws the line between history and the bot's own time, the first time that the policy is read.
@@ -151,7 +153,7 @@ impl Pass<'_> {
             // "Not found" is also what a repository that we may no longer see answers.
             self.site.repository.about().await?;
         }
-        (self.ledger.baseline, self.ledger.policy) = (None, None);
+        (self.ledger.baseline, self.ledger.policy, self.ledger.audit) = (None, None, None);
         self.wake = self.site.now() + WITHOUT_POLICY;
         self.refuse_commands(&format!("this repository has no `{}`, so undraft does nothing here", policy::PATH)).await
     }

@@ -6,7 +6,7 @@ use std::{
 };
 
 use http::StatusCode;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
 use undraft_policies::{CommitSha, Tag};
@@ -78,6 +78,22 @@ impl Repository {
     /// The commit of a tag in the list.
     pub(crate) async fn commit_of(&self, tags: &Tags, tag: &Tag) -> Result<Option<CommitSha>> {
         self.peel(tags.0.get(&tag.to_string()).cloned()).await
+    }
+
+    /// When a tag was made. A lightweight one has only its commit's date.
+    pub(crate) async fn tagged_at(&self, tags: &Tags, tag: &Tag) -> Result<Option<Timestamp>> {
+        #[derive(Deserialize)]
+        struct Dated {
+            #[serde(alias = "committer")]
+            tagger: Signature,
+        }
+        #[derive(Deserialize)]
+        struct Signature {
+            date: Timestamp,
+        }
+        let Some(Object { sha, kind }) = tags.0.get(&tag.to_string()) else { return Ok(None) };
+        let path = format!("git/{}/{sha}", if *kind == ObjectKind::Tag { "tags" } else { "commits" });
+        Ok(Some(self.within(FOREVER).get::<Dated>(&path, &[]).await?.tagger.date))
     }
 
     /// Where `tags/NAME` or `heads/NAME` points now.

@@ -113,6 +113,22 @@ impl Repository {
         Ok(issues.iter().filter_map(|issue| self.convert_issue(issue)).collect())
     }
 
+    pub(crate) async fn our_issues(&self) -> Result<Vec<Issue>> {
+        let query = [("state", "all"), ("creator", self.identity.as_deref().unwrap_or_default())];
+        let issues = self.list::<WireIssue>("issues", &query).await?;
+        Ok(issues.iter().filter_map(|issue| self.convert_issue(issue)).filter(|issue| issue.ours).collect())
+    }
+
+    /// The texts of our own comments, oldest first.
+    pub(crate) async fn our_comments(&self, issue: u64) -> Result<Vec<String>> {
+        let comments = self.list::<WireComment>(&format!("issues/{issue}/comments"), &[]).await?;
+        Ok(comments.into_iter().filter(|each| self.is_us(each.user.as_ref())).filter_map(|each| each.body).collect())
+    }
+
+    pub(crate) async fn reopen_issue(&self, number: u64) -> Result<()> {
+        self.patch::<IgnoredAny>(&format!("issues/{number}"), json!({ "state": "open" })).await.map(drop)
+    }
+
     pub(crate) async fn open_issue(&self, title: &str, body: &str) -> Result<u64> {
         Ok(self.post::<WireIssue>("issues", json!({ "title": title, "body": body })).await?.number)
     }

@@ -42,6 +42,22 @@ impl Contents {
         Ok(())
     }
 
+    /// Awaits the download only for an upload that has not been parsed yet.
+    pub(super) async fn recall_or(
+        &self,
+        upload: &Upload,
+        download: impl Future<Output = anyhow::Result<bytes::Bytes>>,
+    ) -> anyhow::Result<(Digest, Arc<Content>)> {
+        let digest = upload.digest.clone().or_else(|| self.digests.get(&upload.id));
+        if let Some(known) = digest.and_then(|it| Some((it.clone(), self.parsed.get(&(upload.name.clone(), it))?))) {
+            return Ok(known);
+        }
+        let _turn = self.parsers.acquire().await?;
+        let parsed = self.parse(&upload.name, download.await?).await?;
+        self.digests.insert(upload.id, parsed.0.clone());
+        Ok(parsed)
+    }
+
     async fn parse(&self, name: &str, bytes: bytes::Bytes) -> anyhow::Result<(Digest, Arc<Content>)> {
         let owned = name.to_owned();
         let parse = move || (Digest::of(&bytes), Arc::new(Content::parse(&owned, &bytes)));
@@ -108,10 +124,10 @@ pub(super) fn finish(hasher: digest::Context) -> anyhow::Result<Digest> {
     Ok(Digest::from_hash(hasher.finish().as_ref().try_into()?))
 }
 
-fn is_parsed(name: &str, size: u64) -> bool {
+pub(super) fn is_parsed(name: &str, size: u64) -> bool {
     Content::is_wanted(name) && size <= Content::MAX_SIZE
 }
 
-fn damaged(upload: &Upload) -> Error {
+pub(super) fn damaged(upload: &Upload) -> Error {
     Error::Unclear(format!("the download of {:?} is not what GitHub lists", upload.name))
 }

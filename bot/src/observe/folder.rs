@@ -10,6 +10,7 @@ use anyhow::Context;
 use aws_lc_rs::digest::{self, SHA256};
 use undraft_policies::{
     Tag,
+    bundle::ConfigMaps,
     facts::{Asset, Content, Files},
 };
 
@@ -26,6 +27,19 @@ pub(crate) fn files(folder: &Path) -> anyhow::Result<Files> {
     }
     assets.sort_by(|a, b| a.name.cmp(&b.name));
     Ok(Files(assets))
+}
+
+/// Nothing unless the folder holds the operator's ConfigMaps in place of a release's own files.
+pub(crate) fn config_maps(folder: &Path, files: &Files) -> anyhow::Result<Option<ConfigMaps>> {
+    if files.get("metadata.yaml").is_some() {
+        return Ok(None);
+    }
+    let mut config_maps = ConfigMaps::default();
+    for asset in files.0.iter().filter(|asset| asset.content.is_some()) {
+        let path = folder.join(&asset.name);
+        config_maps.add(&asset.name, &fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?);
+    }
+    Ok((!config_maps.is_empty()).then_some(config_maps))
 }
 
 fn asset(name: &str, path: &Path) -> anyhow::Result<Option<Asset>> {

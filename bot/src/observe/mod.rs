@@ -11,9 +11,12 @@ pub(crate) mod last_look;
 pub(crate) mod owners;
 pub(crate) mod promotion;
 pub(crate) mod proposal;
+pub(crate) mod published;
 mod release;
+mod survey;
 mod unzip;
 
 pub(crate) use artifacts::Workbench;
 pub(crate) use files::{Contents, hash};
 pub(crate) use release::{Listing, hosted_facts, look_up, situation};
+pub(crate) use survey::survey;

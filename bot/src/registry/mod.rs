@@ -5,6 +5,7 @@ mod config;
 mod docker;
 mod hosts;
 mod manifests;
+mod push;
 mod signatures;
 #[cfg(test)]
 mod tests;
@@ -25,12 +26,12 @@ use undraft_policies::{
     facts::{Image, Lookups, Signature},
 };
 
-pub(crate) use self::config::RegistryConfig;
 use self::{
     challenge::Challenge,
     config::Login,
     transport::{Door, Pass, Pause, body},
 };
+pub(crate) use self::{config::RegistryConfig, push::Destination};
 use crate::clock::Clock;
 
 /// How long a miss is believed, so that nothing is probed more than twelve times a minute.

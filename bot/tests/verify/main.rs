@@ -1,9 +1,13 @@
-//! `undraft verify` and `undraft policy`, run as a user runs them.
+//! `undraft verify`, `audit`, `bundle` and `policy`, run as a user runs them.
 
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod audit;
+mod bundle;
 mod command_line;
+mod kubernetes;
 mod on_github;
+mod real_bundles;
 mod real_registry;
 mod registry_answers;
 mod workspace;

@@ -10,14 +10,14 @@ use crate::workspace::{Run, Workspace};
 
 const NONE: [&str; 0] = [];
 
-struct Registry {
-    workspace: Workspace,
+pub(crate) struct Registry {
+    pub(crate) workspace: Workspace,
     process: Child,
-    address: String,
+    pub(crate) address: String,
 }
 
 impl Registry {
-    fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let workspace = Workspace::new();
         let config = "version: 0.1\nstorage: {filesystem: {rootdirectory: store}, delete: {enabled: true}}\n\
                       http: {addr: '127.0.0.1:0'}";
@@ -36,7 +36,7 @@ impl Registry {
     }
 
     /// Runs a command line, in which `REGISTRY` stands for the address, and gives its output.
-    fn run(&self, line: &str) -> String {
+    pub(crate) fn run(&self, line: &str) -> String {
         let line = line.replace("REGISTRY", &self.address);
         let mut words = line.split_whitespace();
         let mut command = self.workspace.command(words.next().unwrap());

@@ -19,6 +19,11 @@ pub(crate) struct Run {
     pub(crate) stderr: String,
 }
 
+/// A file or folder of the corpus of real releases, which is not part of this repository.
+pub(crate) fn corpus(path: &str) -> PathBuf {
+    PathBuf::from(std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus")).join(path)
+}
+
 impl Workspace {
     pub(crate) fn new() -> Self {
         let workspace = Self(TempDir::new().unwrap());

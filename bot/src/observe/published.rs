@@ -1,0 +1,80 @@
+//! A published release, read from its public addresses. Those cost no quota, of which a stranger has 60 calls an hour.
+
+use std::sync::Arc;
+
+use bytes::Bytes;
+use futures_util::future::try_join_all;
+use jiff::SignedDuration;
+use undraft_policies::{
+    Digest, Facts,
+    facts::{Asset, Content, Files},
+};
+use undraft_workflows::situation::{Release, Upload};
+
+use super::{Listing, files, look_up};
+use crate::{github, network, services::Site};
+
+/// One audit asks for the same list several times.
+const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
+
+/// Without the build and the tag's history, which no longer matter to anyone, and before [`look_up`].
+pub(crate) async fn facts(site: &Site<'_>, listing: &Listing, release: &Release) -> anyhow::Result<Facts> {
+    let mut facts = Facts::new(release.tag.clone(), assets(site, release).await?);
+    let previous = release.tag.previous(listing.published().map(|other| &other.tag));
+    if let Some(previous) = listing.published().find(|other| Some(&other.tag) == previous) {
+        facts.previous = Some((previous.tag.clone(), assets(site, previous).await?));
+    }
+    Ok(facts)
+}
+
+pub(super) async fn facts_with_lookups(site: &Site<'_>, listing: &Listing, release: &Release) -> anyhow::Result<Facts> {
+    let mut facts = facts(site, listing, release).await?;
+    look_up(site, &mut facts).await;
+    Ok(facts)
+}
+
+/// Nothing when users cannot download a file of this name.
+pub(crate) async fn upload(site: &Site<'_>, release: &Release, name: &str) -> github::Result<Option<Upload>> {
+    Ok(uploads(site, release).await?.into_iter().find(|upload| upload.finished && upload.name == name))
+}
+
+/// Like clusterctl, it turns to the API when the public address fails.
+pub(crate) async fn download(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
+    let whole = async |response| {
+        let bytes = network::read_body(response, usize::try_from(upload.size).ok()?).await.ok()?;
+        let is_listed = upload.digest.as_ref().is_none_or(|digest| *digest == Digest::of(&bytes));
+        (is_listed && bytes.len() as u64 == upload.size).then_some(bytes)
+    };
+    if !site.about.private
+        && let Ok(address) = upload.download_url.parse()
+        && let Ok(response) = site.repository.github.download_anonymously(address).await
+        && let Some(bytes) = whole(response).await
+    {
+        return Ok(bytes);
+    }
+    Ok(whole(site.repository.download_asset(upload.id).await?).await.ok_or_else(|| files::damaged(upload))?)
+}
+
+/// Nothing for a file that no gate looks into.
+pub(super) async fn content(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Option<(Digest, Arc<Content>)>> {
+    if !upload.finished || !files::is_parsed(&upload.name, upload.size) {
+        return Ok(None);
+    }
+    site.services.contents.recall_or(upload, Box::pin(download(site, upload))).await.map(Some)
+}
+
+async fn uploads(site: &Site<'_>, release: &Release) -> github::Result<Vec<Upload>> {
+    site.repository.within(LIST_LIFETIME).uploads(release.id).await
+}
+
+async fn assets(site: &Site<'_>, release: &Release) -> anyhow::Result<Files> {
+    let uploads = uploads(site, release).await?;
+    Ok(Files(try_join_all(uploads.iter().map(|upload| asset(site, upload))).await?))
+}
+
+async fn asset(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Asset> {
+    let (digest, content) = content(site, upload).await?.unzip();
+    // Older assets have no digest. Nothing is pinned here, so a binary is not downloaded just to get one.
+    let digest = digest.or_else(|| upload.digest.clone()).unwrap_or_else(|| Digest::of(upload.download_url.as_bytes()));
+    Ok(Asset { name: upload.name.clone(), size: upload.size, digest: upload.finished.then_some(digest), content })
+}
