@@ -120,6 +120,8 @@ fn for_finding(planner: &Planner<'_>, finding: &Finding) -> Wait {
             let people = planner.situation.delivery.as_ref().map(|delivery| delivery.approvers.clone());
             Wait { who: Who::PromotionApprover, people: people.unwrap_or_default(), ..wait }
         }
+        // The named workflow would come first in the list if it were still at work.
+        _ if gate_of(finding) == "assets" && planner.policy.build.workflow.is_some() => wait,
         _ => Wait { who: Who::Nobody, ..wait },
     }
 }

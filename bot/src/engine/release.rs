@@ -107,27 +107,27 @@ impl Pass<'_> {
         workbench: &mut Workbench,
         action: &Action,
     ) -> anyhow::Result<Effect> {
-        let notes = execute::prepare(&self.site, record, action).await?;
         if action.creates(record) {
             self.unsettle();
         }
+        let prepared = execute::prepare(&self.site, record, action).await?;
         self.save(Some(record)).await?;
         match action {
             Action::Publish(publication) => self.publish(record, publication).await,
-            _ => execute::perform(&self.site, record, workbench, action, notes).await,
+            _ => execute::perform(&self.site, record, workbench, action, prepared).await,
         }
     }
 
     /// Reads everything that the verdict rests on once more, and publishes with the very next call.
     async fn publish(&mut self, record: &mut Record, publication: &Publication) -> anyhow::Result<Effect> {
-        let published = if last_look::images_hold(&self.site, publication).await {
-            let github = async { Ok(Box::pin(last_look::release_holds(&self.site, publication)).await?) };
-            let (published, is_quiet) = tokio::try_join!(github, self.has_heard_every_command(Depth::Thorough))?;
-            published.filter(|_| is_quiet)
-        } else {
-            None
-        };
-        let Some(published) = published else {
+        let site = &self.site;
+        let images_hold = last_look::images_hold(site, publication).await;
+        let published = last_look::other_releases(site, publication).await?;
+        let holds = images_hold
+            && self.has_heard_every_command(Depth::Thorough).await?
+            && last_look::draft_holds(site, publication).await?
+            && last_look::tag_holds(site, publication).await?;
+        let Some(published) = published.filter(|_| holds) else {
             record.draft.publishing = false;
             return Ok(Effect::Overtaken);
         };

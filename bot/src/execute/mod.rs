@@ -19,25 +19,41 @@ pub(crate) enum Effect {
     Overtaken,
 }
 
-/// What must be on disk before an action is sent, because its answer may never come.
-pub(crate) async fn prepare(site: &Site<'_>, record: &mut Record, action: &Action) -> anyhow::Result<Option<String>> {
-    match action {
-        Action::WriteNotes { previous, .. } => return draft::choose_notes(site, record, previous.as_ref()).await,
-        Action::PreferNotesFile(_) => return draft::notes_file(site, record).await,
-        Action::Dispatch { .. } => record.build.dispatches.push(site.now()),
-        Action::Publish(_) => record.draft.publishing = true,
-        _ => {}
-    }
-    Ok(None)
+/// What [`prepare`] hands to [`perform`].
+#[derive(Default)]
+pub(crate) struct Prepared {
+    notes: Option<String>,
+    /// The comment or check run to edit.
+    posted: Option<u64>,
 }
 
-/// `notes` is what [`prepare`] returned. Publication has its own entry, [`publish`].
+/// Changes the record as it must be on disk before an action is sent, because the answer may never come.
+pub(crate) async fn prepare(site: &Site<'_>, record: &mut Record, action: &Action) -> anyhow::Result<Prepared> {
+    let mut prepared = Prepared::default();
+    match action {
+        Action::WriteNotes { previous, .. } => {
+            prepared.notes = draft::choose_notes(site, record, previous.as_ref()).await?
+        }
+        Action::PreferNotesFile(_) => prepared.notes = draft::notes_file(site, record).await?,
+        Action::Dispatch { .. } => record.build.dispatches.push(site.now()),
+        Action::Publish(_) => record.draft.publishing = true,
+        // These are forgotten until the write is known to be done, so that a second try looks first.
+        Action::ShowStatus { .. } => prepared.posted = record.shown.status_comment.take().map(|posted| posted.id),
+        Action::ShowCheck(_) => {
+            prepared.posted = record.shown.check_run.take().filter(|_| !record.shown.check_completed).map(|run| run.id);
+        }
+        _ => {}
+    }
+    Ok(prepared)
+}
+
+/// Publication has its own entry, [`publish`].
 pub(crate) async fn perform(
     site: &Site<'_>,
     record: &mut Record,
     workbench: &mut Workbench,
     action: &Action,
-    notes: Option<String>,
+    Prepared { notes, posted }: Prepared,
 ) -> anyhow::Result<Effect> {
     let repository = &site.repository;
     match action {
@@ -80,8 +96,8 @@ pub(crate) async fn perform(
             repository.close_issue(*number).await?;
             record.shown.closed_checklist = true;
         }
-        Action::ShowStatus { issue, body } => show::status(site, record, *issue, body).await?,
-        Action::ShowCheck(check) => show::check(site, record, check).await?,
+        Action::ShowStatus { issue, body } => show::status(site, record, *issue, body, posted).await?,
+        Action::ShowCheck(check) => show::check(site, record, check, posted).await?,
         Action::Remind { comment, chat } => show::remind(site, record, comment.as_ref(), chat).await?,
         Action::Announce(text) => {
             show::chat(site.services, text).await;

@@ -12,10 +12,16 @@ use crate::{
     services::{Services, Site},
 };
 
-pub(super) async fn status(site: &Site<'_>, record: &mut Record, issue: u64, body: &str) -> Result<()> {
+pub(super) async fn status(
+    site: &Site<'_>,
+    record: &mut Record,
+    issue: u64,
+    body: &str,
+    known: Option<u64>,
+) -> Result<()> {
     let repository = &site.repository;
-    let edited = match &record.shown.status_comment {
-        Some(posted) => repository.edit_comment(posted.id, body).await.optional()?.map(|()| posted.id),
+    let edited = match known {
+        Some(id) => repository.edit_comment(id, body).await.optional()?.map(|()| id),
         None => None,
     };
     let id = match edited {
@@ -30,10 +36,9 @@ pub(super) async fn status(site: &Site<'_>, record: &mut Record, issue: u64, bod
     Ok(())
 }
 
-pub(super) async fn check(site: &Site<'_>, record: &mut Record, check: &CheckRun) -> Result<()> {
-    // Taken, so that after a failure or an unclear outcome the next try looks first.
-    let id = match record.shown.check_run.take().filter(|_| !record.shown.check_completed) {
-        Some(running) => site.repository.write_check(&record.commit, check, Some(running.id)).await?,
+pub(super) async fn check(site: &Site<'_>, record: &mut Record, check: &CheckRun, running: Option<u64>) -> Result<()> {
+    let id = match running {
+        Some(_) => site.repository.write_check(&record.commit, check, running).await?,
         None => ensure_check(site, &record.commit, check).await?,
     };
     record.shown.check_run = Some(Posted { id, content: check.content() });

@@ -17,6 +17,7 @@ use url::Url;
 use super::{
     Error, Result,
     reading::{Answers, Freshness},
+    token::InstallationToken,
 };
 use crate::{Clock, network};
 
@@ -55,8 +56,7 @@ pub(super) enum Credential {
     /// Anonymous, or the App itself, for which octocrab signs each request.
     None,
     Token(SecretString),
-    /// The lock keeps concurrent first requests from minting a token each.
-    Installation(tokio::sync::Mutex<()>),
+    Installation(InstallationToken),
 }
 
 impl Connection {
@@ -68,14 +68,12 @@ impl Connection {
 impl GitHub {
     /// A client for a person's or a workflow's token, or an anonymous one.
     pub(crate) fn with_token(connection: &Arc<Connection>, token: Option<SecretString>) -> anyhow::Result<Self> {
-        let mut builder = Octocrab::builder().base_uri(connection.api.as_str())?;
-        if let Some(token) = &token {
-            let is_plain = token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
-            anyhow::ensure!(is_plain, "the GitHub token holds a space or a character that no token has");
-            builder = builder.personal_token(token.clone());
-        }
-        let octocrab = builder.build_with_reqwest(connection.http.clone())?;
-        Ok(Self::new(connection, octocrab, token.map_or(Credential::None, Credential::Token)))
+        let is_plain = |token: &SecretString| token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
+        anyhow::ensure!(
+            token.as_ref().is_none_or(is_plain),
+            "the GitHub token holds a space or a character that no token has"
+        );
+        Ok(Self::new(connection, transport(connection)?, token.map_or(Credential::None, Credential::Token)))
     }
 
     pub(super) fn new(connection: &Arc<Connection>, octocrab: Octocrab, credential: Credential) -> Self {
@@ -86,8 +84,8 @@ impl GitHub {
     }
 
     pub(super) fn installation(&self, id: u64) -> Result<Self> {
-        let octocrab = self.session.octocrab.installation(id.into()).map_err(|error| self.transport_error(error))?;
-        Ok(Self::new(&self.connection, octocrab, Credential::Installation(tokio::sync::Mutex::default())))
+        let token = InstallationToken::new(self.clone(), id);
+        Ok(Self::new(&self.connection, transport(&self.connection)?, Credential::Installation(token)))
     }
 
     pub(crate) fn fenced(&self, fence: Fence) -> Self {
@@ -168,7 +166,8 @@ impl GitHub {
         Err(Error::Unclear("a download was redirected too often".into()))
     }
 
-    /// Follows only the redirects of a renamed repository, which stay on the API's own origin.
+    /// Follows only the redirects of a renamed repository, which stay on the API's own origin. A 401 changes
+    /// nothing, so it alone is tried again.
     pub(super) async fn send(
         &self,
         method: Method,
@@ -177,9 +176,13 @@ impl GitHub {
         etag: Option<HeaderValue>,
         body: String,
     ) -> Result<Response> {
+        let mut refusals = 0;
         for _ in 0..MOST_REDIRECTS {
-            self.ready().await?;
+            let token = self.ready().await?;
             let mut request = http::Request::builder().method(&method).uri(url.as_str()).header(header::ACCEPT, accept);
+            if let Some(token) = &token {
+                request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
+            }
             request = request.header(header::USER_AGENT, network::USER_AGENT);
             if let Some(etag) = &etag {
                 request = request.header(header::IF_NONE_MATCH, etag);
@@ -188,9 +191,16 @@ impl GitHub {
                 request = request.header(header::CONTENT_TYPE, "application/json");
             }
             let request = request.body(body.clone()).map_err(|error| Error::Unclear(error.to_string()))?;
-            let response = self.session.octocrab.execute(request).await.map_err(|error| self.transport_error(error))?;
+            let response = self.session.octocrab.execute(request).await.map_err(unanswered)?;
             let response = Response::from(response.map(reqwest::Body::wrap));
             tracing::debug!(%method, path = url.path(), status = response.status().as_u16(), "GitHub answered");
+            if let (StatusCode::UNAUTHORIZED, Credential::Installation(installation), Some(token), 0..2) =
+                (response.status(), &self.session.credential, &token, refusals)
+            {
+                installation.was_refused(token).await;
+                refusals += 1;
+                continue;
+            }
             match location(&url, &response) {
                 Some(next) if next.origin() == self.connection.api.origin() => url = next,
                 _ => return Ok(response),
@@ -208,10 +218,7 @@ impl GitHub {
         match &self.session.credential {
             Credential::None => Ok(None),
             Credential::Token(token) => Ok(Some(token.clone())),
-            Credential::Installation(minting) => {
-                let _turn = minting.lock().await;
-                self.session.octocrab.installation_token().await.map(Some).map_err(|error| self.transport_error(error))
-            }
+            Credential::Installation(token) => Box::pin(token.get()).await.map(Some),
         }
     }
 
@@ -222,32 +229,13 @@ impl GitHub {
         }
         let (status, headers) = (response.status(), response.headers().clone());
         let body = read_body(response, ANSWER_LIMIT).await.unwrap_or_default();
-        Err(self.failure(status, &headers, &body))
-    }
-
-    fn failure(&self, status: StatusCode, headers: &http::HeaderMap, body: &[u8]) -> Error {
         let mut pause = self.pause();
         let patience = SignedDuration::from_secs(61 << pause.1.min(5));
-        let error = Error::from_answer(status, headers, body, self.connection.clock.now(), patience);
+        let error = Error::from_answer(status, &headers, &body, self.connection.clock.now(), patience);
         if let Error::Limited { until } = error {
             *pause = (until.max(pause.0), pause.1 + 1);
         }
-        error
-    }
-
-    /// octocrab reports an answer as an error only when it was minting a token.
-    fn transport_error(&self, error: octocrab::Error) -> Error {
-        let octocrab::Error::GitHub { source, .. } = error else {
-            return Error::Unclear(match error {
-                octocrab::Error::Reqwest { source, .. } => network::describe(source),
-                other => anyhow::Error::from(other).root_cause().to_string(),
-            });
-        };
-        let body = serde_json::json!({ "message": source.message }).to_string();
-        match self.failure(source.status_code, &source.headers.clone().unwrap_or_default(), body.as_bytes()) {
-            refused @ Error::Refused { .. } => Error::Unauthorized(refused.to_string()),
-            other => other,
-        }
+        Err(error)
     }
 
     fn check_fence(&self) -> Result<()> {
@@ -257,6 +245,18 @@ impl GitHub {
     fn pause(&self) -> std::sync::MutexGuard<'_, (Timestamp, u32)> {
         self.session.pause.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+fn transport(connection: &Connection) -> Result<Octocrab> {
+    let builder = Octocrab::builder().base_uri(connection.api.as_str());
+    builder.and_then(|builder| builder.build_with_reqwest(connection.http.clone())).map_err(unanswered)
+}
+
+fn unanswered(error: octocrab::Error) -> Error {
+    Error::Unclear(match error {
+        octocrab::Error::Reqwest { source, .. } => network::describe(source),
+        other => anyhow::Error::from(other).root_cause().to_string(),
+    })
 }
 
 pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {

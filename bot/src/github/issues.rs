@@ -179,11 +179,20 @@ impl Repository {
 
     /// The REST API has no reactions for reviews.
     pub(crate) async fn react(&self, comment: &Comment, reaction: Reaction) -> Result<()> {
+        #[derive(Clone, Deserialize)]
+        struct Given {
+            user: Option<User>,
+            content: serde_json::Value,
+        }
         let path = match comment.kind {
             CommentKind::Issue => format!("issues/comments/{}/reactions", comment.id),
             CommentKind::Line => format!("pulls/comments/{}/reactions", comment.id),
             CommentKind::Review | CommentKind::Merge => return Ok(()),
         };
+        let given = self.list::<Given>(&path, &[]).await?;
+        if given.iter().any(|given| self.is_us(given.user.as_ref()) && given.content == json!(reaction)) {
+            return Ok(());
+        }
         self.post::<IgnoredAny>(&path, json!({ "content": reaction })).await.map(drop)
     }
 

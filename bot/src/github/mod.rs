@@ -13,6 +13,7 @@ mod pulls;
 mod reading;
 mod releases;
 mod repository;
+mod token;
 
 pub(crate) use actions::Artifact;
 pub(crate) use app::{App, Installation};

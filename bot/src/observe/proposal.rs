@@ -80,6 +80,7 @@ pub(crate) async fn check(
             Flow::TagLast => Some(tag_last(site, tag, (&commit, &default_head), earlier).await?),
         },
         commit,
+        promoted: super::promotion::is_listed(site, tag).await,
         lacks_its_branch,
         previous,
         pull,

@@ -152,3 +152,44 @@ fn signatures_in_both_layouts() {
         assert_eq!(registry.findings(""), NONE);
     }
 }
+
+mod corpus {
+    use undraft_scenarios::{Server, corpus, minutes, provider, seconds, write_config};
+    use undraft_sim::{ClockMode, Options, Sim};
+
+    use super::Registry;
+
+    const IMAGE: &str = "capi-openstack/capi-openstack-controller";
+
+    #[test]
+    #[ignore = "needs the corpus, docker-registry and crane"]
+    fn a_real_server_releases_openstack_v0_10_2_when_its_image_arrives_behind_a_redirect() {
+        let registry = Registry::start();
+        let sim = Sim::start_with(Options { clock: ClockMode::Real, ..Options::default() });
+        sim.redirect_registry("registry.k8s.io", &format!("http://{}", registry.address));
+        let repository = sim.add_repository("kubernetes-sigs/cluster-api-provider-openstack");
+        let images = format!("images: [{{name: registry.k8s.io/{IMAGE}, platforms: [linux/amd64, linux/arm64]}}]");
+        repository.set_policy(&[provider::POLICY, &images].concat());
+        let config = write_config(&sim, &registry.workspace.path(""), "");
+        let mut server = Server::start(env!("CARGO_BIN_EXE_undraft").as_ref(), &config, &[]).unwrap();
+        sim.post_webhooks_to(&format!("{}/webhook", server.url));
+        let has_read = |end: &str| sim.requests().iter().any(|request| request.path.ends_with(end));
+        server.eventually("the policy is read", minutes(1), || has_read("/issues"));
+
+        repository.push_tag("v0.10.2", "main");
+        server.eventually("it is drafted", minutes(1), || repository.releases().len() == 1);
+        let files = provider::files_in(&corpus("releases/openstack-v0.10.2")).unwrap();
+        repository.start_run("release.yaml", "v0.10.2").add_artifact("release-assets", &files).succeed();
+        let says = |text: &str| repository.comments().iter().any(|comment| comment.body.contains(text));
+        server.eventually("it waits for the image", minutes(1), || says("is not in its registry"));
+        assert!(!repository.is_published("v0.10.2"));
+
+        registry.push("v0.10.2", &["amd64", "arm64"]);
+        registry.run(&format!("crane copy REGISTRY/pond/controller:v0.10.2 REGISTRY/{IMAGE}:v0.10.2"));
+        let took = server.eventually("it is published", seconds(15), || repository.is_published("v0.10.2"));
+        println!("published {took:?} after the image arrived");
+        server.signal("TERM");
+        assert!(server.wait().success());
+        assert_eq!((repository.release("v0.10.2").snapshot().assets.len(), sim.broken_promises()), (4, Vec::new()));
+    }
+}

@@ -53,6 +53,8 @@ pub struct Proposal {
     pub lacks_its_branch: bool,
     pub pull: Option<NotesPull>,
     pub production: Vec<(ImageReference, Fact<Digest>)>,
+    /// Whether the promoter's `images.yaml` has this version already.
+    pub promoted: Fact<()>,
     /// Read only when the bot would make the tag.
     pub rulesets: Vec<Ruleset>,
     pub tag_last: Option<TagLast>,
@@ -179,20 +181,25 @@ fn branch(policy: &Policy, proposal: &Proposal, hosted: &Hosted) -> Checked {
 }
 
 fn production(proposal: &Proposal) -> Checked {
-    if proposal.production.is_empty() {
+    if proposal.production.is_empty() && proposal.promoted == Fact::Absent {
         return Checked::skipped("no image is known yet");
     }
-    let findings = proposal.production.iter().filter_map(|(image, fact)| match fact {
+    let images = proposal.production.iter().filter_map(|(image, fact)| taken(&quoted(image), fact));
+    let promotion = taken(&format!("The promotion of {}", proposal.tag), &proposal.promoted);
+    Checked::new(images.chain(promotion).collect(), "the image tag is free")
+}
+
+fn taken<T>(subject: &str, fact: &Fact<T>) -> Option<Finding> {
+    match fact {
         Fact::Absent => None,
         Fact::Present(_) => Some(SPENT.finding(
-            format!("{} exists already, so this version is spent: users would get that image.", quoted(image)),
+            format!("{subject} exists already, so this version is spent: users would get that image."),
             "Choose the next version.",
         )),
         Fact::Unknown(reason) => {
-            Some(UNKNOWN.finding(format!("{} could not be looked up: {reason}", quoted(image)), "Try again later."))
+            Some(UNKNOWN.finding(format!("{subject} could not be looked up: {reason}"), "Try again later."))
         }
-    });
-    Checked::new(findings.collect(), "the image tag is free")
+    }
 }
 
 fn tagging(policy: &Policy, proposal: &Proposal) -> Checked {

@@ -3,6 +3,7 @@
 pub mod promoter;
 pub mod provider;
 mod server;
+pub mod simulation;
 mod story;
 
 use std::time::Duration;

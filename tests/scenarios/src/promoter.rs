@@ -3,12 +3,15 @@
 use undraft_sim::{IssueHandle, Repository, Sim};
 
 pub const IMAGES: &str = "registry.k8s.io/images/k8s-staging-example/images.yaml";
-const MANIFEST: &str = "registry.k8s.io/manifests/k8s-staging-example/promoter-manifest.yaml";
+pub const MANIFEST: &str = "registry.k8s.io/manifests/k8s-staging-example/promoter-manifest.yaml";
 const OWNERS: &str = "registry.k8s.io/images/k8s-staging-example/OWNERS";
 const STAGING: &str = "gcr.io/k8s-staging-example";
 
 /// The lines of a policy that has the provider's image promoted.
 pub const POLICY: &str = "promotion: {project: example}\n";
+
+/// The operator's permission for the provider to write its promotions.
+pub const GRANT: &str = "[[promotion]]\nrepositories = ['example/provider']\nprojects = ['example']\n";
 
 /// kubernetes/k8s.io, with one earlier version of one image promoted.
 #[derive(Clone)]
@@ -35,6 +38,14 @@ impl Promoter {
             ],
         );
         Self { sim: sim.clone(), repository, image: name.into(), production: production.into() }
+    }
+
+    /// Installs the App on the manifest repository.
+    pub fn with_app(self) -> Self {
+        // The simulator knows a manifest repository, which needs no policy, by its forks.
+        self.repository.fork("contributor/k8s.io");
+        self.repository.install_app();
+        self
     }
 
     pub fn staging(&self, tag: &str) -> String {

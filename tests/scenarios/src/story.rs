@@ -26,6 +26,8 @@ pub struct Setup {
     pub options: Options,
     /// Added to the bot's configuration. `{dir}` stands for its folder.
     pub config: String,
+    /// Registries to simulate besides the usual ones.
+    pub registries: Vec<String>,
 }
 
 /// When it is dropped, the simulator checks the promises, and one more pass must write nothing.
@@ -66,6 +68,9 @@ impl Story {
                 .ok();
         }
         let sim = Sim::start_with(setup.options);
+        for host in &setup.registries {
+            sim.registry_url(host);
+        }
         let repository = sim.add_repository(provider::REPOSITORY);
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
         let folder = tempfile::tempdir().expect("a temporary folder");
@@ -131,8 +136,8 @@ impl Story {
             for webhook in &webhooks {
                 assert!(self.post(webhook).is_success(), "the bot refused a {} webhook", webhook.event);
             }
-            let pushes = webhooks.iter().filter(|webhook| webhook.event == "push");
-            self.some_webhook = self.some_webhook.take().or_else(|| pushes.cloned().next());
+            let push = webhooks.into_iter().find(|webhook| webhook.event == "push");
+            self.some_webhook = self.some_webhook.take().or(push);
             let has_news = |sim: &Sim| sim.next_webhook_due().is_some_and(|due| due <= sim.now());
             if self.work() && self.next_due > self.sim.now() && !has_news(&self.sim) {
                 return;

@@ -22,5 +22,5 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
         "It has no tag, so users never saw it."
     };
     scene.decide(&tag, format!("abandoned it: {reason}"));
-    Ok(Outcome::Say(format!("{tag} is abandoned. {consequence}")))
+    Ok(Outcome::DoneBut(format!("{tag} is abandoned. {consequence}")))
 }

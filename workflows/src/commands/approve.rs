@@ -28,7 +28,7 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
     scene.decide(&tag, "withdrew the approval".into());
     if scene.policy.publish == Publish::Auto {
         let warning = format!("The policy needs none, so to stop {tag}, comment `/release hold {tag}`.");
-        return Ok(Outcome::Say(format!("The approval is withdrawn. {warning}")));
+        return Ok(Outcome::DoneBut(format!("The approval is withdrawn. {warning}")));
     }
     Ok(Outcome::Done(format!("The approval of {tag} is withdrawn.")))
 }

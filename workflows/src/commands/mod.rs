@@ -50,6 +50,8 @@ struct Command {
 enum Outcome {
     /// Plain text. On the checklist the status comment says it, and no reply is needed.
     Done(String),
+    /// Plain text with a consequence that must be read, wherever the command was given.
+    DoneBut(String),
     /// Markdown.
     Say(String),
     /// Reply with the status of these releases, once they have been looked at again.
@@ -104,6 +106,7 @@ impl Answer {
         let outcome = scene.require(command.role).and_then(|()| (command.run)(invocation.arguments.clone(), scene));
         match outcome {
             Ok(Outcome::Done(what)) => self.add(Reaction::Done, (!scene.place.shows_status).then(|| text(&what))),
+            Ok(Outcome::DoneBut(what)) => self.add(Reaction::Done, Some(text(&what))),
             Ok(Outcome::Say(markdown)) => self.add(Reaction::Seen, Some(markdown)),
             Ok(Outcome::Show(tags)) => {
                 self.add(if command.role == Role::Anyone { Reaction::Seen } else { Reaction::Done }, None);

@@ -69,9 +69,9 @@ fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> 
     };
 
     if let Some(record) = scene.records.get_mut(&tag) {
-        if record.tagged.is_some() || record.promotion.merged.is_some() {
+        if record.tagged.is_some() {
             return Err(Refusal::No(format!(
-                "{tag} is spent: it has been tagged or promoted. Release a higher version."
+                "{tag} is spent: it has had a tag, which the Go proxy may remember. Release a higher version."
             )));
         }
         record.restart(commit, origin, scene.now);

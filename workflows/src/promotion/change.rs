@@ -118,7 +118,7 @@ impl File {
         let sorted = list.images.is_sorted_by_key(|image| &image.name);
         let earlier = list.images.iter().filter(|image| !sorted || image.name.as_str() < name).count();
         let at = match earlier.checked_sub(1) {
-            Some(last) => items.get(last).map(|item| item.end),
+            Some(previous) => items.get(previous).map(|item| item.end),
             None => items.first().map(|item| item.start),
         };
         let at = at.unwrap_or(self.lines.len()).min(self.lines.len());

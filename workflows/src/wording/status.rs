@@ -42,7 +42,7 @@ pub fn reply(record: &Record, issue: u64) -> String {
 /// Who has to act, as a plain sentence.
 pub fn who(wait: &Wait) -> String {
     let role = match wait.who {
-        Who::Nobody => return "Nobody has to act yet.".into(),
+        Who::Nobody => return "Nobody has to act unless this lasts.".into(),
         Who::Approver if wait.people.is_empty() => "someone with write permission",
         Who::Approver => "an approver",
         Who::PromotionApprover => "an approver of the promotion",

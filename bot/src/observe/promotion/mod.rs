@@ -7,6 +7,7 @@ mod pulls;
 pub(crate) use access::Access;
 use jiff::SignedDuration;
 use undraft_policies::{
+    Fact, Tag,
     policy::Promotion,
     promotion::{ImageList, Progress, Route, Unreadable},
 };
@@ -48,6 +49,21 @@ pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mu
     if let Some(facts) = &mut situation.facts {
         facts.promotion = Some(progress);
     }
+}
+
+/// Whether a change that promotes this version has been merged.
+pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag) -> Fact<()> {
+    let Some(policy) = &site.policy.promotion else { return Fact::Absent };
+    let text = async {
+        let Some(access) = Access::to(site, policy).await? else { return Ok(None) };
+        access.target.file(&policy.images_path()).await
+    };
+    let list = match text.await {
+        Ok(text) => ImageList::parse(&text.unwrap_or_default()).unwrap_or_default(),
+        Err(error) => return Fact::Unknown(error.to_string()),
+    };
+    let names = [tag.to_string(), tag.version().to_string()];
+    if list.entries().iter().any(|(_, listed, _)| names.contains(listed)) { Fact::Present(()) } else { Fact::Absent }
 }
 
 async fn look(

@@ -85,6 +85,12 @@ pub(super) fn update(world: &mut World, call: &Call, repo: RepoKey, name: &str) 
 
 pub(super) fn delete(world: &mut World, call: &Call, repo: RepoKey, name: &str) -> Outcome {
     changeable(world, repo, name)?;
+    if name
+        .strip_prefix("heads/")
+        .is_some_and(|branch| world.repos[repo].protected_branches.iter().any(|it| it == branch))
+    {
+        return Err(Response::error(422, "Cannot delete this protected branch"));
+    }
     if call.caller.is_bot() {
         world.audit_ref_change(repo, name, None, call.login());
     }

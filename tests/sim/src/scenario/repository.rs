@@ -98,6 +98,11 @@ impl Repository {
         self.world().repos[self.key].issues_disabled = true;
     }
 
+    /// The API refuses to delete a branch of this name.
+    pub fn protect_branch(&self, branch: &str) {
+        self.world().repos[self.key].protected_branches.push(branch.to_owned());
+    }
+
     pub fn make_releases_immutable(&self) {
         self.world().repos[self.key].immutable_releases = true;
     }

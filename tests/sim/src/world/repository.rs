@@ -58,6 +58,7 @@ pub(crate) struct Repo {
     pub(crate) network: RepoKey,
     pub(crate) collaborators: BTreeMap<String, Role>,
     pub(crate) rulesets: Vec<Ruleset>,
+    pub(crate) protected_branches: Vec<String>,
 
     /// Object names by `heads/NAME` and `tags/NAME`.
     pub(crate) refs: BTreeMap<String, String>,

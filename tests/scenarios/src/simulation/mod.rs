@@ -1,0 +1,121 @@
+//! A whole release under faults and meddling that are all drawn from one seed.
+
+mod meddling;
+mod project;
+
+use fastrand::Rng;
+use undraft_sim::{APP_LOGIN, Fault, Matching, Repeat, Treatment};
+
+use self::project::{Project, TAG};
+use crate::{minutes, seconds};
+
+const STORMY_STEPS: usize = 12;
+/// Longer than any rate limit, backoff or pause after a refusal.
+const RECOVERY: std::time::Duration = minutes(12);
+
+/// What happened in one run.
+pub struct Run {
+    /// What the people and the faults did, in order.
+    pub diary: Vec<String>,
+    /// Empty if the promises held.
+    pub faults: Vec<String>,
+    /// Every request to GitHub, to tell whether a seed replays.
+    pub requests: Vec<String>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ending {
+    Published,
+    /// It said that it waited for a person, and was published once that person had acted.
+    PublishedAfterHelp,
+    PublishedByHand,
+    /// The release was broken from the start.
+    Withheld,
+}
+
+pub fn run(seed: u64) -> Run {
+    let mut project = Project::draw(seed, Rng::with_seed(seed));
+    start_faults(&mut project);
+    for _ in 0..STORMY_STEPS {
+        project.work(0.6);
+        meddling::meddle(&mut project);
+        let pause = seconds(project.random.u64(1..90));
+        project.story.wait_in_strides(pause, seconds(20), |_| false);
+        project.watch_the_hold();
+    }
+
+    project.note("the faults stop");
+    project.story.sim.clear_faults();
+    project.story.sim.treat_webhooks(if project.random.bool() { Treatment::Deliver } else { Treatment::Drop });
+    project.story.crash = None;
+    let ending = finish(&mut project);
+
+    let Project { mut story, diary, mut faults, .. } = project;
+    let requests = story.sim.requests().into_iter().filter(|request| request.origin.is_github());
+    let requests = requests
+        .map(|request| format!("{} {} {} {}", request.time, request.method, request.path, request.status))
+        .collect();
+    faults.extend(story.faults_at_rest());
+    // A draft whose text the bot no longer knows to be its own is kept on purpose.
+    faults.retain(|fault| !(diary.iter().any(|line| line.contains("database")) && fault.contains("empty draft")));
+    Run { diary, faults, requests, ending }
+}
+
+fn start_faults(project: &mut Project) {
+    let sim = project.story.sim.clone();
+    sim.treat_webhooks(
+        [Treatment::Deliver, Treatment::Drop, Treatment::Mixed, Treatment::Mixed][project.random.usize(..4)],
+    );
+    for (fault, matching, rate) in [
+        (Fault::ErrorBefore, Matching::any(), 0.01),
+        (Fault::ErrorBefore, Matching::writes(), 0.1),
+        (Fault::ErrorAfter, Matching::writes(), 0.15),
+        (Fault::StarterAsset, Matching::any(), 0.3),
+        (Fault::SecondaryLimit, Matching::any(), 0.002),
+        (Fault::SecondaryLimitWithRetryAfter, Matching::writes(), 0.02),
+        (Fault::PrimaryLimit, Matching::any(), 0.0005),
+    ] {
+        if project.random.bool() {
+            project.note(&format!("{fault:?} strikes at a rate of {rate}"));
+            sim.inject(fault, matching, Repeat::AtRate(rate));
+        }
+    }
+}
+
+fn finish(project: &mut Project) -> Ending {
+    let let_it_run = |project: &mut Project| {
+        for _ in 0..7 {
+            project.work(1.0);
+            project.story.wait_in_strides(RECOVERY / 2, minutes(2), |story| story.repository.is_published(TAG));
+            project.watch_the_hold();
+        }
+    };
+    let_it_run(project);
+    let mut ending = Ending::Published;
+    if !project.story.repository.is_published(TAG) && !project.is_broken {
+        project.require_a_reason();
+        for _ in 0..3 {
+            if !project.story.repository.is_published(TAG) {
+                meddling::mend(project);
+                let_it_run(project);
+            }
+        }
+        ending = Ending::PublishedAfterHelp;
+    }
+    // The last word comes after the publication, and may have to wait out a pause.
+    project.story.wait_in_strides(RECOVERY, minutes(4), |_| false);
+
+    let published = project.story.repository.releases_for(TAG).into_iter().find_map(|release| release.published_by);
+    match published.as_deref() {
+        Some(APP_LOGIN) if project.is_broken => project.fail("a broken release was published"),
+        Some(APP_LOGIN) if project.needs_approval && !project.was_approved => {
+            project.fail("it was published unapproved")
+        }
+        Some(APP_LOGIN) => {}
+        Some(_) => ending = Ending::PublishedByHand,
+        None if project.is_broken => ending = Ending::Withheld,
+        None => project.fail("a good release was never published"),
+    }
+    ending
+}
