@@ -14,7 +14,11 @@ CREATE TABLE repositories (
     parked TEXT,
     -- Why the last pass failed, and how many have in a row.
     trouble TEXT,
-    failures BIGINT NOT NULL DEFAULT 0
+    failures BIGINT NOT NULL DEFAULT 0,
+    -- The images that its releases wait for, and when any replica is next to probe them.
+    watched TEXT NOT NULL DEFAULT '[]',
+    watched_until BIGINT NOT NULL DEFAULT 0,
+    probe_at BIGINT NOT NULL DEFAULT 0
 );
 CREATE INDEX repositories_due ON repositories (due_at);
 

@@ -1,20 +1,45 @@
-//! The one HTTP client, and reading its answers within a limit.
+//! The HTTP clients, and reading their answers within a limit.
 
-use std::{path::Path, time::Duration};
+use std::{
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use anyhow::Context;
 use bytes::{Bytes, BytesMut};
 
 pub(crate) const USER_AGENT: &str = concat!("undraft/", env!("CARGO_PKG_VERSION"));
 
-/// A client that honours `HTTPS_PROXY` and follows no redirect: reqwest would put `Authorization` back on a second
-/// hop within a foreign origin, so callers follow redirects themselves.
+/// A client of its own for uploads, made at the first. reqwest's read timeout also runs while a request is being
+/// sent, so the usual client would cut off every large file.
+pub(crate) struct Uploader {
+    ca_file: Option<PathBuf>,
+    client: tokio::sync::OnceCell<reqwest::Client>,
+}
+
+impl Uploader {
+    pub(crate) fn new(ca_file: Option<PathBuf>) -> Self {
+        Self { ca_file, client: tokio::sync::OnceCell::new() }
+    }
+
+    pub(crate) async fn client(&self) -> anyhow::Result<&reqwest::Client> {
+        self.client
+            .get_or_try_init(async || builder(self.ca_file.as_deref())?.build().context("cannot set up TLS"))
+            .await
+    }
+}
+
 pub(crate) fn client(ca_file: Option<&Path>) -> anyhow::Result<reqwest::Client> {
+    builder(ca_file)?.read_timeout(Duration::from_secs(30)).build().context("cannot set up TLS")
+}
+
+/// Honours `HTTPS_PROXY` and follows no redirect: reqwest would put `Authorization` back on a second hop within a
+/// foreign origin, so callers follow redirects themselves.
+fn builder(ca_file: Option<&Path>) -> anyhow::Result<reqwest::ClientBuilder> {
     let mut builder = reqwest::Client::builder()
         .user_agent(USER_AGENT)
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(Duration::from_secs(10))
-        .read_timeout(Duration::from_secs(30))
         .timeout(Duration::from_mins(15));
     if let Some(path) = ca_file {
         let pem = std::fs::read(path).with_context(|| format!("cannot read the CA file {}", path.display()))?;
@@ -22,7 +47,7 @@ pub(crate) fn client(ca_file: Option<&Path>) -> anyhow::Result<reqwest::Client> 
         anyhow::ensure!(!certificates.is_empty(), "the CA file {} holds no PEM certificate", path.display());
         builder = builder.tls_certs_merge(certificates);
     }
-    builder.build().context("cannot set up TLS")
+    Ok(builder)
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -48,7 +48,8 @@ impl Services {
             matches!(api.scheme(), "http" | "https"),
             "GitHub's API address {api} must start with https://"
         );
-        let connection = Connection::new(api.clone(), http.clone(), clock.clone());
+        let uploader = network::Uploader::new(config.ca_file.clone());
+        let connection = Connection::new(api.clone(), http.clone(), uploader, clock.clone());
         let app = config.github.app_id.map(|id| {
             let key = read_secret("github.private_key_file", config.github.private_key_file.as_deref())?;
             App::new(&connection, id, &key).context("cannot use `github.private_key_file`")

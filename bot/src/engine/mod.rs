@@ -16,9 +16,8 @@ use jiff::{SignedDuration, Timestamp};
 use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
-use undraft_workflows::Ledger;
 
-use self::{sweep::Sweeper, watcher::Watcher};
+use self::sweep::Sweeper;
 use crate::{
     Clock, Config,
     github::{self, App},
@@ -47,7 +46,6 @@ pub(crate) struct Engine {
     pub(crate) store: Store,
     pub(crate) metrics: Metrics,
     sweeper: Sweeper,
-    watcher: Watcher,
     /// Something has become due.
     pub(crate) stirred: Notify,
     stopping: CancellationToken,
@@ -62,7 +60,6 @@ impl Bot {
             store: Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?,
             metrics: Metrics::default(),
             sweeper: Sweeper::default(),
-            watcher: Watcher::default(),
             stirred: Notify::new(),
             stopping: CancellationToken::new(),
             config,
@@ -80,11 +77,11 @@ impl Bot {
     pub async fn work(&self) -> anyhow::Result<Timestamp> {
         let engine = &self.engine;
         engine.sweeper.run_if_due(engine).await;
-        engine.watcher.probe(engine).await?;
-        while let Some((claim, ledger)) = engine.store.claim(engine.now()).await? {
-            engine.attend(claim, ledger).await;
+        watcher::probe(engine).await?;
+        while let Some(claim) = engine.store.claim(engine.now()).await? {
+            engine.attend(claim).await;
         }
-        let next = [engine.store.next_due().await?, engine.watcher.next_due()];
+        let next = [engine.store.next_due().await?, engine.store.next_probe(engine.now()).await?];
         Ok(next.into_iter().flatten().fold(engine.sweeper.next_due(), Timestamp::min))
     }
 
@@ -93,7 +90,7 @@ impl Bot {
         let engine = &self.engine;
         let mut passes = JoinSet::new();
         let sweep = every_tick(async || engine.sweeper.run_if_due(engine).await);
-        let watch = every_tick(async || log_failure("probe the registries", engine.watcher.probe(engine).await));
+        let watch = every_tick(async || log_failure("probe the registries", watcher::probe(engine).await));
         tokio::select! {
             () = stop => {}
             () = sweep => {}
@@ -122,12 +119,12 @@ impl Engine {
         loop {
             while passes.len() < WORKERS {
                 let claimed = self.store.claim(self.now()).await;
-                let Ok(Some((claim, ledger))) = claimed else {
+                let Ok(Some(claim)) = claimed else {
                     log_failure("look for work", claimed.map(drop));
                     break;
                 };
                 let engine = self.clone();
-                passes.spawn(async move { engine.attend(claim, ledger).await });
+                passes.spawn(async move { engine.attend(claim).await });
             }
             tokio::select! {
                 () = self.stirred.notified() => {}
@@ -138,9 +135,9 @@ impl Engine {
     }
 
     /// Runs one pass, keeps its claim alive meanwhile, and decides what its failure means.
-    async fn attend(&self, claim: Claim, ledger: Ledger) {
+    async fn attend(&self, claim: Claim) {
         let span = tracing::info_span!("pass", repository = %claim.about.name);
-        let pass = AssertUnwindSafe(Box::pin(pass::run(self, &claim, ledger))).catch_unwind().instrument(span.clone());
+        let pass = AssertUnwindSafe(Box::pin(self.pass_if_allowed(&claim))).catch_unwind().instrument(span.clone());
         let result = tokio::select! {
             result = pass => result.unwrap_or_else(|_| Err(anyhow::anyhow!("the pass panicked, which is a bug in undraft"))),
             () = self.keep_alive(&claim) => Err(github::Error::ClaimLost.into()),
@@ -156,6 +153,12 @@ impl Engine {
         log_failure("end a pass", self.store.finish(&claim, ending).await);
     }
 
+    /// The sweep parks such a repository, but passes do not wait for the first sweep after a change of configuration.
+    async fn pass_if_allowed(&self, claim: &Claim) -> anyhow::Result<Timestamp> {
+        anyhow::ensure!(self.config.github.admits(claim.about.name.owner()), sweep::NOT_ALLOWED);
+        pass::run(self, claim).await
+    }
+
     async fn after_failure(&self, claim: &Claim, error: &anyhow::Error) -> Ending {
         let backoff = SignedDuration::from_secs(2 << claim.failures.min(10)).min(LONGEST_BACKOFF);
         let mut due = self.now() + backoff;
@@ -166,7 +169,7 @@ impl Engine {
             }
             // The sweep finds out whether the App is still installed here.
             Some(github::Error::Unauthorized(_) | github::Error::Refused { .. }) if claim.failures == 1 => {
-                self.sweep_soon()
+                self.sweep_soon();
             }
             _ => {}
         }

@@ -39,7 +39,8 @@ pub(super) struct Pass<'a> {
 }
 
 /// Returns when the next pass is due.
-pub(super) async fn run(engine: &Engine, claim: &Claim, ledger: Ledger) -> anyhow::Result<Timestamp> {
+pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timestamp> {
+    let ledger = claim.ledger()?;
     if let Some(until) = ledger.unsettled_until.filter(|until| engine.now() < *until) {
         return Ok(until);
     }
@@ -62,7 +63,7 @@ pub(super) async fn run(engine: &Engine, claim: &Claim, ledger: Ledger) -> anyho
     if pass.ledger != before {
         pass.save(None).await?;
     }
-    engine.watcher.set(&claim.about, pass.watches, engine.now());
+    engine.store.watch(claim, &pass.watches, engine.now()).await?;
     Ok(pass.wake)
 }
 

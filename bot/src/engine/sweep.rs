@@ -1,7 +1,7 @@
 //! Finding the repositories that the App is installed on, and parking those that it has lost.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{Mutex, MutexGuard, PoisonError},
 };
 
@@ -14,6 +14,8 @@ const INTERVAL: SignedDuration = SignedDuration::from_mins(10);
 const RETRY: SignedDuration = SignedDuration::from_secs(30);
 /// Somebody who has just registered the App is about to install it, and may have no webhook.
 const UNTIL_INSTALLED: SignedDuration = SignedDuration::from_secs(10);
+
+pub(super) const NOT_ALLOWED: &str = "the operator does not allow this account";
 
 pub(super) struct Sweeper(Mutex<Timestamp>);
 
@@ -67,8 +69,12 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
     app.login().await?;
 
     let mut unanswered = store.paused_installations(engine.now()).await?;
-    let (mut found, mut failure) = (BTreeSet::new(), None);
-    for installation in installations.iter().filter(|installation| obstacle(engine, installation).is_none()) {
+    let (mut found, mut obstacles, mut failure) = (BTreeSet::new(), BTreeMap::new(), None);
+    for installation in &installations {
+        if let Some(obstacle) = obstacle(engine, installation) {
+            obstacles.insert(installation.id, obstacle.to_owned());
+            continue;
+        }
         if unanswered.contains(&installation.id) {
             continue;
         }
@@ -79,6 +85,10 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
                     store.admit(installation.id, &about, parked, engine.now()).await?;
                     found.insert(about.id);
                 }
+            }
+            // Such as an IP allow list. Sweeping everyone again soon would not change it.
+            Err(refusal @ Error::Refused { .. }) => {
+                obstacles.insert(installation.id, format!("GitHub refuses the installation: {refusal}"));
             }
             Err(error) => {
                 if let Error::Limited { until } = error {
@@ -91,10 +101,13 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
     }
 
     for (id, installation) in known.into_iter().filter(|(id, _)| !found.contains(id)) {
-        if !unanswered.contains(&installation) {
-            let installation = installations.iter().find(|listed| listed.id == installation);
-            let reason = installation.and_then(|installation| obstacle(engine, installation));
-            store.park(id, reason.unwrap_or("the App is no longer installed on it")).await?;
+        let reason = match obstacles.get(&installation) {
+            Some(obstacle) => obstacle,
+            None if unanswered.contains(&installation) => continue,
+            None => "the App is no longer installed on it",
+        };
+        if let Some(about) = store.park(id, reason).await? {
+            tracing::warn!(repository = %about.name, "parked: {reason}");
         }
     }
     failure.map_or(Ok(()), |error| Err(error.into()))
@@ -102,7 +115,7 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
 
 fn obstacle(engine: &Engine, installation: &Installation) -> Option<&'static str> {
     if !engine.config.github.admits(&installation.account) {
-        Some("the operator does not allow this account")
+        Some(NOT_ALLOWED)
     } else if installation.suspended_at.is_some() {
         Some("the installation is suspended")
     } else if !installation.may_write("contents") {

@@ -1,79 +1,39 @@
 //! Registries send no events, so this stands in for their webhooks: it probes the images that releases wait for, and
-//! marks a repository as due when one appears. It keeps nothing on disk, since every pass renews its watches.
+//! marks a repository as due when one appears.
 
-use std::{
-    collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
-};
+use std::time::Duration;
 
 use futures_util::{StreamExt, stream};
-use jiff::{SignedDuration, Timestamp};
-use undraft_policies::{ImageReference, RepositoryName};
+use undraft_policies::ImageReference;
 
 use super::Engine;
 use crate::github::About;
 
-const INTERVAL: SignedDuration = SignedDuration::from_secs(8);
-/// Passes come every minute. If none has, another replica has the repository, and the watch.
-const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 const CONCURRENCY: usize = 32;
+/// A slower registry is left to the passes, so that it does not put off the next probes of everyone else.
+const PATIENCE: Duration = Duration::from_secs(5);
 
-#[derive(Default)]
-pub(super) struct Watcher(Mutex<BTreeMap<u64, Watch>>);
-
-#[derive(Clone)]
-struct Watch {
-    repository: RepositoryName,
-    images: Vec<ImageReference>,
-    next: Timestamp,
-    expires: Timestamp,
+pub(super) async fn probe(engine: &Engine) -> anyhow::Result<()> {
+    let probes = engine.store.take_probes(engine.now()).await?.into_iter().map(|(about, images)| async move {
+        let appeared = tokio::time::timeout(PATIENCE, any_is_present(engine, &about, &images)).await;
+        appeared.unwrap_or(false).then_some(about.id)
+    });
+    let mut probes = stream::iter(probes.collect::<Vec<_>>()).buffer_unordered(CONCURRENCY);
+    while let Some(appeared) = probes.next().await {
+        if let Some(repository) = appeared {
+            engine.store.end_watch(repository, engine.now()).await?;
+            engine.stirred.notify_one();
+        }
+    }
+    Ok(())
 }
 
-impl Watcher {
-    pub(super) fn set(&self, about: &About, images: Vec<ImageReference>, now: Timestamp) {
-        let mut watches = self.watches();
-        // Frequent passes must not put the next probe off again and again.
-        let next = watches.remove(&about.id).map_or(now + INTERVAL, |earlier| earlier.next);
-        if !images.is_empty() {
-            watches.insert(about.id, Watch { repository: about.name.clone(), images, next, expires: now + LIFETIME });
+async fn any_is_present(engine: &Engine, about: &About, images: &[ImageReference]) -> bool {
+    let registries = engine.services.registries.for_repository(&about.name);
+    for image in images {
+        if registries.digest(image).await.present().is_some() {
+            return true;
         }
     }
-
-    pub(super) fn next_due(&self) -> Option<Timestamp> {
-        self.watches().values().map(|watch| watch.next).min()
-    }
-
-    pub(super) async fn probe(&self, engine: &Engine) -> anyhow::Result<()> {
-        let probes = self.take_due(engine.now()).into_iter().map(|(id, watch)| async move {
-            let registries = engine.services.registries.for_repository(&watch.repository);
-            for image in &watch.images {
-                if registries.digest(image).await.present().is_some() {
-                    return Some(id);
-                }
-            }
-            None
-        });
-        let mut appeared = stream::iter(probes.collect::<Vec<_>>()).buffer_unordered(CONCURRENCY);
-        while let Some(id) = appeared.next().await {
-            if let Some(id) = id {
-                engine.store.wake(id, engine.now()).await?;
-                engine.stirred.notify_one();
-            }
-        }
-        Ok(())
-    }
-
-    fn take_due(&self, now: Timestamp) -> Vec<(u64, Watch)> {
-        let mut watches = self.watches();
-        watches.retain(|_, watch| now < watch.expires);
-        let due = watches.iter_mut().filter(|(_, watch)| watch.next <= now).map(|(id, watch)| {
-            watch.next = now + INTERVAL;
-            (*id, watch.clone())
-        });
-        due.collect()
-    }
-
-    fn watches(&self) -> MutexGuard<'_, BTreeMap<u64, Watch>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
+    false
 }

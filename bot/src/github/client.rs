@@ -24,6 +24,7 @@ use crate::{Clock, network};
 pub(super) const JSON: &str = "application/vnd.github+json";
 pub(super) const ANSWER_LIMIT: usize = 32 << 20;
 const MOST_REDIRECTS: usize = 5;
+const UPLOAD_CHUNK: usize = 256 << 10;
 
 /// Says whether this process may still write for the repository that it works on.
 pub(crate) type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
@@ -32,6 +33,7 @@ pub(crate) type Fence = Arc<dyn Fn() -> bool + Send + Sync>;
 pub(crate) struct Connection {
     pub(super) api: Url,
     pub(super) http: reqwest::Client,
+    uploader: network::Uploader,
     pub(super) clock: Clock,
     pub(super) answers: Answers,
 }
@@ -60,8 +62,8 @@ pub(super) enum Credential {
 }
 
 impl Connection {
-    pub(crate) fn new(api: Url, http: reqwest::Client, clock: Clock) -> Arc<Self> {
-        Arc::new(Self { api, http, clock, answers: Answers::default() })
+    pub(crate) fn new(api: Url, http: reqwest::Client, uploader: network::Uploader, clock: Clock) -> Arc<Self> {
+        Arc::new(Self { api, http, uploader, clock, answers: Answers::default() })
     }
 }
 
@@ -125,16 +127,17 @@ impl GitHub {
     }
 
     /// Streams a file to the upload host, which octocrab would first hold in memory.
-    pub(super) async fn upload(&self, url: Url, file: tokio::fs::File, size: u64) -> Result<()> {
-        let token = self.ready().await?;
+    pub(super) async fn upload(&self, url: Url, file: tokio::fs::File, size: u64) -> anyhow::Result<()> {
+        let (http, token) = (self.connection.uploader.client().await?, self.ready().await?);
         self.check_fence()?;
-        let mut request = self.connection.http.post(url).header(header::CONTENT_LENGTH, size).body(file);
+        let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(file, UPLOAD_CHUNK));
+        let mut request = http.post(url).header(header::CONTENT_LENGTH, size).body(body);
         request = request.header(header::CONTENT_TYPE, "application/octet-stream").header(header::ACCEPT, JSON);
         if let Some(token) = token {
             request = request.bearer_auth(token.expose_secret());
         }
         let response = request.send().await.map_err(|error| Error::Unclear(network::describe(error)))?;
-        self.accepted(response).await.map(drop)
+        Ok(self.accepted(response).await.map(drop)?)
     }
 
     /// Starts a download. The API answers with a signed address on another host, which gets no credentials.
@@ -142,7 +145,10 @@ impl GitHub {
         let response = self.send(Method::GET, url.clone(), accept, None, String::new()).await?;
         match location(&url, &response) {
             // A refusal there is an address that has expired, and says nothing about the file.
-            Some(signed) => self.download_anonymously(signed).await.map_err(|error| Error::Unclear(error.to_string())),
+            Some(signed) => self.download_anonymously(signed).await.map_err(|error| match error {
+                Error::Refused { .. } => Error::Unclear(error.to_string()),
+                other => other,
+            }),
             None => self.accepted(response).await,
         }
     }

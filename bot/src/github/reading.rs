@@ -112,9 +112,8 @@ impl GitHub {
                 page => page?,
             };
             all.extend_from_slice(items(&page));
-            let Some(mut next) = next else { return Ok(all) };
+            let Some(next) = next else { return Ok(all) };
             page_size.store(items(&page).len(), Ordering::Relaxed);
-            next.set_fragment(url.fragment());
             url = next;
         }
         Err(Error::Unclear(format!("a list has more than {MOST_PAGES} pages")))
@@ -175,9 +174,12 @@ fn detached(header: &HeaderValue) -> HeaderValue {
     HeaderValue::from_bytes(header.as_bytes()).unwrap_or_else(|_| header.clone())
 }
 
+/// Only the link's query is used. It cannot lead the token elsewhere, and works where `api_url` names a proxy.
 fn next_page(from: &Url, response: &Response) -> Option<Url> {
     let mut links =
         response.headers().get(header::LINK)?.to_str().ok()?.split('<').filter_map(|link| link.split_once('>'));
     let (address, _) = links.find(|(_, relation)| relation.contains("rel=\"next\""))?;
-    from.join(address).ok().filter(|next| next.origin() == from.origin())
+    let mut next = from.clone();
+    next.set_query(from.join(address).ok()?.query());
+    Some(next)
 }

@@ -112,7 +112,7 @@ impl Repository {
         url.query_pairs_mut().append_pair("name", name);
         let file = tokio::fs::File::open(file).await?;
         let size = file.metadata().await?.len();
-        Ok(self.github.upload(url, file, size).await?)
+        self.github.upload(url, file, size).await
     }
 
     pub(crate) async fn delete_asset(&self, id: u64) -> Result<()> {

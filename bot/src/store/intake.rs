@@ -1,6 +1,9 @@
 //! Storing webhooks before they are acknowledged. All that arrive during one commit share the next.
 
-use std::collections::{BTreeMap, HashSet};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use anyhow::Context;
 use jiff::{SignedDuration, Timestamp};
@@ -14,6 +17,8 @@ use crate::{
 };
 
 const BATCH: usize = 128;
+/// GitHub gives up after 10 s, and a connection that has gone silent must not hold up the next batch.
+const COMMIT_TIMEOUT: Duration = Duration::from_secs(8);
 /// GitHub redelivers for at most seven days.
 const DELIVERIES_KEPT: SignedDuration = SignedDuration::from_hours(8 * 24);
 
@@ -33,11 +38,13 @@ impl Intake {
     /// Starts the task that commits. It ends when the intake is dropped.
     pub(crate) fn start(store: &Store, clock: Clock) -> Self {
         let (queue, mut receiver) = mpsc::channel(BATCH);
-        let store = Store { pool: store.pool.clone(), _lock: None };
+        let store = Store { _lock: None, ..store.clone() };
         tokio::spawn(async move {
             let mut batch = Vec::new();
             while receiver.recv_many(&mut batch, BATCH).await > 0 {
-                if let Err(error) = store.commit(std::mem::take(&mut batch), clock.now()).await {
+                let commit =
+                    tokio::time::timeout(COMMIT_TIMEOUT, store.commit(std::mem::take(&mut batch), clock.now()));
+                if let Err(error) = commit.await.context("the database does not answer").flatten() {
                     tracing::error!("cannot store webhooks: {error:#}");
                 }
             }
@@ -59,7 +66,9 @@ impl Store {
         Ok(delete.bind((now - DELIVERIES_KEPT).as_millisecond()).execute(&self.pool).await.map(drop)?)
     }
 
-    async fn commit(&self, batch: Vec<Queued>, now: Timestamp) -> anyhow::Result<()> {
+    async fn commit(&self, mut batch: Vec<Queued>, now: Timestamp) -> anyhow::Result<()> {
+        // Rows are written in order of id, so that two replicas lock them in the same order.
+        batch.sort_by(|(a, _), (b, _)| a.id.cmp(&b.id));
         let mut transaction = self.pool.begin().await?;
         let rows: Vec<_> = (0..batch.len()).map(|index| format!("(${}, $1)", index + 2)).collect();
         let insert = format!(
@@ -71,7 +80,6 @@ impl Store {
         let mut new: HashSet<String> = insert.fetch_all(&mut *transaction).await?.into_iter().collect();
         let is_new: Vec<_> = batch.iter().map(|(delivery, _)| new.remove(&delivery.id)).collect();
 
-        // In order of id, so that two replicas lock rows in the same order.
         let mut due = BTreeMap::new();
         for ((delivery, _), _) in batch.iter().zip(&is_new).filter(|(_, is_new)| **is_new) {
             due.insert(delivery.about.id, delivery);

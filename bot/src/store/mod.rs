@@ -5,6 +5,9 @@ mod intake;
 mod queue;
 mod records;
 mod survey;
+#[cfg(test)]
+mod tests;
+mod watches;
 
 use std::{fs::File, path::Path, sync::Arc, time::Duration};
 
@@ -26,23 +29,53 @@ const MIGRATIONS: &[(&str, &str)] = &[("start", include_str!("../../migrations/0
 #[derive(Clone)]
 pub(crate) struct Store {
     pool: AnyPool,
+    dialect: Dialect,
     /// Keeps a second process off a SQLite file.
     _lock: Option<Arc<File>>,
+}
+
+#[derive(Clone, Copy)]
+enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+impl Dialect {
+    /// Also returns the file's path, or the server's address.
+    fn of(url: &str) -> anyhow::Result<(Self, &str)> {
+        match url.split_once(':') {
+            Some(("sqlite", path)) => Ok((Self::Sqlite, path.strip_prefix("//").unwrap_or(path))),
+            Some(("postgres" | "postgresql", _)) => Ok((Self::Postgres, url)),
+            _ => anyhow::bail!("`database` must start with sqlite:// or postgres://"),
+        }
+    }
+
+    /// Ends a `SELECT` whose rows are about to be changed.
+    fn for_update(self) -> &'static str {
+        match self {
+            Self::Sqlite => "",
+            Self::Postgres => "FOR UPDATE",
+        }
+    }
+
+    /// The same, leaving out the rows that another replica is changing.
+    fn for_update_if_free(self) -> &'static str {
+        match self {
+            Self::Sqlite => "",
+            Self::Postgres => "FOR UPDATE SKIP LOCKED",
+        }
+    }
 }
 
 impl Store {
     pub(crate) async fn open(url: &str) -> anyhow::Result<Self> {
         sqlx::any::install_default_drivers();
-        let store = match url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")) {
-            Some(path) => Self::open_sqlite(path).await?,
-            None if url.starts_with("postgres://") || url.starts_with("postgresql://") => {
-                let options = AnyPoolOptions::new().max_connections(10).acquire_timeout(Duration::from_secs(5));
-                Self { pool: options.connect(url).await.context("cannot connect to Postgres")?, _lock: None }
-            }
-            None => anyhow::bail!("`database` must start with sqlite:// or postgres://"),
+        let store = match Dialect::of(url)? {
+            (Dialect::Sqlite, path) => Self::open_sqlite(path).await?,
+            (Dialect::Postgres, url) => Self::open_postgres(url).await?,
         };
         store.migrate().await?;
-        if url.starts_with("sqlite:") {
+        if matches!(store.dialect, Dialect::Sqlite) {
             store.release_all_claims().await?;
         }
         Ok(store)
@@ -50,6 +83,17 @@ impl Store {
 
     pub(crate) async fn ping(&self) -> anyhow::Result<()> {
         Ok(self.pool.execute("SELECT 1").await.map(drop)?)
+    }
+
+    async fn open_postgres(url: &str) -> anyhow::Result<Self> {
+        // A replica that freezes inside a transaction would otherwise keep its rows from all others.
+        const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'";
+        let options = AnyPoolOptions::new()
+            .max_connections(10)
+            .acquire_timeout(Duration::from_secs(5))
+            .after_connect(|connection, _| Box::pin(async { connection.execute(SETTINGS).await.map(drop) }));
+        let pool = options.connect(url).await.context("cannot connect to Postgres; check `database`")?;
+        Ok(Self { pool, dialect: Dialect::Postgres, _lock: None })
     }
 
     async fn open_sqlite(path: &str) -> anyhow::Result<Self> {
@@ -68,7 +112,7 @@ impl Store {
             .connect(&format!("sqlite:{path}?mode=rwc"))
             .await
             .with_context(|| format!("cannot open the database {path}"))?;
-        Ok(Self { pool, _lock: lock })
+        Ok(Self { pool, dialect: Dialect::Sqlite, _lock: lock })
     }
 
     async fn migrate(&self) -> anyhow::Result<()> {

@@ -7,6 +7,7 @@ use std::{
 };
 
 use jiff::Timestamp;
+use sqlx::AssertSqlSafe;
 use undraft_workflows::Ledger;
 
 use super::{Store, decode, encode};
@@ -25,6 +26,7 @@ pub(crate) struct Claim {
     pub(crate) installation: u64,
     pub(crate) failures: u32,
     pub(super) token: String,
+    ledger: String,
     safe_until: Arc<Mutex<Instant>>,
 }
 
@@ -37,6 +39,11 @@ pub(crate) struct Ending {
 impl Claim {
     pub(crate) const RENEWAL: Duration = Duration::from_secs(4);
 
+    /// As it was when the claim was made. One that does not parse is this repository's trouble alone.
+    pub(crate) fn ledger(&self) -> anyhow::Result<Ledger> {
+        decode(&self.ledger)
+    }
+
     pub(crate) fn fence(&self) -> Fence {
         let safe_until = self.safe_until.clone();
         Arc::new(move || Instant::now() < *safe_until.lock().unwrap_or_else(PoisonError::into_inner))
@@ -48,18 +55,19 @@ impl Claim {
 }
 
 impl Store {
-    /// Takes the repository that has been due longest. Leases run on the wall clock, whatever `now` is.
-    pub(crate) async fn claim(&self, now: Timestamp) -> anyhow::Result<Option<(Claim, Ledger)>> {
+    /// Takes a dead replica's repository, or else the one that has been due longest.
+    /// Leases run on the wall clock, whatever `now` is.
+    pub(crate) async fn claim(&self, now: Timestamp) -> anyhow::Result<Option<Claim>> {
         let (token, started) = (format!("{:032x}", fastrand::u128(..)), Instant::now());
-        let row: Option<(i64, String, String, i64)> = sqlx::query_as(
-            "UPDATE repositories SET claimed_by = $1, claimed_until = $2, due_at = $5
-             WHERE claimed_until < $3 AND (due_at <= $4 OR claimed_by IS NOT NULL) AND id = (
+        let row: Option<(i64, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
+            "UPDATE repositories SET claimed_by = $1, claimed_until = $2, due_at = $5 WHERE id = (
                  SELECT id FROM repositories
                  WHERE claimed_until < $3 AND (due_at <= $4 OR claimed_by IS NOT NULL)
                      AND parked IS NULL AND paused_until <= $4
-                 ORDER BY due_at, id LIMIT 1)
+                 ORDER BY claimed_by IS NULL, due_at, id LIMIT 1 {})
              RETURNING installation, about, ledger, failures",
-        )
+            self.dialect.for_update_if_free()
+        )))
         .bind(&token)
         .bind(lease_end())
         .bind(Timestamp::now().as_millisecond())
@@ -68,14 +76,14 @@ impl Store {
         .fetch_optional(&self.pool)
         .await?;
         let Some((installation, about, ledger, failures)) = row else { return Ok(None) };
-        let claim = Claim {
+        Ok(Some(Claim {
             about: decode(&about)?,
             installation: installation.cast_unsigned(),
             failures: failures.try_into().unwrap_or(u32::MAX),
             token,
+            ledger,
             safe_until: Arc::new(Mutex::new(safe_until(started))),
-        };
-        Ok(Some((claim, decode(&ledger)?)))
+        }))
     }
 
     /// Says whether the claim still holds.
@@ -95,7 +103,8 @@ impl Store {
                  due_at = CASE WHEN due_at < $3 THEN due_at ELSE $3 END
              WHERE id = $4 AND claimed_by = $5",
         )
-        .bind(ending.trouble.as_deref().unwrap_or_default())
+        // Postgres refuses text with a NUL.
+        .bind(ending.trouble.as_deref().unwrap_or_default().replace('\0', " "))
         .bind(if ending.trouble.is_some() { i64::from(claim.failures) + 1 } else { 0 })
         .bind(ending.due.as_millisecond())
         .bind(claim.repository())
@@ -105,14 +114,13 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) async fn wake(&self, repository: u64, now: Timestamp) -> anyhow::Result<()> {
-        let query = sqlx::query("UPDATE repositories SET due_at = $1 WHERE id = $2 AND due_at > $1");
-        Ok(query.bind(now.as_millisecond()).bind(repository.cast_signed()).execute(&self.pool).await.map(drop)?)
-    }
-
     /// A rate limit holds for a whole installation, on every replica and across a restart.
     pub(crate) async fn pause(&self, installation: u64, until: Timestamp) -> anyhow::Result<()> {
-        let query = sqlx::query("UPDATE repositories SET paused_until = $1 WHERE installation = $2");
+        let query = sqlx::query(AssertSqlSafe(format!(
+            "UPDATE repositories SET paused_until = $1
+             WHERE id IN (SELECT id FROM repositories WHERE installation = $2 ORDER BY id {})",
+            self.dialect.for_update()
+        )));
         Ok(query.bind(until.as_millisecond()).bind(installation.cast_signed()).execute(&self.pool).await.map(drop)?)
     }
 
@@ -163,9 +171,14 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) async fn park(&self, repository: u64, reason: &str) -> anyhow::Result<()> {
-        let query = sqlx::query("UPDATE repositories SET parked = $1 WHERE id = $2 AND COALESCE(parked, '') <> $1");
-        Ok(query.bind(reason).bind(repository.cast_signed()).execute(&self.pool).await.map(drop)?)
+    /// Returns the repository, unless it was parked for this reason already.
+    pub(crate) async fn park(&self, repository: u64, reason: &str) -> anyhow::Result<Option<About>> {
+        let query = sqlx::query_scalar(
+            "UPDATE repositories SET parked = $1 WHERE id = $2 AND COALESCE(parked, '') <> $1 RETURNING about",
+        );
+        let about: Option<String> =
+            query.bind(reason).bind(repository.cast_signed()).fetch_optional(&self.pool).await?;
+        about.as_deref().map(decode).transpose()
     }
 
     /// With SQLite there is one process, so any claim at its start is a dead one's.

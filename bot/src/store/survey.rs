@@ -6,7 +6,7 @@ use anyhow::Context;
 use sqlx::any::AnyPoolOptions;
 use undraft_workflows::{Ledger, Record};
 
-use super::{Store, decode};
+use super::{Dialect, Store, decode};
 use crate::github::About;
 
 /// A repository that the App is or was installed on.
@@ -29,18 +29,18 @@ impl Store {
     /// Opens a database that a running bot may be using, and changes nothing. Nothing if it is yet to be created.
     pub(crate) async fn inspect(url: &str) -> anyhow::Result<Option<Self>> {
         sqlx::any::install_default_drivers();
-        let url = match url.strip_prefix("sqlite://").or_else(|| url.strip_prefix("sqlite:")) {
-            Some(path) if Path::new(path).exists() => format!("sqlite:{path}?mode=ro"),
-            Some(path) => {
-                let folder = Path::new(path).with_file_name(".");
-                tempfile::tempfile_in(folder).with_context(|| format!("cannot create {path}"))?;
+        let (dialect, address) = Dialect::of(url)?;
+        let url = match dialect {
+            Dialect::Sqlite if Path::new(address).exists() => format!("sqlite:{address}?mode=ro"),
+            Dialect::Sqlite => {
+                let folder = Path::new(address).with_file_name(".");
+                tempfile::tempfile_in(folder).with_context(|| format!("cannot create {address}"))?;
                 return Ok(None);
             }
-            None if url.starts_with("postgres") => url.into(),
-            None => anyhow::bail!("`database` must start with sqlite:// or postgres://"),
+            Dialect::Postgres => address.into(),
         };
         let options = AnyPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(5));
-        let store = Self { pool: options.connect(&url).await?, _lock: None };
+        let store = Self { pool: options.connect(&url).await?, dialect, _lock: None };
         match sqlx::query("SELECT 1 FROM repositories LIMIT 1").fetch_optional(&store.pool).await {
             // Postgres's code for a table that does not exist.
             Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => Ok(None),

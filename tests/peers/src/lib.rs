@@ -1,0 +1,5 @@
+//! Real programs on free loopback ports, each ended when its handle is dropped. `tests/peers/run` installs them.
+
+mod postgres;
+
+pub use postgres::Postgres;
