@@ -1,13 +1,19 @@
 //! The stage for stories in which the real bot works against the simulator: the tests, the demo and the benchmarks.
 
+pub mod database;
+mod deployment;
 pub mod promoter;
 pub mod provider;
+mod relay;
 mod server;
 pub mod simulation;
 mod story;
+pub mod webhook;
 
 use std::time::Duration;
 
+pub use deployment::Deployment;
+pub use relay::Relay;
 pub use server::Server;
 pub use story::{Setup, Story, write_config};
 

@@ -22,6 +22,12 @@ pub fn files(tag: &str) -> Files {
     ]
 }
 
+/// Tags the head of `main`, and finishes the workflow with the provider's files as its artifact.
+pub fn tag_and_build(repository: &undraft_sim::Repository, tag: &str) {
+    repository.push_tag(tag, "main");
+    repository.start_run("release.yaml", tag).add_artifact("release-assets", &files(tag)).succeed();
+}
+
 /// The files of a folder, without the corpus's own description of it.
 pub fn files_in(folder: &Path) -> std::io::Result<Files> {
     let mut files = Files::new();

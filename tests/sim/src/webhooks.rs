@@ -47,7 +47,7 @@ pub(crate) struct Delivery {
     /// Zero until the receiver has answered.
     pub(crate) status: u16,
     pub(crate) is_redelivery: bool,
-    payload: Bytes,
+    pub(crate) payload: Bytes,
 }
 
 pub(crate) struct Webhooks {

@@ -112,6 +112,8 @@ pub(crate) fn comment(world: &World, repo: RepoKey, comment: &Comment) -> Value 
         json!({
             "html_url": page, "pull_request_url": pull, "pull_request_review_id": null, "path": path, "diff_hunk": "",
             "position": 1, "original_position": 1, "commit_id": commit, "original_commit_id": commit,
+            "line": 1, "original_line": 1, "side": "RIGHT", "start_line": null, "original_start_line": null,
+            "start_side": null,
             "_links": {"self": {"href": url}, "html": {"href": page}, "pull_request": {"href": pull}},
         })
     } else {

@@ -138,6 +138,11 @@ impl Sim {
         self.world().take_webhooks()
     }
 
+    /// The event and the payload of every delivery so far, whatever became of it.
+    pub fn webhook_payloads(&self) -> Vec<(&'static str, bytes::Bytes)> {
+        self.world().webhooks.deliveries.values().map(|delivery| (delivery.event, delivery.payload.clone())).collect()
+    }
+
     pub fn next_webhook_due(&self) -> Option<Timestamp> {
         self.world().webhooks.next_due()
     }

@@ -67,6 +67,14 @@ impl Client {
         }
     }
 
+    /// For a repository on github.com itself.
+    pub(crate) fn on_github(repository: &str, token: &str) -> Self {
+        let http = reqwest::Client::builder().user_agent("undraft-tests").redirect(reqwest::redirect::Policy::none());
+        let api_url = "https://api.github.com".to_owned();
+        let repository_url = format!("{api_url}/repos/{repository}");
+        Self { http: http.build().unwrap(), repository_url, api_url, headers: HeaderMap::new() }.with_token(token)
+    }
+
     pub(crate) fn app(sim: &Sim, lifetime: i64) -> Self {
         let now = jiff::Timestamp::now().as_second();
         let claims = json!({"iss": sim.app_id(), "iat": now - 60, "exp": now + lifetime});
@@ -95,7 +103,7 @@ impl Client {
 
     pub(crate) async fn send(&self, method: &str, path: &str, body: String) -> Answer {
         let url = match path {
-            _ if path.starts_with("http://") => path.to_owned(),
+            _ if path.starts_with("http://") || path.starts_with("https://") => path.to_owned(),
             _ if path.starts_with('/') => format!("{}{path}", self.api_url),
             _ => format!("{}/{path}", self.repository_url),
         };

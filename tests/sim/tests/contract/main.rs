@@ -7,6 +7,7 @@ mod client;
 mod command_line;
 mod consumers;
 mod conversations;
+mod drafts;
 mod faults;
 mod git;
 mod promises;
