@@ -19,6 +19,7 @@ pub mod promotion;
 mod prose;
 mod reference;
 mod report;
+pub mod starter;
 mod tag;
 mod yaml;
 

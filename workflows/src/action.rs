@@ -87,6 +87,19 @@ impl Action {
         matches!(self, Self::PushPromotion(_) | Self::OpenPromotion(_) | Self::WithdrawPromotion { .. })
     }
 
+    /// Whether it only tells people how the release is going.
+    pub fn is_telling(&self) -> bool {
+        matches!(
+            self,
+            Self::OpenChecklist { .. }
+                | Self::CloseChecklist(_)
+                | Self::ShowStatus { .. }
+                | Self::ShowCheck(_)
+                | Self::Remind { .. }
+                | Self::Announce(_)
+        )
+    }
+
     /// Whether the release cannot go on without it.
     pub(crate) fn is_essential(&self) -> bool {
         matches!(

@@ -48,7 +48,7 @@ pub fn next(policy: &Policy, record: &Record, releases: &[Release], tag_exists: 
 
 /// Whether it is our draft, with no assets and exactly the text that we gave it.
 pub fn is_untouched(record: &Record, release: &Release) -> bool {
-    release.ours
+    (release.ours || record.draft.created == Some(release.id))
         && release.published.is_none()
         && release.uploads.is_empty()
         && release.title == record.tag.to_string()

@@ -84,6 +84,8 @@ pub struct Draft {
     /// The release being worked on. Lists lag, so it is read by id when they lack it.
     pub id: Option<u64>,
     pub url: Option<String>,
+    /// The one that the bot made. With a person's token, its author does not show that.
+    pub created: Option<u64>,
     /// Each text that the bot has put into a draft.
     pub notes_written: BTreeSet<Digest>,
     /// The draft that has been given notes.

@@ -14,6 +14,7 @@ use crate::{
 
 pub(super) struct Access {
     pub(super) services: Services,
+    pub(super) api: Url,
     token: Option<SecretString>,
 }
 
@@ -28,9 +29,13 @@ impl Access {
         if let Some(address) = variable("GITHUB_API_URL") {
             config.github.api_url = address.parse().context("GITHUB_API_URL is not a URL")?;
         }
+        // The public proxy knows only github.com, and need not learn the names on any other server.
+        if config.github.api_url.host_str() != Some("api.github.com") {
+            config.go_proxy = "off".into();
+        }
         let mut services = Services::new(&config, Clock::system())?;
         services.registries = services.registries.with_docker_credentials();
-        Ok(Self { services, token: variable("GITHUB_TOKEN").map(Into::into) })
+        Ok(Self { services, api: config.github.api_url, token: variable("GITHUB_TOKEN").map(Into::into) })
     }
 
     pub(super) fn github(&self) -> anyhow::Result<GitHub> {

@@ -17,7 +17,6 @@ use super::{
     Exit,
     access::{Access, parse_mirror},
     terminal::{self, BAD, BOLD, FAINT, GOOD, PENDING, printable},
-    verify::Format,
 };
 use crate::{github::Error, observe};
 
@@ -48,6 +47,14 @@ pub(super) struct Arguments {
     /// How to print the audits. JSON is always a list
     #[arg(long, value_enum, default_value_t)]
     format: Format,
+}
+
+#[derive(Clone, Copy, Default, clap::ValueEnum)]
+enum Format {
+    #[default]
+    Text,
+    Json,
+    Markdown,
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {

@@ -4,22 +4,32 @@ mod access;
 mod audit;
 mod bundle;
 mod doctor;
+mod init;
+mod output;
 mod policy;
+mod progress;
 mod promote;
+mod publish;
 mod serve;
 mod terminal;
 mod verify;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// Drafts a release when its tag appears, and publishes it once it is verified.
 #[derive(Parser)]
 #[command(
     name = "undraft",
     version,
-    after_help = "Exit codes: 0 passes, 1 fails, 2 wrong usage or a malfunction, 3 not ready."
+    after_help = "Examples:
+  undraft init                                       Write a policy for this checkout
+  undraft verify --dir out --tag v1.2.3              Check a release before it is tagged
+  undraft publish OWNER/REPO --tag v1.2.3 --wait 2h  Publish it once it is verified
+  undraft serve                                      Set up and run the GitHub App
+
+Exit codes: 0 passes, 1 fails, 2 wrong usage or a malfunction, 3 not ready."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -28,15 +38,24 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Init(init::Arguments),
     Serve(serve::Arguments),
     Doctor(doctor::Arguments),
     Verify(verify::Arguments),
+    Publish(publish::Arguments),
     Promote(promote::Arguments),
     Audit(audit::Arguments),
     Bundle(Box<bundle::Arguments>),
     /// Check a policy file, or print its schema
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Print the completions for a shell
+    #[command(
+        after_help = "Examples:\n  source <(undraft completions bash)\n  undraft completions zsh > ~/.zfunc/_undraft"
+    )]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended. Scripts rely on the numbers.
@@ -62,6 +81,8 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command) -> anyhow::Result<Exit> {
     match command {
+        Command::Init(arguments) => Box::pin(init::run(&arguments)).await,
+        Command::Publish(arguments) => Box::pin(publish::run(&arguments)).await,
         Command::Serve(arguments) => serve::run(arguments).await,
         Command::Doctor(arguments) => doctor::run(&arguments).await,
         Command::Verify(arguments) => verify::run(&arguments).await,
@@ -69,5 +90,10 @@ async fn run(command: Command) -> anyhow::Result<Exit> {
         Command::Bundle(arguments) => bundle::run(&arguments).await,
         Command::Promote(arguments) => promote::run(arguments).await,
         Command::Policy(command) => policy::run(&command),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "undraft", &mut script);
+            terminal::print(&String::from_utf8(script)?).map(|()| Exit::Passes)
+        }
     }
 }

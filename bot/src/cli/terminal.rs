@@ -67,9 +67,9 @@ pub(super) fn verdict(report: &Report) -> String {
     format!("{style}{} {words}{style:#}{}{counts}.", report.tag, if counts.is_empty() { "" } else { ", with " })
 }
 
-/// A release's files must not be able to send commands to the terminal.
+/// A release's files must not be able to send commands to the terminal, or to a GitHub Actions runner.
 pub(super) fn printable(text: &str) -> String {
-    text.replace(char::is_control, "?")
+    text.replace(char::is_control, "?").replace("##[", "## [")
 }
 
 /// Writes to standard output. A reader that has seen enough, such as `head`, is no error.

@@ -2,7 +2,7 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
 use anyhow::Context;
@@ -13,7 +13,9 @@ use url::Url;
 use super::{
     Exit,
     access::{Access, parse_mirror},
-    policy, terminal,
+    output::{self, Format},
+    policy,
+    progress::Patience,
 };
 use crate::{
     github::Error,
@@ -28,8 +30,6 @@ Examples:
 
 Exit codes: 0 passes, 1 fails, 2 wrong usage or a malfunction, 3 not ready.
 GitHub is read with GITHUB_TOKEN and GITHUB_API_URL, and private registries with Docker's credentials.";
-
-const POLL_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Check a release, a draft or a folder of release files
 #[derive(clap::Args)]
@@ -67,14 +67,6 @@ pub(super) struct Arguments {
     format: Format,
 }
 
-#[derive(Clone, Copy, Default, clap::ValueEnum)]
-pub(super) enum Format {
-    #[default]
-    Text,
-    Json,
-    Markdown,
-}
-
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let policy = arguments.policy.as_deref().map(policy::load).transpose()?;
     let previous = arguments.previous.as_deref().map(|path| previous(arguments, path)).transpose()?;
@@ -83,11 +75,7 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         (None, Some(path)) => in_folder(arguments, path, &policy.unwrap_or_default(), previous).await?,
         (None, None) => anyhow::bail!("give OWNER/REPO or --dir"),
     };
-    terminal::print(&match arguments.format {
-        Format::Text => terminal::report(&report),
-        Format::Json => serde_json::to_string_pretty(&report)? + "\n",
-        Format::Markdown => undraft_workflows::markdown::report(&report).trim_end().to_owned() + "\n",
-    })?;
+    output::print(arguments.format, &report, None)?;
     Ok(match report.verdict {
         Verdict::Pass => Exit::Passes,
         Verdict::Fail => Exit::Fails,
@@ -151,7 +139,7 @@ async fn until_ready(
     arguments: &Arguments,
     mut look: impl AsyncFnMut() -> anyhow::Result<Report>,
 ) -> anyhow::Result<Report> {
-    let (started, mut told) = (Instant::now(), String::new());
+    let mut patience = Patience::new(arguments.wait);
     loop {
         let outcome = look().await;
         let obstacle = match &outcome {
@@ -163,13 +151,8 @@ async fn until_ready(
             }
             _ => None,
         };
-        let remaining = arguments.wait.unwrap_or_default().saturating_sub(started.elapsed());
-        let Some(obstacle) = obstacle.filter(|_| !remaining.is_zero()) else { return outcome };
-        if obstacle != told {
-            eprintln!("Waiting: {}", terminal::printable(&obstacle));
-            told = obstacle;
-        }
-        tokio::time::sleep(remaining.min(POLL_INTERVAL)).await;
+        let Some(obstacle) = obstacle.filter(|_| !patience.is_spent()) else { return outcome };
+        patience.pause(&obstacle, patience.interval()).await;
     }
 }
 
@@ -186,7 +169,7 @@ fn previous(arguments: &Arguments, path: &Path) -> anyhow::Result<(Tag, Files)> 
     Ok((tag, files))
 }
 
-fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
     let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
     duration.ok_or("give a duration such as 90s, 30m or 2h")
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod commands;
+mod errand;
 mod pass;
 mod pulls;
 mod release;
@@ -17,6 +18,7 @@ use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
+pub(crate) use self::errand::Errand;
 use self::sweep::Sweeper;
 use crate::{
     Clock, Config,
@@ -56,15 +58,7 @@ impl Bot {
     pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
         let services = Services::new(&config, clock)?;
         services.app.as_ref().context("`github.app_id` is not set")?;
-        let engine = Arc::new(Engine {
-            store: Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?,
-            metrics: Metrics::default(),
-            sweeper: Sweeper::default(),
-            stirred: Notify::new(),
-            stopping: CancellationToken::new(),
-            config,
-            services,
-        });
+        let engine = Arc::new(Engine::new(config, services).await?);
         Ok(Self { router: web::router(&engine)?, engine })
     }
 
@@ -103,6 +97,18 @@ impl Bot {
 }
 
 impl Engine {
+    async fn new(config: Config, services: Services) -> anyhow::Result<Self> {
+        Ok(Self {
+            store: Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?,
+            metrics: Metrics::default(),
+            sweeper: Sweeper::default(),
+            stirred: Notify::new(),
+            stopping: CancellationToken::new(),
+            config,
+            services,
+        })
+    }
+
     pub(crate) fn now(&self) -> Timestamp {
         self.services.clock.now()
     }

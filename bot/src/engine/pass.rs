@@ -9,7 +9,7 @@ use undraft_policies::{
 };
 use undraft_workflows::{Baseline, Ledger, Record, record::Origin, wording::checks};
 
-use super::Engine;
+use super::{Engine, errand::Mandate};
 use crate::{
     execute,
     github::{self, Repository},
@@ -28,6 +28,7 @@ const LIST_LAG: SignedDuration = SignedDuration::from_secs(20);
 pub(super) struct Pass<'a> {
     pub(super) engine: &'a Engine,
     pub(super) claim: &'a Claim,
+    pub(super) mandate: Mandate,
     pub(super) site: Site<'a>,
     pub(super) ledger: Ledger,
     pub(super) records: BTreeMap<Tag, Record>,
@@ -54,8 +55,7 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
         fence: Some(claim.fence()),
     };
     let records = engine.store.unfinished_records(claim.about.id).await?;
-    let mut pass =
-        Pass { engine, claim, site, ledger, records, listing: None, wake: engine.now() + IDLE, watches: Vec::new() };
+    let mut pass = Pass { records, ..Pass::new(engine, claim, site, ledger) };
 
     let before = pass.ledger.clone();
     pass.ledger.unsettled_until = None;
@@ -67,7 +67,12 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
     Ok(pass.wake)
 }
 
-impl Pass<'_> {
+impl<'a> Pass<'a> {
+    pub(super) fn new(engine: &'a Engine, claim: &'a Claim, site: Site<'a>, ledger: Ledger) -> Self {
+        let (records, wake) = (BTreeMap::new(), engine.now() + IDLE);
+        Self { engine, claim, mandate: Mandate::App, site, ledger, records, listing: None, wake, watches: Vec::new() }
+    }
+
     async fn run(&mut self) -> anyhow::Result<()> {
         let Some(text) = self.site.repository.file(policy::PATH).await? else { return self.without_policy().await };
         self.ledger.policy = Some(text.to_string());

@@ -2,13 +2,13 @@
 
 use jiff::SignedDuration;
 use undraft_policies::Tag;
-use undraft_workflows::{Action, Publication, Record, drafts, record::Refusal};
+use undraft_workflows::{Action, Plan, Publication, Record, drafts, record::Refusal};
 
-use super::pass::Pass;
+use super::{errand::Mandate, pass::Pass};
 use crate::{
     execute::{self, Effect},
     github,
-    observe::{self, Listing, Workbench, activity::Depth, last_look},
+    observe::{self, Listing, Workbench, activity::Depth, last_look, rulings::Rulings},
 };
 
 /// More than any release needs. A plan that never settles must not hold the repository for ever.
@@ -37,14 +37,22 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<()> {
+    /// Observes, judges and plans, and writes nothing.
+    pub(super) async fn look(&mut self, record: &mut Record, workbench: &mut Workbench) -> anyhow::Result<Plan> {
+        let listing = self.listing().await?;
+        let mut situation = observe::situation(&self.site, &listing, record, workbench).await?;
+        self.mandate.narrow(&mut situation);
+        undraft_workflows::remember(record, &mut situation);
+        let report = situation.facts.as_ref().map(|facts| undraft_policies::evaluate(&self.site.policy, facts));
+        let mut plan = undraft_workflows::plan(&self.site.policy, record, &situation, report);
+        plan.actions.retain(|action| self.mandate.covers(action));
+        Ok(plan)
+    }
+
+    pub(super) async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<()> {
         let mut workbench = Workbench::default();
         for _ in 0..MOST_ROUNDS {
-            let listing = self.listing().await?;
-            let mut situation = observe::situation(&self.site, &listing, record, &mut workbench).await?;
-            undraft_workflows::remember(record, &mut situation);
-            let report = situation.facts.as_ref().map(|facts| undraft_policies::evaluate(&self.site.policy, facts));
-            let plan = undraft_workflows::plan(&self.site.policy, record, &situation, report);
+            let plan = self.look(record, &mut workbench).await?;
             self.save(Some(record)).await?;
 
             if plan.actions.is_empty() {
@@ -118,13 +126,21 @@ impl Pass<'_> {
         }
     }
 
+    /// Whether nobody has given a command that the plan did not know of.
+    async fn is_quiet(&self, record: &Record) -> anyhow::Result<bool> {
+        match self.mandate {
+            Mandate::App => self.has_heard_every_command(Depth::Thorough).await,
+            Mandate::Errand => Ok(Box::pin(Rulings::read(&self.site, record)).await? == Rulings::of(record)),
+        }
+    }
+
     /// Reads everything that the verdict rests on once more, and publishes with the very next call.
     async fn publish(&mut self, record: &mut Record, publication: &Publication) -> anyhow::Result<Effect> {
         let site = &self.site;
         let images_hold = last_look::images_hold(site, publication).await;
         let published = last_look::other_releases(site, publication).await?;
         let holds = images_hold
-            && self.has_heard_every_command(Depth::Thorough).await?
+            && self.is_quiet(record).await?
             && last_look::draft_holds(site, publication).await?
             && last_look::tag_holds(site, publication).await?;
         let Some(published) = published.filter(|_| holds) else {

@@ -16,7 +16,7 @@ const NOTES_LIMIT: usize = 124_000;
 
 pub(super) async fn create(site: &Site<'_>, record: &mut Record, target: Option<&CommitSha>) -> anyhow::Result<()> {
     let draft = site.repository.create_draft(&record.tag, target).await?;
-    record.draft.id = Some(draft.id);
+    (record.draft.id, record.draft.created) = (Some(draft.id), Some(draft.id));
     record.decisions.note(site.now(), "Drafted");
     Ok(())
 }

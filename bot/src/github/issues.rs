@@ -149,6 +149,11 @@ impl Repository {
             .collect())
     }
 
+    pub(crate) async fn commands_on(&self, issue: u64) -> Result<Vec<Comment>> {
+        let comments = self.list::<WireComment>(&format!("issues/{issue}/comments"), &[]).await?;
+        Ok(comments.into_iter().filter_map(|comment| comment.commands(CommentKind::Issue)).collect())
+    }
+
     pub(crate) async fn commands_in_reviews(&self, pull: u64) -> Result<Vec<Comment>> {
         let reviews = self.list::<WireComment>(&format!("pulls/{pull}/reviews"), &[]).await?;
         Ok(reviews.into_iter().filter_map(|review| review.commands(CommentKind::Review)).collect())

@@ -13,6 +13,7 @@ pub(crate) mod promotion;
 pub(crate) mod proposal;
 pub(crate) mod published;
 mod release;
+pub(crate) mod rulings;
 mod survey;
 mod unzip;
 

@@ -1,6 +1,6 @@
 //! The checks that need no tag, run while a fault is still free to fix.
 
-mod triggers;
+pub(crate) mod triggers;
 
 use std::collections::BTreeSet;
 

@@ -6,13 +6,13 @@ use crate::yaml::{Node, Reader};
 
 const TAGGING_SIGNS: [&str; 4] = ["git tag", "refs/tags", "gh release create", "action-gh-release"];
 
-pub(super) fn runs_on_tag(workflow: &str, tag: &str) -> bool {
+pub(crate) fn runs_on_tag(workflow: &str, tag: &str) -> bool {
     let on_push = |push: &Node| passes(push, "tags", tag).unwrap_or_else(|| passes(push, "branches", "").is_none());
     on_event(workflow, "create", |_| true) || on_event(workflow, "push", on_push)
 }
 
 /// Whether it runs when `notes` lands on `branch`, and either watches that folder by name or looks as if it tags.
-pub(super) fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
+pub(crate) fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
     let folder = notes.split('/').next().unwrap_or(notes);
     on_event(workflow, "push", |push| {
         let on_branch = passes(push, "branches", branch).unwrap_or_else(|| passes(push, "tags", "").is_none());

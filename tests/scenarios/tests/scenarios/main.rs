@@ -3,25 +3,32 @@
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
 mod access;
+mod action;
 mod afterwards;
 mod audit;
 mod before_the_tag;
+mod browser;
 mod builds;
 mod checklist;
 mod commands;
 mod conformance;
 mod dashboard;
 mod demo;
+mod doctor;
 mod drafts;
 mod endurance;
+mod first_start;
+mod init;
 mod isolation;
 mod networks;
 mod processes;
 mod promote;
 mod promotion;
+mod publish;
 mod random;
 mod release;
 mod replicas;
 mod safety;
+mod shell;
 mod tag_last;
 mod webhooks;
