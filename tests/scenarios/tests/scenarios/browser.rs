@@ -163,7 +163,11 @@ fn from_an_empty_folder_to_a_published_release() {
     browser.inspect("setup-done");
 
     shell.sim.post_webhooks_to(&format!("{}/webhook", server.url));
-    shell.repository.set_policy(&format!("# </pre>{HOSTILE}\nbuild: {{workflow: release.yaml}}\ndraft: adopt"));
+    // GitHub renames an asset with such a name, so it reaches a finding only through the policy.
+    shell.repository.set_policy(&format!(
+        "# </pre>{HOSTILE}\nbuild: {{workflow: release.yaml}}\ndraft: adopt\n\
+         assets: {{required: [\"{HOSTILE}\"]}}\nfindings: {{assets.missing: warning}}"
+    ));
     browser.click(".button");
     browser.sees("Installed");
     browser.open(&server.url);
@@ -175,7 +179,7 @@ fn from_an_empty_folder_to_a_published_release() {
     shell.repository.push_tag("v1.0.0-<svg/onload=document.title='owned'>", "main");
     shell.repository.push_tag("v1.0.0", "main");
     let draft = shell.repository.by_workflow().create_draft("v1.0.0");
-    draft.upload("metadata.yaml", provider::metadata("v1.0.0")).upload(HOSTILE, "");
+    draft.upload("metadata.yaml", provider::metadata("v1.0.0"));
     draft.upload("infrastructure-components.yaml", provider::components(IMAGE));
     shell.repository.start_run("release.yaml", "v1.0.0").succeed();
     browser.sees("is not in its registry");
@@ -187,7 +191,8 @@ fn from_an_empty_folder_to_a_published_release() {
     browser.inspect("overview");
     // The keyboard is still on the release's link, though the page has changed under it.
     browser.press(ENTER);
-    browser.sees(&format!("{HOSTILE} is empty"));
+    browser.sees(&format!("{HOSTILE} is missing"));
+browser.sees(&format!("assets.missing · {HOSTILE}"));
     browser.inspect("release-held");
 
     shell.sim.push_image(IMAGE);

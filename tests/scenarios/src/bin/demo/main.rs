@@ -2,8 +2,9 @@
 
 mod narrator;
 mod play;
+mod showcase;
 
-use std::{path::PathBuf, process::ExitCode};
+use std::{io::IsTerminal, path::PathBuf, process::ExitCode};
 
 use anyhow::Context;
 use clap::{Parser, ValueEnum};
@@ -22,6 +23,9 @@ struct Arguments {
     tag: Option<Tag>,
     #[arg(long, value_enum, default_value_t = Flow::TagFirst)]
     flow: Flow,
+    /// Leave the dashboard running afterwards [default: only on a terminal]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, default_missing_value = "true")]
+    dashboard: Option<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -50,5 +54,9 @@ fn run(arguments: Arguments) -> anyhow::Result<bool> {
         }
         None => play::Play::new(&"v1.1.0".parse()?, provider::files("v1.1.0"), Some("v1.0.0"), arguments.flow),
     };
-    Ok(play.perform())
+    let is_published = play.perform();
+    if is_published && arguments.dashboard.unwrap_or_else(|| std::io::stdout().is_terminal()) {
+        showcase::run()?;
+    }
+    Ok(is_published)
 }
