@@ -192,7 +192,7 @@ fn from_an_empty_folder_to_a_published_release() {
     // The keyboard is still on the release's link, though the page has changed under it.
     browser.press(ENTER);
     browser.sees(&format!("{HOSTILE} is missing"));
-browser.sees(&format!("assets.missing · {HOSTILE}"));
+    browser.sees(&format!("assets.missing · {HOSTILE}"));
     browser.inspect("release-held");
 
     shell.sim.push_image(IMAGE);
@@ -210,9 +210,12 @@ browser.sees(&format!("assets.missing · {HOSTILE}"));
     browser.sees("Not found");
     browser.inspect("missing");
 
+    // The simulator sends no event for a change of visibility, and a new repository starts the same sweep.
     shell.repository.make_private();
+    shell.sim.add_repository("example/another");
     browser.open(&server.url);
-    browser.sees("No repositories yet");
+    browser.sees("example/another");
+    assert_eq!(browser.evaluate("document.body.innerHTML.includes('example/provider')"), false);
     browser.open(&server.url.replace("://", &format!("://operator:{}@", shell.read("dashboard-token"))));
     browser.click("[href='/sign-in']");
     browser.sees(REPOSITORY);
