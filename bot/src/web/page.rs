@@ -94,7 +94,9 @@ impl HtmlSafe for Prose {}
 
 impl fmt::Display for Prose {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut rest = self.0.as_str();
+        let words: Vec<_> = self.0.split(' ').map(|word| pull_request(word).unwrap_or_else(|| word.into())).collect();
+        let text = words.join(" ");
+        let mut rest = text.as_str();
         while let Some((before, (code, after))) =
             rest.split_once('`').and_then(|(before, tail)| Some((before, tail.split_once('`')?)))
         {
@@ -105,6 +107,12 @@ impl fmt::Display for Prose {
         let Ok(rest) = escape(rest, Html);
         write!(formatter, "{rest}")
     }
+}
+
+/// The address of a pull request, as GitHub shortens it.
+fn pull_request(word: &str) -> Option<String> {
+    let (_, path) = word.split_once("://").filter(|_| word.starts_with("http"))?.1.split_once('/')?;
+    path.split_once("/pull/").map(|(repository, number)| format!("{repository}#{number}"))
 }
 
 /// A length of time: words on a page, and seconds in JSON.
@@ -143,5 +151,11 @@ mod tests {
     fn prose_is_escaped_inside_and_outside_code() {
         let shown = Prose::new("<b> `<i>` & a lone ` \"").to_string();
         assert_eq!(shown, "&#60;b&#62; <code>&#60;i&#62;</code> &#38; a lone ` &#34;");
+    }
+
+    #[test]
+    fn a_pull_request_is_named_briefly() {
+        let shown = Prose::new("https://github.com/kubernetes/k8s.io/pull/5 waits.").to_string();
+        assert_eq!(shown, "kubernetes/k8s.io#5 waits.");
     }
 }

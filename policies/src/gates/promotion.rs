@@ -53,7 +53,8 @@ fn check(context: &Context) -> Checked {
         findings.extend(next_step(&facts.tag, policy, progress, progress.stage(policy, hosted.now)));
     }
     let digests = progress.images.iter().filter_map(|image| Some(quoted(image.production.present()?.short())));
-    Checked::new(findings, format!("production has {}", joined(digests)))
+    let arrived = Some(joined(digests)).filter(|digests| !digests.is_empty());
+    Checked::new(findings, format!("production has {}", arrived.as_deref().unwrap_or("nothing yet")))
 }
 
 fn faults(tag: &Tag, progress: &Progress, image: &Candidate) -> Vec<Finding> {

@@ -81,14 +81,15 @@ impl Timeline {
             let stretches = self.stretches.iter().filter(|stretch| stretch.cause == cause);
             Some((cause, Span(stretches.map(|stretch| stretch.seconds.0).reduce(SignedDuration::saturating_add)?)))
         };
-        let causes = [Cause::Machines, Cause::Approvers, Cause::Promotion, Cause::Fault];
-        let mut shares: Vec<_> = causes.into_iter().filter_map(share).collect();
+        let mut shares: Vec<_> = Cause::ALL.into_iter().filter_map(share).collect();
         shares.sort_by_key(|(_, span)| std::cmp::Reverse(*span));
         shares
     }
 }
 
 impl Cause {
+    pub(super) const ALL: [Self; 4] = [Self::Machines, Self::Promotion, Self::Approvers, Self::Fault];
+
     fn of(wait: &Wait) -> Self {
         match wait.who {
             _ if is_failure(wait) => Self::Fault,

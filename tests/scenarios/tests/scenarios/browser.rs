@@ -47,7 +47,7 @@ impl Browser {
             profile: TempDir::new().expect("a temporary folder"),
         };
         let flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-                     --disable-component-update --disable-sync --no-proxy-server";
+                     --disable-component-update --disable-sync --no-proxy-server --hide-scrollbars";
         let mut flags: Vec<_> = flags.split_whitespace().map(String::from).collect();
         flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
         flags.push(format!("--user-data-dir={}", browser.profile.path().display()));

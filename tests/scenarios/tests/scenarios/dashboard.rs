@@ -95,6 +95,9 @@ fn the_timeline_is_to_scale_and_the_window_is_counted_once() {
     let metrics = get(&mut story, "/metrics");
     has(&metrics, &["undraft_window_seconds_sum 3600.0\n", "_count 1\n", "undraft_releases{state=\"published\"} 1\n"]);
     assert!(!metrics.contains("undraft_open_window_age_seconds{"));
+
+    story.wait_in_strides(hours(26), hours(13), |_| false);
+    has(&get(&mut story, "/repositories/example/provider"), &["clusterctl v1.6</strong> gets v1.0.0"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The dashboard, left running over a day's releases in several states.
+//! The dashboard, left running over releases in several states.
 
 use anstream::println;
 use tokio::net::TcpListener;
@@ -15,7 +15,7 @@ const PAST: [(&str, u64); 4] = [("v1.0.0", 95), ("v1.0.1", 20), ("v1.1.0", 180),
 
 /// Returns at Ctrl-C.
 pub(crate) fn run() -> anyhow::Result<()> {
-    println!("\nFilling the dashboard with a day of releases…");
+    println!("\nFilling the dashboard with releases…");
     let mut story = Story::with(Setup { config: promoter::GRANT.into(), ..Setup::default() });
     story.checks_at_end = false;
     fill(&mut story);
@@ -52,6 +52,8 @@ fn fill(story: &mut Story) {
         promoter.copy_and_sign(tag);
         story.wait(seconds(20));
     }
+    // The daily audit comes round.
+    pass(story, 24 * 60);
     let [bootstrap, ipam, addon] = ["bootstrap", "ipam", "addon"].map(|kind| {
         let repository = story.sim.add_repository(&format!("example/{kind}-provider"));
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
