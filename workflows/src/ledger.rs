@@ -14,6 +14,7 @@ use crate::{
 
 /// Tags without a draft are followed up in this many of the newest series. The audit lists the rest.
 const RECENT_SERIES: usize = 3;
+const STRANGERS_AN_HOUR: usize = 20;
 
 /// Stored as JSON, so a new field needs a default.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -30,6 +31,8 @@ pub struct Ledger {
     pub early: BTreeMap<Tag, Decisions>,
     /// The pull requests that have changed since their last check, and the open ones that propose a release.
     pub pulls_to_check: BTreeSet<u64>,
+    /// When strangers were answered in the last hour.
+    pub small_talk: Vec<Timestamp>,
     /// When `/release check` last ran.
     pub checked: Option<Timestamp>,
     /// The latest daily audit, and when the next is due.
@@ -81,6 +84,14 @@ impl Baseline {
 }
 
 impl Ledger {
+    /// Takes a turn to answer someone who has no role. GitHub allows a whole installation 500 writes an hour.
+    pub fn take_turn_for_stranger(&mut self, now: Timestamp) -> bool {
+        self.small_talk.retain(|at| now.duration_since(*at).as_hours() < 1);
+        let has_turn = self.small_talk.len() < STRANGERS_AN_HOUR;
+        self.small_talk.extend(has_turn.then_some(now));
+        has_turn
+    }
+
     /// Begins a release, with whatever was decided about it in advance.
     pub fn begin(&mut self, tag: Tag, commit: CommitSha, origin: Origin, now: Timestamp) -> Record {
         let mut record = Record::new(tag, commit, origin, now);

@@ -12,6 +12,25 @@ pub enum Role {
     Approver,
 }
 
+/// What decides people's roles.
+#[derive(Clone, Debug)]
+pub enum Authority {
+    Owners(Owners),
+    WritePermission,
+    /// Nobody can be told from a stranger, so anyone may hold a release and nobody may do more.
+    Unreadable(BrokenOwners),
+}
+
+impl Authority {
+    /// Empty when they are not known by name.
+    pub fn approvers(self) -> Vec<String> {
+        match self {
+            Self::Owners(owners) => owners.approvers.into_iter().collect(),
+            Self::WritePermission | Self::Unreadable(_) => Vec::new(),
+        }
+    }
+}
+
 /// Handles in lower case, since GitHub ignores case. A team is `organisation/team`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Owners {

@@ -32,6 +32,9 @@ pub struct Record {
     pub shown: Shown,
     /// The writes that GitHub refused, by their description.
     pub refusals: BTreeMap<String, Refusal>,
+    /// How many writes in a row have found the world changed.
+    #[serde(default)]
+    pub overtaken: u8,
     /// The latest report, and what it was about.
     pub report: Option<Report>,
     pub fingerprint: Option<Fingerprint>,
@@ -203,6 +206,7 @@ impl Record {
             promotion: Promotion::default(),
             shown: Shown::default(),
             refusals: BTreeMap::new(),
+            overtaken: 0,
             report: None,
             fingerprint: None,
             looked: None,

@@ -10,7 +10,10 @@ use undraft_policies::{
     promotion::Progress,
 };
 
-use crate::{Record, Situation, situation::Upload};
+use crate::{
+    Record, Situation,
+    situation::{Release, Upload},
+};
 
 pub fn remember(record: &mut Record, situation: &mut Situation) {
     let now = situation.now;
@@ -37,7 +40,11 @@ pub fn remember(record: &mut Record, situation: &mut Situation) {
     facts.waived = record.decisions.waivers.keys().cloned().collect();
     if let Some(hosted) = &mut facts.hosted {
         remember_tag(record, hosted);
-        hosted.assets_changed = assets_changed(record, &situation.uploads, now);
+        let first_seen = |release: &Release| release.published.unwrap_or(now);
+        hosted.assets_changed = situation
+            .release
+            .as_ref()
+            .map(|release| assets_changed(record, &situation.uploads, first_seen(release), now));
         record.build.run = hosted.run.as_ref().map(|run| run.id);
         if staged || record.build.run.is_some() {
             record.build.staged.get_or_insert(now);
@@ -49,13 +56,17 @@ pub fn remember(record: &mut Record, situation: &mut Situation) {
 }
 
 fn remember_tag(record: &mut Record, hosted: &Hosted) {
+    // Prow builds whatever a tag is moved to, under the same staging tag.
+    let has_moved = matches!(&hosted.tag, TagState::At(commit) if *commit != record.commit);
+    record.promotion.staging_in_doubt |= has_moved && record.promotion.merged.is_none();
     if record.tagged.is_none() && matches!(hosted.tag, TagState::At(_)) {
         record.tagged = Some(hosted.now);
         record.decisions.note(hosted.now, "Tagged");
     }
 }
 
-fn assets_changed(record: &mut Record, uploads: &[Upload], now: Timestamp) -> Option<Timestamp> {
+/// A draft that has been empty since `empty_since` gets its quiet period too, since its first upload may be coming.
+fn assets_changed(record: &mut Record, uploads: &[Upload], empty_since: Timestamp, now: Timestamp) -> Timestamp {
     let listing = uploads.iter().fold(String::new(), |mut listing, upload| {
         let _ = writeln!(listing, "{} {} {}", upload.id, upload.finished, upload.name);
         listing
@@ -65,10 +76,10 @@ fn assets_changed(record: &mut Record, uploads: &[Upload], now: Timestamp) -> Op
         Some((seen, since)) if *seen == listing => *since,
         // A deletion leaves no date on GitHub, so only the first look can go by the uploads' own.
         Some(_) => now,
-        None => uploads.iter().map(|upload| upload.updated).max().unwrap_or(now),
+        None => uploads.iter().map(|upload| upload.updated).max().unwrap_or(empty_since),
     };
     record.draft.assets_seen = Some((listing, since));
-    (!uploads.is_empty()).then_some(since)
+    since
 }
 
 fn remember_promotion(record: &mut Record, progress: &mut Progress, now: Timestamp) {

@@ -36,8 +36,8 @@ impl Source {
         Self { branch: default_branch, commit, events: &["push"] }
     }
 
-    /// Tag-last's staging branch. The final tag may start the same workflow again, which does not count.
-    pub fn staging(branch: String, commit: CommitSha) -> Self {
+    /// Tag-last's dispatch. The final tag may start the same workflow again, which does not count.
+    pub fn dispatched(branch: String, commit: CommitSha) -> Self {
         Self { branch, commit, events: &["workflow_dispatch"] }
     }
 

@@ -15,6 +15,8 @@ use crate::{
     situation::Checklist,
 };
 
+/// The one fault that gets worse by itself: the pull request may merge at any moment.
+const WRONG_DIGEST: &str = "promotion.pull-wrong-digest";
 const STALLS_KEPT: usize = 100;
 /// The key of a wait for a service that did not answer. It does not interrupt the stall that it falls into.
 const OUTAGE: &str = "outage";
@@ -55,9 +57,10 @@ pub(crate) fn list(planner: &Planner<'_>, refused: &[Action]) -> Vec<Wait> {
     }
     let obstacles = planner.report.map(Report::obstacles).unwrap_or_default();
     let findings = obstacles.into_iter().map(|finding| for_finding(planner, finding));
-    let (alarms, others): (Vec<_>, Vec<_>) = findings.partition(|wait| wait.alarm);
+    let (mut alarms, others): (Vec<_>, Vec<_>) = findings.partition(|wait| wait.alarm);
+    alarms.sort_by_key(|alarm| alarm.key != WRONG_DIGEST);
 
-    let mut waits = Vec::from_iter(approval(planner).filter(|_| record.is_dormant()));
+    let mut waits = Vec::from_iter(ignored(planner).or_else(|| approval(planner).filter(|_| record.is_dormant())));
     waits.extend(refusals.chain(alarms).chain(stale_assets(planner)).chain(hold(planner)).chain(others));
     waits.extend(blocking_tasks(planner));
     waits.extend(approval(planner).filter(|_| !record.is_dormant()));
@@ -95,7 +98,7 @@ pub(crate) fn proven_harm(report: &Report) -> Option<&Finding> {
     harm(report).into_iter().find(|finding| finding.severity != Severity::Unknown)
 }
 
-fn gate_of(finding: &Finding) -> &str {
+pub(crate) fn gate_of(finding: &Finding) -> &str {
     finding.code.split('.').next().unwrap_or_default()
 }
 
@@ -109,12 +112,16 @@ fn for_finding(planner: &Planner<'_>, finding: &Finding) -> Wait {
     let stage = planner.promotion_stage().filter(|_| gate_of(finding) == "promotion");
     match (finding.severity, stage) {
         (Severity::Unknown, _) => Wait { key: OUTAGE.into(), who: Who::Nobody, ..wait },
-        (Severity::Error, Some(Stage::InReview)) => {
+        (Severity::Error, _) if finding.code == WRONG_DIGEST => {
             let authors = planner.progress().into_iter().flat_map(|progress| &progress.pulls);
             let people = authors.filter(|pull| !pull.ours).map(|pull| pull.author.clone()).chain(wait.people).collect();
             Wait { people, alarm: true, ..wait }
         }
         (Severity::Error, _) | (_, Some(Stage::BuildLate | Stage::CopyLate)) => Wait { alarm: true, ..wait },
+        _ if gate_of(finding) == "build" && planner.record.awaits_tag() && planner.dispatches_are_spent() => {
+            let how = format!("GitHub did not start it. Comment `/release start {}` to try again", planner.record.tag);
+            Wait { how, alarm: true, ..wait }
+        }
         (_, Some(Stage::Untied | Stage::Unproposed)) => wait,
         (_, Some(Stage::InReview)) => {
             let people = planner.situation.delivery.as_ref().map(|delivery| delivery.approvers.clone());
@@ -133,19 +140,31 @@ fn refusal(planner: &Planner<'_>, action: &Action) -> Option<Wait> {
     Some(Wait { alarm: true, ..on_approvers(planner, "refused", what, how) })
 }
 
+fn ignored(planner: &Planner<'_>) -> Option<Wait> {
+    let tag = &planner.record.tag;
+    let how = format!("Comment `/release abandon {tag} REASON`, or take it out of `tag.ignore`");
+    planner.policy.ignores(tag).then(|| on_approvers(planner, "ignored", "the policy now ignores it", how))
+}
+
 fn hold(planner: &Planner<'_>) -> Option<Wait> {
     let hold = planner.record.decisions.hold.as_ref()?;
     let what = format!("`{}` holds it: {}", hold.by, hold.reason);
     Some(on_approvers(planner, "hold", what, format!("Comment `/release unhold {}` to go on", planner.record.tag)))
 }
 
-/// The bot discards its own files when it starts again, but may not touch anyone else's.
+/// The bot discards its own files when it starts again. Anyone else's may come from the earlier attempt's run.
 fn stale_assets(planner: &Planner<'_>) -> Option<Wait> {
     let Planner { record, situation, .. } = planner;
-    let mut uploads = situation.uploads.iter().filter(|upload| record.build.restarted && !upload.ours);
-    let stale = uploads.find(|upload| upload.updated <= record.began)?;
-    let what = format!("`{}` was uploaded before the release started again on this commit", stale.name);
-    Some(on_approvers(planner, "stale-assets", what, "Remove it from the draft, or upload it again"))
+    let covered = record.decisions.approval.as_ref().and_then(|approval| approval.covers.as_ref());
+    let mut foreign = situation.uploads.iter().filter(|upload| record.build.restarted && !upload.ours);
+    let doubtful = foreign.find(|upload| covered.is_none_or(|covered| !covered.assets.contains_key(&upload.name)))?;
+    let what = format!("`{}` is not the bot's upload, and may be from before the release started again", doubtful.name);
+    Some(on_approvers(
+        planner,
+        "stale-assets",
+        what,
+        format!("Remove it, or check it and comment `/release approve {}`", record.tag),
+    ))
 }
 
 fn blocking_tasks(planner: &Planner<'_>) -> Option<Wait> {

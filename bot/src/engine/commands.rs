@@ -19,13 +19,13 @@ use crate::{
     github::{self, Comment, CommentKind, Optional},
     observe::{
         activity::{self, Depth},
-        owners::Authority,
+        owners,
         proposal::{self, Occasion},
     },
     store::Pending,
 };
 
-/// Anyone can ask for a status, and a flood of replies must not use up what releases need.
+/// GitHub allows 80 writes a minute, and releases need some.
 const REPLIES_PER_PASS: usize = 10;
 
 impl Pass<'_> {
@@ -54,12 +54,11 @@ impl Pass<'_> {
         }
         self.records = self.engine.store.all_records(self.claim.about.id).await?;
         for Pending { comment, .. } in undecided {
-            if !self.ledger.baseline.as_ref().is_some_and(|baseline| baseline.admits(comment.created)) {
+            let before = self.records.clone();
+            let Some(answer) = self.decide(&comment).await? else {
                 self.engine.store.mark_answered(self.claim.about.id, &comment).await?;
                 continue;
-            }
-            let before = self.records.clone();
-            let answer = self.decide(&comment).await?;
+            };
             self.begin_requested_history().await?;
             let changed: Vec<_> =
                 self.records.values().filter(|record| before.get(&record.tag) != Some(record)).collect();
@@ -86,7 +85,14 @@ impl Pass<'_> {
     /// Answers every command with why it cannot be considered.
     pub(super) async fn refuse_commands(&mut self, why: &str) -> anyhow::Result<()> {
         for Pending { comment, .. } in self.pending().await?.iter().filter(|pending| pending.answer.is_none()) {
-            self.engine.store.save_decision(self.claim, &self.ledger, &[], (comment, &Answer::impossible(why))).await?;
+            if self.ledger.take_turn_for_stranger(self.site.now()) {
+                self.engine
+                    .store
+                    .save_decision(self.claim, &self.ledger, &[], (comment, &Answer::impossible(why)))
+                    .await?;
+            } else {
+                self.engine.store.mark_answered(self.claim.about.id, comment).await?;
+            }
         }
         self.answer_commands().await
     }
@@ -98,7 +104,7 @@ impl Pass<'_> {
             error.line, error.message
         );
         for Pending { comment, .. } in self.pending().await?.iter().filter(|pending| pending.answer.is_none()) {
-            if self.ledger.put_off.insert(comment.key()) {
+            if self.ledger.put_off.insert(comment.key()) && self.ledger.take_turn_for_stranger(self.site.now()) {
                 self.send(comment, &Answer::impossible(&why), "notice").await?;
             }
         }
@@ -116,19 +122,21 @@ impl Pass<'_> {
         self.engine.store.pending_comments(self.claim.about.id).await
     }
 
-    async fn decide(&mut self, comment: &Comment) -> anyhow::Result<Answer> {
+    /// Nothing for a comment from before the bot's time, or for one stranger too many.
+    async fn decide(&mut self, comment: &Comment) -> anyhow::Result<Option<Answer>> {
         self.ledger.put_off.remove(&comment.key());
-        let authority = match Authority::read(&self.site).await? {
-            Ok(authority) => authority,
-            Err(broken) => {
-                return Ok(Answer::impossible(&format!("{broken}, so nobody can be told apart from a stranger")));
-            }
-        };
+        if !self.ledger.baseline.as_ref().is_some_and(|baseline| baseline.admits(comment.created)) {
+            return Ok(None);
+        }
+        let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
         // The merge of a notes file has been through the project's own review.
         let role = match comment.kind {
             CommentKind::Merge => Role::Approver,
-            _ => authority.role(&self.site, &comment.author).await?,
+            _ => owners::role(&self.site.repository, &authority, &comment.author).await?,
         };
+        if role == Role::Anyone && !self.ledger.take_turn_for_stranger(self.site.now()) {
+            return Ok(None);
+        }
         let (place, listing) = (self.place(comment).await?, self.listing().await?);
         let published = listing.published().map(|release| release.tag.clone()).collect();
 
@@ -152,7 +160,7 @@ impl Pass<'_> {
                 now: self.site.now(),
                 author: &comment.author,
                 role,
-                owners: authority.0.as_ref(),
+                authority: &authority,
                 place: &place,
                 published: &published,
                 records: &mut self.records,
@@ -161,7 +169,7 @@ impl Pass<'_> {
             };
             answer.run(&invocation, &mut scene);
         }
-        Ok(answer)
+        Ok(Some(answer))
     }
 
     async fn place(&self, comment: &Comment) -> github::Result<Place> {

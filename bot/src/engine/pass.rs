@@ -7,7 +7,11 @@ use undraft_policies::{
     Digest, ImageReference, Policy, Tag,
     policy::{self, PolicyError},
 };
-use undraft_workflows::{Baseline, Ledger, Record, record::Origin, wording::checks};
+use undraft_workflows::{
+    Baseline, Ledger, Record,
+    record::{History, Origin},
+    wording::checks,
+};
 
 use super::{Engine, errand::Mandate};
 use crate::{
@@ -120,6 +124,11 @@ impl<'a> Pass<'a> {
         for tag in baseline.unfinished(&self.site.policy, &releases) {
             found.extend(self.site.repository.commit_of(tags, &tag).await?.map(|commit| (tag, commit, Origin::Tag)));
         }
+        // A policy that comes back after it was removed must not pick up where it left off.
+        for record in self.records.values_mut().filter(|record| record.is_open()) {
+            (record.history, record.decisions.approval) = (History::Release, None);
+        }
+        self.ledger.early.values_mut().for_each(|decisions| decisions.approval = None);
         let known = self.engine.store.all_records(self.claim.about.id).await?;
         for (tag, commit, origin) in found.into_iter().filter(|(tag, ..)| !known.contains_key(tag)) {
             self.records.insert(tag.clone(), Record::inherited(tag, commit, origin, now));

@@ -15,16 +15,23 @@ use undraft_workflows::{
 use super::pass::Pass;
 use crate::{
     execute,
-    github::{Comment, CommentKind, Error, Optional, Pull},
+    github::{Comment, CommentKind, Error, Pull},
     observe::proposal::{self, Occasion},
 };
 
 impl Pass<'_> {
     pub(super) async fn check_pulls(&mut self, numbers: BTreeSet<u64>) -> anyhow::Result<()> {
         for number in numbers {
-            let proposes_release = match self.site.repository.pull(number).await.optional()? {
-                Some(pull) => self.check_pull(&pull).await?,
-                None => false,
+            let proposes_release = match self.check_pull(number).await {
+                Ok(proposes_release) => proposes_release,
+                // Anyone can open a pull request, so one that cannot be checked stops nothing else.
+                Err(error) => match error.downcast_ref() {
+                    Some(Error::Refused { .. } | Error::Unclear(_)) => {
+                        tracing::warn!("cannot check pull request {number}: {error:#}");
+                        matches!(error.downcast_ref(), Some(Error::Unclear(_)))
+                    }
+                    _ => return Err(error),
+                },
             };
             // A release's check depends on other branches, so it stays on the list while it is open.
             if !proposes_release {
@@ -35,7 +42,8 @@ impl Pass<'_> {
     }
 
     /// Returns whether it is open and proposes a release.
-    async fn check_pull(&mut self, pull: &Pull) -> anyhow::Result<bool> {
+    async fn check_pull(&mut self, number: u64) -> anyhow::Result<bool> {
+        let pull = &self.site.repository.pull(number).await?;
         let may_start = pull.merged_at.is_some() && self.site.policy.flow == Flow::TagLast;
         if !pull.is_open() && !may_start {
             return Ok(false);
@@ -49,12 +57,17 @@ impl Pass<'_> {
         if files.iter().any(|file| file.path == policy::PATH && file.change != Change::Removed)
             && let Some(text) = self.site.repository.file_at(policy::PATH, &pull.head.sha).await?
         {
-            self.show(pull, &checks::policy(checks::POLICY_NAME, Policy::parse(&text).err().as_ref())).await?;
+            execute::ensure_check(
+                &self.site,
+                &pull.head.sha,
+                &checks::policy(checks::POLICY_NAME, Policy::parse(&text).err().as_ref()),
+            )
+            .await?;
         }
         // Several notes files at once are old ones being moved, and no release.
         let [notes] = notes.as_slice() else { return Ok(false) };
         if let Some(check) = self.judge(pull, &files, notes).await? {
-            self.show(pull, &check).await?;
+            execute::ensure_check(&self.site, &pull.head.sha, &check).await?;
         }
         Ok(notes.tag.is_some() && self.site.now().duration_since(pull.updated_at).as_hours() < 7 * 24)
     }
@@ -95,14 +108,6 @@ impl Pass<'_> {
             if !self.has_heard_every_command(crate::observe::activity::Depth::Routine).await? {
                 self.wake_at(self.site.now());
             }
-        }
-        Ok(())
-    }
-
-    async fn show(&self, pull: &Pull, check: &CheckRun) -> anyhow::Result<()> {
-        match execute::ensure_check(&self.site, &pull.head.sha, check).await {
-            Err(refusal @ Error::Refused { .. }) => tracing::warn!("cannot write a check run: {refusal}"),
-            other => _ = other?,
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use jiff::SignedDuration;
 use undraft_policies::Tag;
-use undraft_workflows::{Action, Plan, Publication, Record, drafts, record::Refusal};
+use undraft_workflows::{Action, Plan, Publication, Record, drafts, markdown, record::Refusal, wording::checks};
 
 use super::{errand::Mandate, pass::Pass};
 use crate::{
@@ -15,6 +15,10 @@ use crate::{
 const MOST_ROUNDS: usize = 16;
 /// How soon to look again when the world changed under a plan.
 const SHORTLY: SignedDuration = SignedDuration::from_secs(3);
+/// That is two minutes, which is no lag any more.
+const MOST_OVERTAKEN: u8 = 8;
+/// With the backoff, that is about four minutes of failed passes.
+const FAILURES_UNTOLD: u32 = 7;
 
 impl Pass<'_> {
     pub(super) async fn advance(&mut self, tag: &Tag) -> anyhow::Result<()> {
@@ -23,6 +27,10 @@ impl Pass<'_> {
         let result = self.reconcile(&mut record).await;
         if let Some(window) = record.window(self.site.now()).filter(|_| was_timed && record.published.is_some()) {
             self.engine.metrics.window_closed(window);
+        }
+        if let Some(error) = result.as_ref().err().filter(|_| self.claim.failures >= FAILURES_UNTOLD) {
+            // This may well fail for the same reason, and the first error is the one to return.
+            self.confess(&mut record, error).await.ok();
         }
         self.records.insert(tag.clone(), record);
         result
@@ -49,6 +57,20 @@ impl Pass<'_> {
         Ok(plan)
     }
 
+    /// Tells the maintainers that the status they see is no longer kept current.
+    async fn confess(&self, record: &mut Record, error: &anyhow::Error) -> anyhow::Result<()> {
+        let check = checks::trouble(&record.tag, &format!("{error:#}"));
+        record.shown.check_run = None;
+        self.save(Some(record)).await?;
+        if let Some(issue) = record.shown.checklist {
+            self.site
+                .repository
+                .comment_once(issue, &markdown::marker(&format!("trouble {}", record.tag)), &check.summary)
+                .await?;
+        }
+        Ok(execute::ensure_check(&self.site, &record.commit, &check).await.map(drop)?)
+    }
+
     pub(super) async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<()> {
         let mut workbench = Workbench::default();
         for _ in 0..MOST_ROUNDS {
@@ -66,7 +88,7 @@ impl Pass<'_> {
                     || self.execute(record, &mut workbench, action).await? == Effect::Overtaken
                 {
                     record.looked = None;
-                    self.wake_at(self.site.now() + SHORTLY);
+                    self.wake_at(self.site.now() + SHORTLY * i32::from(record.overtaken));
                     return self.save(Some(record)).await;
                 }
             }
@@ -105,6 +127,12 @@ impl Pass<'_> {
                 _ => Err(error.context(format!("cannot {action} for {}", record.tag))),
             },
         };
+        record.overtaken = if matches!(result, Ok(Effect::Overtaken)) { record.overtaken + 1 } else { 0 };
+        if record.overtaken > MOST_OVERTAKEN {
+            let message = "what it shows keeps differing from what the step needs".into();
+            record.refusals.insert(action.to_string(), Refusal { at: self.site.now(), message });
+            record.overtaken = 1;
+        }
         self.save(Some(record)).await?;
         result
     }

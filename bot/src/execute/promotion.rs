@@ -21,7 +21,7 @@ pub(super) async fn push(site: &Site<'_>, proposal: &Proposal) -> anyhow::Result
     // One move of the ref, so that an open pull request is never empty in between, which would close it.
     match access.home.branch(&proposal.branch).await? {
         None => access.home.create_ref(&format!("heads/{}", proposal.branch), commit.as_str()).await?,
-        Some(head) if access.home.commit_message(&head).await?.trim_end() == proposal.commit_message => {
+        Some(head) if access.home.is_original(&head, &proposal.commit_message).await? => {
             access.home.force_branch(&proposal.branch, &commit).await?;
         }
         Some(_) => return Ok(Effect::Overtaken),

@@ -270,7 +270,12 @@ pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
 }
 
 pub(super) async fn read_body(response: Response, limit: usize) -> Result<bytes::Bytes> {
-    network::read_body(response, limit).await.map_err(|error| Error::Unclear(error.to_string()))
+    network::read_body(response, limit).await.map_err(|error| match error {
+        network::BodyError::TooLarge(_) => {
+            Error::Refused { status: StatusCode::PAYLOAD_TOO_LARGE, message: error.to_string() }
+        }
+        network::BodyError::BrokeOff => Error::Unclear(error.to_string()),
+    })
 }
 
 fn location(from: &Url, response: &Response) -> Option<Url> {

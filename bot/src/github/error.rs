@@ -86,12 +86,22 @@ fn message(body: &[u8]) -> Option<String> {
 pub(crate) trait Optional<T> {
     /// Turns "not found" into nothing, and keeps every other failure.
     fn optional(self) -> Result<Option<T>, Error>;
+
+    /// Turns any refusal into nothing. For what a stranger controls, which must not be able to stop a pass.
+    fn unless_refused(self) -> Result<Option<T>, Error>;
 }
 
 impl<T> Optional<T> for Result<T, Error> {
     fn optional(self) -> Result<Option<T>, Error> {
         match self {
             Err(error) if error.is_missing() => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
+    fn unless_refused(self) -> Result<Option<T>, Error> {
+        match self {
+            Err(Error::Refused { .. }) => Ok(None),
             other => other.map(Some),
         }
     }

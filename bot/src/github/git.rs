@@ -54,6 +54,13 @@ struct Sha {
 struct Commit {
     message: String,
     tree: Sha,
+    author: Signature,
+    committer: Signature,
+}
+
+#[derive(Deserialize)]
+struct Signature {
+    date: String,
 }
 
 impl Tags {
@@ -143,8 +150,10 @@ impl Repository {
         Ok(changes.files.iter().map(ChangedFile::from).any(|file| file.path == path && file.change == Change::Added))
     }
 
-    pub(crate) async fn commit_message(&self, commit: &CommitSha) -> Result<String> {
-        Ok(self.commit(commit).await?.message.clone())
+    /// Whether a commit has this message and was never amended or rebased, which would have dated it anew.
+    pub(crate) async fn is_original(&self, commit: &CommitSha, message: &str) -> Result<bool> {
+        let commit = self.commit(commit).await?;
+        Ok(commit.message.trim_end() == message && commit.author.date == commit.committer.date)
     }
 
     /// A file on the default branch.

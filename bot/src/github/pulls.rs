@@ -11,7 +11,7 @@ use undraft_workflows::{
     pulls::{Change, ChangedFile},
 };
 
-use super::{Repository, Result, User};
+use super::{Optional, Repository, Result, User};
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Pull {
@@ -94,7 +94,13 @@ impl Repository {
         // The route takes no commit. A fragment is never sent, and keeps one answer per head.
         let mut url = self.url(&format!("pulls/{}/files", pull.number), &[]);
         url.set_fragment(Some(pull.head.sha.as_str()));
-        let files = self.github.within(SignedDuration::from_hours(24)).list(url, Vec::<WireFile>::as_slice).await?;
+        let files = self
+            .github
+            .within(SignedDuration::from_hours(24))
+            .list(url, Vec::<WireFile>::as_slice)
+            .await
+            .unless_refused()?
+            .unwrap_or_default();
         Ok(files.iter().map(ChangedFile::from).collect())
     }
 

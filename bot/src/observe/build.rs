@@ -1,28 +1,38 @@
 //! Finding the workflow run that is this release's.
 
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
 use undraft_workflows::{
     Record,
-    record::Origin,
+    record::{History, Origin},
     runs::{Source, WorkflowRun},
 };
 
 use crate::{github::Result, services::Site};
 
+/// A workflow may run on both the notes file and the tag. The tag's run is the better, and gets this long to appear.
+const TAG_RUN_LAG: SignedDuration = SignedDuration::from_secs(45);
+
 pub(super) async fn trusted_run(site: &Site<'_>, record: &mut Record) -> Result<Option<WorkflowRun>> {
     let Some(workflow) = &site.policy.build.workflow else { return Ok(None) };
     let (tag, commit, default_branch) = (&record.tag, record.commit.clone(), &site.about.default_branch);
     if record.origin == Origin::TagLast {
-        let run =
-            run_from(site, workflow, &Source::staging(tag.fill(&site.policy.build.staging_branch), commit)).await?;
-        return Ok(run.filter(|run| Some(run.id) > record.build.spent_run));
-    }
-    if let Some(notes_commit) = record.build.notes_commit.clone() {
-        return run_from(site, workflow, &Source::notes(default_branch.clone(), notes_commit)).await;
+        let branches = BTreeSet::from([tag.fill(&site.policy.build.staging_branch), tag.to_string()]);
+        let runs = site.repository.runs_on(&commit).await?;
+        let trusted = branches
+            .into_iter()
+            .filter_map(|branch| Source::dispatched(branch, commit.clone()).trusted(workflow, &runs));
+        return Ok(trusted.max_by_key(|run| run.id).filter(|run| Some(run.id) > record.build.spent_run).cloned());
     }
     if let Some(run) = run_from(site, workflow, &Source::tag(tag.to_string(), commit)).await? {
         return Ok(Some(run));
     }
-    run_from_notes(site, workflow, record).await
+    match record.build.notes_commit.clone() {
+        Some(notes_commit) => run_from(site, workflow, &Source::notes(default_branch.clone(), notes_commit)).await,
+        None if record.history != History::Release && site.now() < record.began + TAG_RUN_LAG => Ok(None),
+        None => run_from_notes(site, workflow, record).await,
+    }
 }
 
 /// Goes from the runs to their commits, because a file's history leaves out the merge commit that has the run.

@@ -1,9 +1,13 @@
 //! Finding a release's checklist.
 
 use undraft_policies::policy::Publish;
-use undraft_workflows::{Record, checklist, owners::Role, situation::Checklist};
+use undraft_workflows::{
+    Record, checklist,
+    owners::{Authority, Role},
+    situation::Checklist,
+};
 
-use super::owners::Authority;
+use super::owners;
 use crate::{github::Result, services::Site};
 
 pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checklist> {
@@ -25,8 +29,9 @@ pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checkli
     for issue in checklist::candidates(&record.tag, &issues) {
         // Anyone can open an issue, and its author decides which tasks block.
         let by_maintainer = async {
-            let Ok(authority) = Authority::read(site).await? else { return Ok(false) };
-            Result::<_>::Ok(authority.role(site, &issue.author).await? > Role::Anyone)
+            let authority = owners::authority(repository, &site.policy).await?;
+            let role = owners::role(repository, &authority, &issue.author).await?;
+            Result::<_>::Ok(role > Role::Anyone && !matches!(authority, Authority::Unreadable(_)))
         };
         if issue.ours || by_maintainer.await? {
             return Ok(Checklist::Found(issue.clone()));

@@ -62,9 +62,9 @@ pub(crate) async fn check(
     };
     let metadata = repository.file_at(METADATA, tree).await?.map(|text| Asset::new(METADATA, text.as_bytes()));
     let previous = listing.previous(site, tag).await?;
-    let mut production = Vec::new();
-    for image in future_images(site, tag, previous.as_ref()) {
-        production.push((image.clone(), site.registries().digest(&image).await));
+    let (images, mut production) = (future_images(site, tag, previous.as_ref()), Vec::new());
+    for image in &images {
+        production.push((image.clone(), site.registries().digest(image).await));
     }
     let proposal = Proposal {
         tag: tag.clone(),
@@ -80,7 +80,7 @@ pub(crate) async fn check(
             Flow::TagLast => Some(tag_last(site, tag, (&commit, &default_head), earlier).await?),
         },
         commit,
-        promoted: super::promotion::is_listed(site, tag).await,
+        promoted: super::promotion::is_listed(site, tag, &images).await,
         lacks_its_branch,
         previous,
         pull,

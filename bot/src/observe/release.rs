@@ -52,7 +52,8 @@ pub(crate) async fn situation(
 ) -> anyhow::Result<Situation> {
     let mut situation = on_github(site, listing, record).await?;
     situation.checklist = checklist::find(site, record).await?;
-    situation.approvers = owners::to_mention(site).await?;
+    situation.approvers =
+        owners::authority(&site.repository.within(owners::NAMES_LIFETIME), &site.policy).await?.approvers();
     if record.origin == Origin::TagLast && !record.build.branch_removed {
         situation.staging_branch = site.repository.branch(&record.tag.fill(&site.policy.build.staging_branch)).await?;
     }

@@ -8,7 +8,7 @@ use undraft_workflows::{
     commands::{self, Answer, Place, Scene},
 };
 
-use super::owners::Authority;
+use super::owners;
 use crate::{github::Comment, services::Site};
 
 #[derive(Default, PartialEq)]
@@ -25,7 +25,7 @@ impl Rulings {
         if comments.is_empty() {
             return Ok(Self::default());
         }
-        let authority = Authority::read(site).await?.context("cannot tell whose commands on the checklist count")?;
+        let authority = owners::authority(&site.repository, &site.policy).await?;
         let blank = Record::new(record.tag.clone(), record.commit.clone(), record.origin, record.began);
         let mut records = BTreeMap::from([(record.tag.clone(), blank)]);
         for comment in &comments {
@@ -33,8 +33,8 @@ impl Rulings {
                 policy: &site.policy,
                 now: comment.created,
                 author: &comment.author,
-                role: authority.role(site, &comment.author).await?,
-                owners: authority.0.as_ref(),
+                role: owners::role(&site.repository, &authority, &comment.author).await?,
+                authority: &authority,
                 place: &Place { versions: vec![record.tag.clone()], shows_status: false },
                 published: &BTreeSet::new(),
                 records: &mut records,

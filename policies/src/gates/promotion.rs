@@ -19,7 +19,7 @@ codes! {
     BUILDING = Wait "promotion.building" "The images are not in staging yet.";
     BUILD_LATE = Wait "promotion.build-late" "The images have not reached staging in the usual time.";
     STAGING_UNSOUND = Error "promotion.staging-unsound" "A staging image lacks a platform, so it is not proposed.";
-    UNTIED = Wait "promotion.untied" "After a restart, nothing ties a staging image to the frozen commit.";
+    UNTIED = Wait "promotion.untied" "After a restart or a moved tag, nothing ties a staging image to the release's commit.";
     UNPROPOSED = Wait "promotion.unproposed" "The change is ready, and no pull request has it.";
     IN_REVIEW = Wait "promotion.in-review" "A pull request waits to be merged.";
     PULL_DIGEST = Error "promotion.pull-wrong-digest" "An open pull request would promote another digest than the pinned one.";
@@ -49,9 +49,7 @@ fn check(context: &Context) -> Checked {
     };
 
     let mut findings: Vec<_> = progress.images.iter().flat_map(|image| faults(&facts.tag, progress, image)).collect();
-    if findings.is_empty() {
-        findings.extend(next_step(&facts.tag, policy, progress, progress.stage(policy, hosted.now)));
-    }
+    findings.extend(next_step(&facts.tag, policy, progress, progress.stage(policy, hosted.now)));
     let digests = progress.images.iter().filter_map(|image| Some(quoted(image.production.present()?.short())));
     let arrived = Some(joined(digests)).filter(|digests| !digests.is_empty());
     Checked::new(findings, format!("production has {}", arrived.as_deref().unwrap_or("nothing yet")))
@@ -127,7 +125,7 @@ fn next_step(tag: &Tag, policy: &Promotion, progress: &Progress, stage: Stage) -
             format!("Find the project's image job and run it again: `{build_jobs}`."),
         ),
         Stage::Untied => UNTIED.finding(
-            format!("No other staging tag of {sources} names the frozen commit, so it may be an earlier attempt's."),
+            format!("No other staging tag of {sources} names the release's commit, so it may be another's build."),
             format!("Wait for the new build. If this is it, comment `/release promote {tag}`."),
         ),
         Stage::Unproposed => UNPROPOSED.finding(

@@ -161,9 +161,15 @@ impl Progress {
         !self.images.is_empty() && self.images.iter().all(|image| image.production.present().is_some())
     }
 
-    /// A pull request that promotes all that is left.
+    /// A pull request that promotes all that is left, and nothing in its place.
     pub fn covering_pull(&self) -> Option<&Pull> {
-        let covers = |pull: &&Pull| self.unlisted().all(|image| pull.proposes.contains_key(&image.name));
+        let covers = |pull: &&Pull| {
+            let is_right = |image: &Candidate, proposed: &Proposed| {
+                image.pinned.as_ref().map_or(!self.in_doubt, |pinned| *pinned == proposed.digest)
+            };
+            self.unlisted()
+                .all(|image| pull.proposes.get(&image.name).is_some_and(|proposed| is_right(image, proposed)))
+        };
         self.pulls.iter().filter(covers).min_by_key(|pull| pull.number)
     }
 

@@ -15,9 +15,9 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
         scene.require(unhold::COMMAND.role)?;
         return unhold::run(arguments, scene);
     }
-    // Someone who holds is in a hurry and does no harm, so a hold needs neither a place nor a reason.
+    // Someone who holds is in a hurry and does no harm, so a hold needs no place or reason, and `1.33` is a reason.
     let only = <[_; 1]>::try_from(scene.in_flight()).ok().filter(|_| scene.place.versions.is_empty());
-    let tag = scene.version(arguments.version()?.or(only.map(|[tag]| tag)))?;
+    let tag = scene.version(arguments.version().unwrap_or_default().or(only.map(|[tag]| tag)))?;
     let reason = arguments.reason().unwrap_or_else(|| "no reason given".into());
     if reason.eq_ignore_ascii_case("cancel") {
         return Err(Refusal::Unclear(format!("To lift the hold, comment `/release unhold {tag}`.")));

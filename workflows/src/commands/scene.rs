@@ -8,7 +8,7 @@ use undraft_policies::{Policy, Tag};
 use super::{Refusal, start::Preflight};
 use crate::{
     Decision, Decisions, Event, Ledger, Record,
-    owners::{Owners, Role},
+    owners::{Authority, Role},
     wording::handles,
 };
 
@@ -17,8 +17,7 @@ pub struct Scene<'a> {
     pub now: Timestamp,
     pub author: &'a str,
     pub role: Role,
-    /// Nothing when write permission decides.
-    pub owners: Option<&'a Owners>,
+    pub authority: &'a Authority,
     pub place: &'a Place,
     pub published: &'a BTreeSet<Tag>,
     pub records: &'a mut BTreeMap<Tag, Record>,
@@ -42,7 +41,11 @@ impl Scene<'_> {
     }
 
     pub(super) fn who_may(&self, role: Role) -> String {
-        let Some(owners) = self.owners else { return "Only people with write permission may do that.".into() };
+        let owners = match self.authority {
+            Authority::Owners(owners) => owners,
+            Authority::WritePermission => return "Only people with write permission may do that.".into(),
+            Authority::Unreadable(broken) => return format!("{broken}, so nobody may do that until it is mended."),
+        };
         let (label, people): (_, Vec<_>) = match role {
             Role::Approver => ("approvers", owners.approvers.iter().cloned().collect()),
             _ => ("reviewers and approvers", owners.approvers.union(&owners.reviewers).cloned().collect()),
@@ -73,7 +76,7 @@ impl Scene<'_> {
             Err(Refusal::No(format!("{tag} is already published.")))
         } else if record.is_some_and(|record| record.abandoned) {
             Err(Refusal::No(format!("{tag} was abandoned.")))
-        } else if self.policy.ignores(tag) {
+        } else if record.is_none() && self.policy.ignores(tag) {
             Err(Refusal::No(format!("The policy ignores {tag}.")))
         } else {
             Ok(())

@@ -7,7 +7,7 @@ mod show;
 mod tagging;
 
 use jiff::{SignedDuration, Timestamp};
-use undraft_policies::{ImageReference, Policy, Report, Verdict, policy::Publish};
+use undraft_policies::{ImageReference, Policy, Report, Verdict, facts::TagState, policy::Publish};
 
 use crate::{Action, Record, Situation, drafts, promotion, waits};
 
@@ -67,9 +67,13 @@ impl Planner<'_> {
         self.report.is_some_and(|report| report.verdict == Verdict::Pass)
     }
 
+    pub(crate) fn tag_state(&self) -> Option<&TagState> {
+        Some(&self.situation.facts.as_ref()?.hosted.as_ref()?.tag)
+    }
+
     /// Whether the bot may do more than report.
     pub(crate) fn may_act(&self) -> bool {
-        self.policy.publish != Publish::Never && !self.record.is_dormant()
+        self.policy.publish != Publish::Never && !self.record.is_dormant() && !self.policy.ignores(&self.record.tag)
     }
 
     fn preparations(&self) -> Vec<Action> {

@@ -18,7 +18,9 @@ pub(super) fn wake(planner: &Planner<'_>) -> Option<Timestamp> {
     let Planner { policy, record, situation, .. } = planner;
     let now = situation.now;
     if record.abandoned {
-        return None;
+        // Our pull request could still merge.
+        let untidy = policy.promotion.is_some() && !record.promotion.pins.is_empty() && !record.promotion.tidied;
+        return (untidy && now.duration_since(record.began) < TASK_PATIENCE).then(|| now + SLOW_INTERVAL);
     }
     if let Some(published) = &record.published {
         let age = now.duration_since(published.at);

@@ -12,7 +12,8 @@ use crate::{
 };
 
 const REMINDERS_PER_STALL: usize = 5;
-const REMINDERS_PER_RELEASE: usize = 15;
+/// For a stall that comes and goes.
+const REMINDERS_PER_CAUSE: usize = 8;
 
 pub(super) fn open_checklist(Planner { policy, record, situation, report }: &Planner<'_>) -> Option<Action> {
     let Checklist::Missing { template } = &situation.checklist else { return None };
@@ -56,7 +57,10 @@ pub(super) fn actions(planner: &Planner<'_>, waits: &[Wait]) -> Vec<Action> {
 fn reminder(Planner { policy, record, situation, .. }: &Planner<'_>) -> Option<Action> {
     let stall = record.stall()?;
     let sent: usize = record.waits.iter().map(|stall| stall.reminders.len()).sum();
-    if sent >= REMINDERS_PER_RELEASE || situation.now < next_reminder(stall, policy.checklist.remind_after)? {
+    let same_cause =
+        record.waits.iter().filter(|other| other.wait.key == stall.wait.key).flat_map(|other| &other.reminders);
+    if same_cause.count() >= REMINDERS_PER_CAUSE || situation.now < next_reminder(stall, policy.checklist.remind_after)?
+    {
         return None;
     }
     let comment = situation.issue().map(|issue| {

@@ -1,7 +1,10 @@
 //! The refs that the bot makes for a release that it starts, and the build without a tag.
 
 use jiff::SignedDuration;
-use undraft_policies::policy::{Flow, Tagger};
+use undraft_policies::{
+    facts::TagState,
+    policy::{Flow, Tagger},
+};
 
 use super::Planner;
 use crate::{Action, record::Origin};
@@ -19,10 +22,13 @@ pub(super) fn actions(planner: &Planner<'_>) -> Vec<Action> {
         actions.extend(record.build.release_branch.clone().map(Action::CreateBranch));
         actions.extend(before_the_tag(planner));
     }
+    let is_released = record.published.as_ref().is_some_and(|published| published.verified);
+    let is_tagged =
+        planner.tag_state() == Some(&TagState::At(record.commit.clone())) && record.decisions.hold.is_none();
     let modules_are_due = match record.origin {
         Origin::Tag => false,
-        Origin::TagFirst => record.tagged.is_some(),
-        Origin::TagLast => record.published.is_some(),
+        Origin::TagFirst => is_released || is_tagged,
+        Origin::TagLast => is_released,
     };
     if modules_are_due && !record.abandoned && policy.tagger() == Tagger::Bot {
         let names = policy.tag.modules.iter().map(|module| format!("{module}/{}", record.tag));
@@ -61,6 +67,15 @@ fn staging_branch(planner: &Planner<'_>) -> Option<Action> {
     (stale || spent).then_some(Action::DeleteBranch(name))
 }
 
+impl Planner<'_> {
+    /// Whether the bot has given up asking GitHub to start the workflow.
+    pub(crate) fn dispatches_are_spent(&self) -> bool {
+        let build = &self.record.build;
+        let last_try = build.dispatches.get(DISPATCH_TRIES - 1);
+        build.run.is_none() && last_try.is_some_and(|last| self.situation.now >= *last + DISPATCH_PATIENCE)
+    }
+}
+
 fn dispatch(Planner { policy, record, situation, .. }: &Planner<'_>) -> Option<Action> {
     let reference = if record.awaits_tag() {
         let staged = situation.staging_branch.as_ref() == Some(&record.commit);
@@ -68,7 +83,7 @@ fn dispatch(Planner { policy, record, situation, .. }: &Planner<'_>) -> Option<A
     } else {
         // A tag that was pushed by hand starts no workflow in a project that has moved to tag-last.
         let tag = record.tag.to_string();
-        (policy.flow == Flow::TagLast && record.origin == Origin::Tag && situation.tag_names.contains(&tag))
+        (policy.flow == Flow::TagLast && record.origin != Origin::TagFirst && situation.tag_names.contains(&tag))
             .then_some(tag)?
     };
     let tries = &record.build.dispatches;

@@ -3,12 +3,13 @@
 pub mod change;
 
 use undraft_policies::{
-    RepositoryName, Tag,
+    Finding, RepositoryName, Severity, Tag,
+    facts::TagState,
     promotion::{ImageList, Progress, Stage},
 };
 
 use self::change::Addition;
-use crate::{Action, plan::Planner};
+use crate::{Action, plan::Planner, waits::gate_of};
 
 /// Where the change must go, and what the bot has there.
 #[derive(Clone, Debug)]
@@ -76,13 +77,32 @@ impl Planner<'_> {
         Some(self.progress()?.stage(self.policy.promotion.as_ref()?, self.situation.now))
     }
 
+    /// Promotion cannot be undone either. It needs the tag in its place, and without a tag, when a fault is still
+    /// free to fix, it needs everything that does not itself wait for the images.
+    fn may_promote(&self) -> bool {
+        let is_in_the_way = |finding: &&Finding| match gate_of(finding) {
+            "promotion" => false,
+            "images" | "charts" | "signatures" | "companions" => finding.severity == Severity::Error,
+            _ => true,
+        };
+        match self.tag_state() {
+            Some(TagState::At(commit)) => *commit == self.record.commit,
+            Some(TagState::NotYet) => {
+                self.record.decisions.hold.is_none()
+                    && self.report.is_some_and(|report| !report.obstacles().iter().any(is_in_the_way))
+            }
+            Some(TagState::Gone) | None => false,
+        }
+    }
+
     /// The change, once every image that is still to be promoted has been pinned.
     pub(crate) fn proposal(&self) -> Option<Proposal> {
         let (project, tag) = (&self.policy.promotion.as_ref()?.project, &self.record.tag);
         let additions = self.progress()?.unlisted().map(|image| {
             Some(Addition { image: image.name.clone(), tag: image.tag.clone(), digest: image.pinned.clone()? })
         });
-        let additions = additions.collect::<Option<Vec<_>>>().filter(|additions| !additions.is_empty())?;
+        let additions =
+            additions.collect::<Option<Vec<_>>>().filter(|additions| !additions.is_empty() && self.may_promote())?;
         Some(Proposal {
             branch: branch_name(project, tag),
             title: title(project, tag),
@@ -97,10 +117,7 @@ pub(crate) fn actions(planner: &Planner<'_>) -> Vec<Action> {
     let Some(delivery) = planner.situation.delivery.as_ref().filter(|delivery| delivery.means != Means::Advice) else {
         return Vec::new();
     };
-    // Promotion cannot be undone either, so nothing is proposed for a release whose tag is in question.
-    let tag_fails = planner.report.is_some_and(|report| report.obstacles().iter().any(|f| f.code.starts_with("tag.")));
     Vec::from_iter(match planner.proposal() {
-        Some(_) if tag_fails => None,
         Some(proposal) => deliver(planner, delivery, proposal),
         None => withdraw(planner, delivery),
     })
@@ -114,9 +131,9 @@ fn deliver(planner: &Planner<'_>, delivery: &Delivery, proposal: Proposal) -> Op
     if delivery.pull.is_none() && (someone_else_has || ours_was_closed) {
         return None;
     }
+    let current = change::apply(&delivery.images_yaml, &proposal.additions).ok()?;
     let Some(branch) = &delivery.branch else { return Some(Action::PushPromotion(proposal)) };
 
-    let current = change::apply(&delivery.images_yaml, &proposal.additions).ok()?;
     let says_the_same = ImageList::parse(&branch.images_yaml)
         .is_ok_and(|list| proposal.additions.iter().all(|new| list.digest(&new.image, &new.tag) == Some(&new.digest)));
     // A push takes the `lgtm` away, so a pull request that is merely behind stays as it is.

@@ -57,6 +57,15 @@ pub fn notes_for_release_under_way(tag: &Tag) -> CheckRun {
     finished(PROPOSAL_NAME, Conclusion::Neutral, &format!("{tag} is already under way"), summary)
 }
 
+pub fn trouble(tag: &Tag, error: &str) -> CheckRun {
+    let summary = format!(
+        "⚠️ **undraft cannot go on with {tag}.** {} It keeps trying. Over to the App's operator, who can run `undraft doctor`. \
+         The release can also be finished by hand.",
+        markdown::sentence(error)
+    );
+    CheckRun { conclusion: None, ..finished(&release_name(tag), Conclusion::Neutral, "undraft cannot go on", &summary) }
+}
+
 pub fn misnamed_notes(path: &str) -> CheckRun {
     let summary = format!("`{path}` does not name a version. Rename it after a tag such as `v1.2.3` or `v1.2.3-rc.0`.");
     finished(PROPOSAL_NAME, Conclusion::Failure, "The notes file does not name a version", &markdown::text(&summary))

@@ -49,7 +49,7 @@ pub(super) async fn observe(
         if memory.repin || (image.pinned.is_none() && (image.listed.is_none() || memory.staging_in_doubt)) {
             image.staging = registries.image(&image.source).await;
         }
-        if let Some(built) = image.staging.present().filter(|_| record.awaits_tag()) {
+        if let Some(built) = image.staging.present().filter(|_| memory.staging_in_doubt || record.awaits_tag()) {
             image.tied = is_tied(&registries, &image.source, &built.digest, &record.commit).await;
         }
         if !required.contains_key(name)

@@ -7,7 +7,7 @@ mod pulls;
 pub(crate) use access::Access;
 use jiff::SignedDuration;
 use undraft_policies::{
-    Fact, Tag,
+    Fact, ImageReference, Tag,
     policy::Promotion,
     promotion::{ImageList, Progress, Route, Unreadable},
 };
@@ -52,7 +52,7 @@ pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mu
 }
 
 /// Whether a change that promotes this version has been merged.
-pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag) -> Fact<()> {
+pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag, images: &[ImageReference]) -> Fact<()> {
     let Some(policy) = &site.policy.promotion else { return Fact::Absent };
     let text = async {
         let Some(access) = Access::to(site, policy).await? else { return Ok(None) };
@@ -63,7 +63,14 @@ pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag) -> Fact<()> {
         Err(error) => return Fact::Unknown(error.to_string()),
     };
     let names = [tag.to_string(), tag.version().to_string()];
-    if list.entries().iter().any(|(_, listed, _)| names.contains(listed)) { Fact::Present(()) } else { Fact::Absent }
+    // Several projects can share one file.
+    let is_ours =
+        |name: &str| images.is_empty() || images.iter().any(|image| image.repository().ends_with(&format!("/{name}")));
+    if list.entries().iter().any(|(name, listed, _)| is_ours(name) && names.contains(listed)) {
+        Fact::Present(())
+    } else {
+        Fact::Absent
+    }
 }
 
 async fn look(
@@ -107,7 +114,7 @@ async fn look(
     // The nearest file names the project's own approvers, and those above it are not to be bothered.
     for nearest in paths.chunks(1).filter(|_| !progress.pulls.is_empty()) {
         approvers =
-            owners::approvers(owners::from_files(&access.target.within(owners::NAMES_LIFETIME), &path, nearest).await?);
+            owners::from_files(&access.target.within(owners::NAMES_LIFETIME), &path, nearest).await?.approvers();
         if !approvers.is_empty() {
             break;
         }
@@ -135,7 +142,7 @@ async fn our_branch(access: &Access, policy: &Promotion, record: &Record) -> Res
     }
     let Some(head) = access.home.branch(&branch_name(&policy.project, &record.tag)).await? else { return Ok(None) };
     Ok(Some(Branch {
-        ours: access.home.commit_message(&head).await?.trim_end() == commit_message(&policy.project, &record.tag),
+        ours: access.home.is_original(&head, &commit_message(&policy.project, &record.tag)).await?,
         images_yaml: access.home.file_at(&policy.images_path(), &head).await?.unwrap_or_default().to_string(),
     }))
 }

@@ -48,7 +48,7 @@ pub(super) async fn observe(
             && pull.is_from(&access.home_name, &branch_name(&policy.project, &record.tag));
         our_number = our_number.or(ours.then_some(number));
 
-        let text = target.file_at(&path, &pull.head.sha).await?.unwrap_or_default();
+        let text = target.file_at(&path, &pull.head.sha).await.unless_refused()?.flatten().unwrap_or_default();
         let list = ImageList::parse(&text).unwrap_or_default();
         let mut proposes = BTreeMap::new();
         for image in progress.unlisted() {

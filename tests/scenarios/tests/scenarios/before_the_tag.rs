@@ -126,6 +126,20 @@ fn a_change_to_the_policy_is_validated_at_its_lines() {
     assert_snapshot!(check(&story, &pull).summary.unwrap(), @"`.github/undraft.yaml` is valid.");
 }
 
+#[test]
+fn notes_that_propose_nothing_are_told_so() {
+    let mut story = project("");
+    story.repository.by("stranger").propose("Too large", "main", &[(".github/undraft.yaml", "#".repeat(5 << 20))]);
+    story.repository.push_tag("v1.1.0", "main");
+    let pulls = ["v1.1.0", "v1.2"].map(|name| propose(&mut story, name));
+    assert_snapshot!(
+        pulls
+            .map(|pull| check(&story, &pull))
+            .map(|check| format!("{}\n{}", check.title.unwrap(), check.summary.unwrap()))
+            .join("\n\n")
+    );
+}
+
 mod corpus {
     use super::*;
 

@@ -48,6 +48,19 @@ fn a_workflow_started_by_the_notes_file_counts() {
 }
 
 #[test]
+fn the_tags_own_run_counts_before_the_notes_files() {
+    let mut story = Story::new(POLICY);
+    story.sim.push_image(&image(TAG));
+    story.repository.create_branch("release-1.0", "main");
+    story.repository.commit("main", &[("releasenotes/v1.0.0.md", "Notes")]);
+    story.repository.start_run("release.yaml", "main").add_artifact("release-assets", &provider::files(TAG)).succeed();
+    story.repository.push_tag(TAG, "release-1.0");
+    story.held(TAG, seconds(20), "has not run");
+    story.repository.start_run("release.yaml", TAG);
+    story.held(TAG, minutes(3), "still running");
+}
+
+#[test]
 fn runs_that_only_look_like_the_releases_are_not_trusted() {
     let mut story = tagged(POLICY);
     let (repository, commit) = (story.repository.clone(), story.repository.sha("main"));

@@ -280,3 +280,24 @@ fn peoples_text_stays_text() {
     story.say(&checklist, "/release unhold");
     assert!(story.status(TAG).contains("lifted the hold"));
 }
+
+#[test]
+fn while_owners_is_broken_a_hold_works_and_nothing_else() {
+    let (mut story, checklist) = in_flight("");
+    story.repository.commit("main", &[("OWNERS", "approvers: [")]);
+    let lines = [("maintainer", "/release hold 1.33 upgrades break"), ("maintainer", "/release unhold")];
+    assert_snapshot!(conversation(&mut story, &checklist, &lines));
+    story.sim.push_image(&image(TAG));
+    story.held(TAG, minutes(1), "holds it: 1.33 upgrades break");
+}
+
+#[test]
+fn strangers_cannot_use_up_the_writes_that_releases_need() {
+    let (mut story, checklist) = in_flight("");
+    for _ in 0..25 {
+        checklist.by("stranger").comment("/release help");
+    }
+    story.wait(minutes(3));
+    assert_eq!(checklist.comments().iter().filter(|comment| comment.body.contains("undraft:reply")).count(), 20);
+    assert_eq!(story.say(&checklist, "/release hold"), "[+1]");
+}

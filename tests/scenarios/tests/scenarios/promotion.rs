@@ -6,7 +6,7 @@ use undraft_scenarios::{
     provider::{self, image},
     seconds,
 };
-use undraft_sim::{APP_LOGIN, Origin};
+use undraft_sim::{APP_LOGIN, Fault, Matching, Origin, Repeat};
 
 const TAG: &str = "v1.0.0";
 const BRANCH: &str = "example-v1.0.0-image-promotion";
@@ -270,4 +270,45 @@ fn a_project_without_promotion_sees_none_of_it() {
     story.tag_and_build(TAG);
     assert!(!story.status(TAG).contains("promotion"));
     assert!(story.sim.requests().iter().all(|request| !request.path.contains("k8s.io")));
+}
+
+#[test]
+fn a_strangers_wrong_pull_request_does_not_keep_ours_away() {
+    let (mut story, promoter) = with_access();
+    promoter.propose(TAG, &format!("sha256:{}", "f".repeat(64)));
+    build(&mut story, &promoter, TAG);
+    story.held(TAG, minutes(1), "not the pinned");
+    assert_eq!(promoter.pull().snapshot().author, APP_LOGIN);
+}
+
+#[test]
+fn what_was_built_while_the_tag_was_elsewhere_is_not_proposed() {
+    let (mut story, promoter) = with_access();
+    let pinned = story.repository.sha("main");
+    story.tag_and_build(TAG);
+    let other = story.repository.push_tag(TAG, &story.repository.commit("main", &[("other", "work")]));
+    promoter.build(TAG, &other);
+    story.wait(minutes(1));
+    story.repository.push_tag(TAG, &pinned);
+    story.held(TAG, minutes(1), "may be another's build");
+    assert_eq!(promoter.repository.pull_requests().len(), 0);
+}
+
+#[test]
+fn abandoning_withdraws_our_pull_request_even_after_an_outage() {
+    let (mut story, promoter) = with_access();
+    build(&mut story, &promoter, TAG);
+    story.sim.inject(Fault::Outage, Matching::path("/k8s.io"), Repeat::UntilCleared);
+    story.say(&story.checklist(TAG), "/release abandon v1.0.0 wrong commit");
+    story.sim.clear_faults();
+    story.wait(minutes(6));
+    assert!(!promoter.pull().snapshot().is_open());
+}
+
+#[test]
+fn a_file_that_the_bot_cannot_edit_is_left_to_a_person() {
+    let (mut story, promoter) = with_access();
+    promoter.repository.commit("main", &[(IMAGES, "[{name: controller, dmap: {}}]")]);
+    build(&mut story, &promoter, TAG);
+    assert!(story.status(TAG).contains("by hand"));
 }

@@ -7,7 +7,7 @@ use undraft_scenarios::{
     provider::{self, POLICY, image},
     seconds,
 };
-use undraft_sim::{APP_LOGIN, Matching, Options, Origin, Treatment};
+use undraft_sim::{APP_LOGIN, Fault, Matching, Options, Origin, Repeat, Treatment};
 
 #[test]
 fn a_tag_is_drafted_filled_held_and_published() {
@@ -210,4 +210,40 @@ fn a_draft_from_before_needs_an_approval_even_if_its_tag_is_new() {
     story.sim.push_image(&image("v1.0.0"));
     story.repository.push_tag("v1.0.0", "main");
     story.held("v1.0.0", minutes(10), "draft is older");
+}
+
+#[test]
+fn a_plain_release_without_files_still_gets_its_quiet_period() {
+    let mut story = Story::new("preset: plain");
+    story.repository.push_tag("v1.0.0", "main");
+    story.held("v1.0.0", seconds(110), "may be on their way");
+    story.published_within("v1.0.0", seconds(15));
+}
+
+#[test]
+fn ignoring_a_tag_or_removing_the_policy_stops_a_release_under_way() {
+    let mut story = Story::new(POLICY);
+    story.tag_and_build("v1.0.0");
+    story.adopt(&[POLICY, "tag: {ignore: [v1.0.0]}"].concat());
+    story.sim.push_image(&image("v1.0.0"));
+    story.held("v1.0.0", minutes(2), "now ignores it");
+    insta::assert_snapshot!("ignored", story.status("v1.0.0").lines().next().unwrap());
+
+    story.repository.delete_file("main", ".github/undraft.yaml");
+    story.wait(minutes(1));
+    story.adopt(POLICY);
+    story.held("v1.0.0", minutes(2), "needs an approval");
+}
+
+#[test]
+fn a_look_that_keeps_failing_is_told_on_the_checklist() {
+    let mut story = Story::new(POLICY);
+    story.tag_and_build("v1.0.0");
+    story.sim.inject(Fault::ErrorBefore, Matching::path("/actions/runs"), Repeat::UntilCleared);
+    story.held("v1.0.0", minutes(30), "cannot go on");
+    let comments = story.checklist("v1.0.0").comments();
+    assert_eq!(comments.len(), 2);
+    insta::assert_snapshot!("trouble", comments[1].body);
+    story.sim.clear_faults();
+    story.held("v1.0.0", minutes(6), "is not in its registry");
 }

@@ -248,11 +248,13 @@ fn a_signed_tag_on_another_commit_is_not_published() {
 fn a_failed_build_costs_nothing_and_the_slower_build_does_not_win() {
     let mut project = Project::new("flow: tag-last");
     let first = project.start();
-    project.story.repository.unfinished_runs("release.yaml")[0]
-        .add_artifact("release-assets", &[("metadata.yaml", "[")])
-        .succeed();
     project.promoter.build(TAG, &first);
+    let run = project.story.repository.unfinished_runs("release.yaml").remove(0);
+    run.finish("failure");
     project.story.held(TAG, minutes(1), "is stopped");
+    assert_eq!(project.promoter.repository.pull_requests().len(), 0, "promotion would spend the version");
+    run.rerun().add_artifact("release-assets", &provider::files(TAG)).succeed();
+    project.story.wait(minutes(1));
     let outdated = project.promoter.pull();
 
     let fixed = project.story.repository.commit("main", &[("the", "fix")]);
@@ -264,7 +266,8 @@ fn a_failed_build_costs_nothing_and_the_slower_build_does_not_win() {
 
     project.build_assets();
     project.promoter.build(TAG, &first);
-    project.story.held(TAG, minutes(2), "names the frozen commit");
+    project.story.held(TAG, minutes(2), "names the release's commit");
+    assert_snapshot!(project.story.status(TAG).lines().next().unwrap());
     let digest = project.promoter.build(TAG, &fixed);
     project.promote();
     project.ends_well(&fixed);
@@ -295,6 +298,7 @@ fn after_promotion_the_version_is_spent() {
     let mut project = Project::new(POLICY);
     let issue = project.issue.clone();
     let frozen = project.start();
+    project.build_assets();
     project.promoter.build(TAG, &frozen);
     project.story.wait(minutes(1));
     project.promoter.pull().merge();
@@ -335,5 +339,30 @@ fn after_a_lost_database_the_draft_tells_the_frozen_commit() {
     project.story.lose_database();
     project.story.held(TAG, hours(2), "needs an approval");
     project.story.say(&project.issue.clone(), "/release approve v1.1.0");
+    project.ends_well(&frozen);
+}
+
+#[test]
+fn after_a_restart_files_that_others_uploaded_need_an_approver() {
+    let mut project = Project::new("flow: tag-last");
+    project.start();
+    project.story.repository.unfinished_runs("release.yaml")[0].finish("failure");
+    let frozen = project.prepare();
+    project.story.repository.release(TAG).upload("late.txt", "from the first attempt");
+    project.story.held(TAG, minutes(2), "may be from before");
+    assert_snapshot!(project.story.status(TAG).lines().next().unwrap());
+    project.story.say(&project.story.checklist(TAG), "/release approve");
+    project.ends_well(&frozen);
+}
+
+#[test]
+fn a_ruleset_that_appears_later_is_named_as_the_obstacle() {
+    let mut project = Project::new(POLICY);
+    let frozen = project.prepare();
+    project.story.repository.restrict_tags("~ALL", &[]);
+    project.story.held(TAG, minutes(2), "did not let the bot publish");
+    assert_snapshot!(project.story.status(TAG).lines().next().unwrap());
+    project.story.repository.remove_rulesets();
+    project.story.say(&project.story.checklist(TAG), "/release check");
     project.ends_well(&frozen);
 }

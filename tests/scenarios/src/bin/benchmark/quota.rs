@@ -1,0 +1,140 @@
+//! What a release and an idle repository cost GitHub and the registries, with every timer run.
+
+use std::{collections::BTreeMap, time::Duration};
+
+use undraft_scenarios::{
+    Setup, Story, hours, minutes,
+    promoter::{self, Promoter},
+    provider::{self, Files},
+};
+use undraft_sim::{ClockMode, LoggedRequest, Options, Origin, Switches};
+
+use crate::{Row, float};
+
+const TAG: &str = "v1.1.0";
+
+pub(crate) fn measure() -> Vec<Row> {
+    let idle = float(counted(&Project::new(false).passing(hours(48)))) / 48.0;
+    let [direct, promoted] = [false, true].map(|promotes| Project::new(promotes).release(Duration::ZERO));
+    let [direct_wait, promoted_wait] = [false, true].map(|promotes| Project::new(promotes).release(hours(24)));
+
+    let in_repository = direct.all.iter().filter(|request| request.path.starts_with("/repositories"));
+    let to_draft = in_repository.take_while(|request| !request.is_write).count() + 1;
+    let release = |what, traffic: &Traffic| {
+        let calls = counted(&traffic.all);
+        Row { what, target: "at most 100 calls", measured: format!("{calls} calls"), met: calls <= 100 }
+    };
+    let hourly = |what, rate: f64| Row {
+        what,
+        target: "at most 10 an hour",
+        measured: format!("{rate:.1} an hour"),
+        met: rate <= 10.0,
+    };
+    let (merged, unmerged) = (busiest_minute(&promoted_wait.copying), busiest_minute(&promoted_wait.waiting));
+    vec![
+        Row {
+            what: "Tag webhook to draft",
+            target: "at most 5 calls",
+            measured: format!("{to_draft} calls"),
+            met: to_draft <= 5,
+        },
+        release("Quota of a release of 10 assets", &direct),
+        release("The same, with the bot's own promotion pull request", &promoted),
+        hourly("Quota of a release that waits a day for its image", float(counted(&direct_wait.waiting)) / 24.0),
+        hourly("The same, following that pull request", float(counted(&promoted_wait.waiting)) / 24.0),
+        hourly("Quota of an idle repository", idle),
+        Row {
+            what: "Probes of a waiting image, in the busiest minute",
+            target: "at most 12, and far fewer before the merge",
+            measured: format!("{merged}, and {unmerged} before the merge"),
+            met: merged <= 12 && unmerged <= 3,
+        },
+    ]
+}
+
+/// The requests of a release, and of two of its waits.
+struct Traffic {
+    all: Vec<LoggedRequest>,
+    waiting: Vec<LoggedRequest>,
+    copying: Vec<LoggedRequest>,
+}
+
+struct Project {
+    story: Story,
+    promoter: Option<Promoter>,
+}
+
+impl Project {
+    fn new(promotes: bool) -> Self {
+        let switches = Switches { page_size: 100, etags_follow_token: true, ..Switches::default() };
+        let options = Options {
+            switches,
+            clock: ClockMode::Manual { latency: Duration::from_millis(100) },
+            ..Options::default()
+        };
+        let mut story = Story::with(Setup { options, config: promoter::GRANT.into(), ..Setup::default() });
+        let promoter = promotes.then(|| Promoter::new(&story.sim, provider::IMAGE).with_app());
+        story.released_earlier("v1.0.0");
+        story.repository.release("v1.0.0").upload_all(&ten_files("v1.0.0"));
+        story.adopt(&[provider::POLICY, if promotes { promoter::POLICY } else { "" }].concat());
+        let mut project = Self { story, promoter };
+        project.passing(minutes(10));
+        project
+    }
+
+    /// Without the extra `wait`, it takes 35 minutes.
+    fn release(&mut self, wait: Duration) -> Traffic {
+        let (repository, promoter) = (self.story.repository.clone(), self.promoter.clone());
+        let commit = repository.push_tag(TAG, "main");
+        let run = repository.start_run("release.yaml", TAG);
+        let mut all = self.passing(minutes(8));
+        run.add_artifact("release-assets", &ten_files(TAG)).succeed();
+        all.extend(self.passing(minutes(7)));
+        promoter.as_ref().map(|promoter| promoter.build(TAG, &commit));
+        all.extend(self.passing(minutes(10)));
+        let waiting = self.passing(wait);
+        promoter.as_ref().map(|promoter| promoter.pull().merge());
+        let copying = self.passing(minutes(5));
+        match promoter {
+            Some(promoter) => promoter.copy_and_sign(TAG),
+            None => _ = self.story.sim.push_image(&provider::image(TAG)),
+        }
+        all.extend(copying.iter().cloned().chain(self.passing(minutes(5))));
+        assert!(repository.is_published(TAG));
+        Traffic { all, waiting, copying }
+    }
+
+    /// The requests of this time, but for the manifest repository's own passes, which every project shares.
+    fn passing(&mut self, duration: Duration) -> Vec<LoggedRequest> {
+        self.story.wait_in_strides(duration, Duration::ZERO, |_| false);
+        let shared = self.promoter.as_ref().map(|promoter| format!("/repositories/{}/", promoter.repository.id()));
+        let mut requests = self.story.sim.take_requests();
+        requests.retain(|request| shared.as_ref().is_none_or(|shared| !request.path.starts_with(shared)));
+        requests
+    }
+}
+
+fn ten_files(tag: &str) -> Files {
+    let template = |number| {
+        (
+            format!("cluster-template-{number}.yaml"),
+            format!("kind: Cluster\nmetadata: {{name: {tag}-{number}}}\n").into(),
+        )
+    };
+    provider::files(tag).into_iter().chain((1..=8).map(template)).collect()
+}
+
+fn counted(requests: &[LoggedRequest]) -> usize {
+    requests.iter().filter(|request| request.counted).count()
+}
+
+fn busiest_minute(requests: &[LoggedRequest]) -> usize {
+    let mut by_minute = BTreeMap::new();
+    for probe in requests
+        .iter()
+        .filter(|request| request.origin == Origin::Registry("registry.k8s.io".into()) && request.path.ends_with(TAG))
+    {
+        *by_minute.entry(probe.time.as_second() / 60).or_default() += 1;
+    }
+    by_minute.into_values().max().unwrap_or(0)
+}
