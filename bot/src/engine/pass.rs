@@ -126,7 +126,7 @@ impl<'a> Pass<'a> {
         }
         // A policy that comes back after it was removed must not pick up where it left off.
         for record in self.records.values_mut().filter(|record| record.is_open()) {
-            (record.history, record.decisions.approval) = (History::Release, None);
+            (record.history, record.decisions.approval, record.looked) = (History::Release, None, None);
         }
         self.ledger.early.values_mut().for_each(|decisions| decisions.approval = None);
         let known = self.engine.store.all_records(self.claim.about.id).await?;

@@ -15,8 +15,8 @@ const TAG: &str = "v1.1.0";
 
 pub(crate) fn measure() -> Vec<Row> {
     let idle = float(counted(&Project::new(false).passing(hours(48)))) / 48.0;
-    let [direct, promoted] = [false, true].map(|promotes| Project::new(promotes).release(Duration::ZERO));
-    let [direct_wait, promoted_wait] = [false, true].map(|promotes| Project::new(promotes).release(hours(24)));
+    let [direct, promoted] = [false, true].map(|is_promoted| Project::new(is_promoted).release(Duration::ZERO));
+    let [direct_wait, promoted_wait] = [false, true].map(|is_promoted| Project::new(is_promoted).release(hours(24)));
 
     let in_repository = direct.all.iter().filter(|request| request.path.starts_with("/repositories"));
     let to_draft = in_repository.take_while(|request| !request.is_write).count() + 1;
@@ -65,7 +65,7 @@ struct Project {
 }
 
 impl Project {
-    fn new(promotes: bool) -> Self {
+    fn new(is_promoted: bool) -> Self {
         let switches = Switches { page_size: 100, etags_follow_token: true, ..Switches::default() };
         let options = Options {
             switches,
@@ -73,10 +73,10 @@ impl Project {
             ..Options::default()
         };
         let mut story = Story::with(Setup { options, config: promoter::GRANT.into(), ..Setup::default() });
-        let promoter = promotes.then(|| Promoter::new(&story.sim, provider::IMAGE).with_app());
+        let promoter = is_promoted.then(|| Promoter::new(&story.sim, provider::IMAGE).with_app());
         story.released_earlier("v1.0.0");
         story.repository.release("v1.0.0").upload_all(&ten_files("v1.0.0"));
-        story.adopt(&[provider::POLICY, if promotes { promoter::POLICY } else { "" }].concat());
+        story.adopt(&[provider::POLICY, if is_promoted { promoter::POLICY } else { "" }].concat());
         let mut project = Self { story, promoter };
         project.passing(minutes(10));
         project
