@@ -33,6 +33,8 @@ use crate::{
 const WORKERS: usize = 16;
 /// Timers, and what other replicas have marked as due, are noticed this soon.
 const TICK: Duration = Duration::from_millis(500);
+/// How long a write that is under way may take to arrive and to show in GitHub's lists.
+const LATE_WRITE: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 
 /// The GitHub App. `undraft serve` runs one, and the scenarios drive one step by step.
@@ -142,7 +144,7 @@ impl Engine {
 
     /// Runs one pass, keeps its claim alive meanwhile, and decides what its failure means.
     async fn attend(&self, claim: Claim) {
-        let span = tracing::info_span!("pass", repository = %claim.about.name);
+        let (began, span) = (self.now(), tracing::info_span!("pass", repository = %claim.about.name));
         let pass = AssertUnwindSafe(Box::pin(self.pass_if_allowed(&claim))).catch_unwind().instrument(span.clone());
         let result = tokio::select! {
             result = pass => result.unwrap_or_else(|_| Err(anyhow::anyhow!("the pass panicked, which is a bug in undraft"))),
@@ -156,7 +158,15 @@ impl Engine {
                 self.after_failure(&claim, &error).await
             }
         };
-        log_failure("end a pass", self.store.finish(&claim, ending).await);
+        log_failure("end a pass", self.finish(&claim, began, ending).await);
+    }
+
+    /// A replica that was paused may send its last write after another has finished the release and stopped looking.
+    async fn finish(&self, claim: &Claim, began: Timestamp, ending: Ending) -> anyhow::Result<()> {
+        if !self.store.finish(claim, ending).await? {
+            self.store.reopen(claim, began, self.now() + LATE_WRITE).await?;
+        }
+        Ok(())
     }
 
     /// The sweep parks such a repository, but passes do not wait for the first sweep after a change of configuration.

@@ -97,8 +97,9 @@ impl Store {
         Ok(holds)
     }
 
-    pub(crate) async fn finish(&self, claim: &Claim, ending: Ending) -> anyhow::Result<()> {
-        sqlx::query(
+    /// Says whether the claim held to the end.
+    pub(crate) async fn finish(&self, claim: &Claim, ending: Ending) -> anyhow::Result<bool> {
+        let result = sqlx::query(
             "UPDATE repositories SET claimed_by = NULL, claimed_until = 0, trouble = NULLIF($1, ''), failures = $2,
                  due_at = CASE WHEN due_at < $3 THEN due_at ELSE $3 END
              WHERE id = $4 AND claimed_by = $5",
@@ -111,7 +112,7 @@ impl Store {
         .bind(&claim.token)
         .execute(&self.pool)
         .await?;
-        Ok(())
+        Ok(result.rows_affected() == 1)
     }
 
     /// A rate limit holds for a whole installation, on every replica and across a restart.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use jiff::Timestamp;
 use sqlx::{Any, Transaction};
 use undraft_policies::Tag;
 use undraft_workflows::{Ledger, Record};
@@ -11,7 +12,12 @@ use crate::github;
 
 impl Store {
     pub(crate) async fn unfinished_records(&self, repository: u64) -> anyhow::Result<BTreeMap<Tag, Record>> {
-        self.records_up_to(repository, 0).await
+        let mut records = self.records_up_to(repository, 0).await?;
+        // `reopen` changes only the column.
+        for record in records.values_mut() {
+            record.finished = false;
+        }
+        Ok(records)
     }
 
     pub(crate) async fn all_records(&self, repository: u64) -> anyhow::Result<BTreeMap<Tag, Record>> {
@@ -31,6 +37,24 @@ impl Store {
 
     pub(crate) async fn save(&self, claim: &Claim, ledger: &Ledger, records: &[&Record]) -> anyhow::Result<()> {
         Ok(self.begin_save(claim, ledger, records).await?.commit().await?)
+    }
+
+    /// Has the finished releases that were published after `since` looked at once more, and not before `at`.
+    pub(crate) async fn reopen(&self, claim: &Claim, since: Timestamp, at: Timestamp) -> anyhow::Result<()> {
+        let mut transaction = self.pool.begin().await?;
+        let wake = sqlx::query(
+            "UPDATE repositories SET due_at = $1, paused_until = CASE WHEN paused_until > $1 THEN paused_until ELSE $1 END
+             WHERE id = $2",
+        );
+        wake.bind(at.as_millisecond()).bind(claim.repository()).execute(&mut *transaction).await?;
+        let reopen = sqlx::query(
+            "UPDATE releases SET finished = 0 WHERE repository = $1 AND finished = 1 AND published_at >= $2",
+        );
+        let reopen = reopen.bind(claim.repository()).bind(since.as_millisecond());
+        if reopen.execute(&mut *transaction).await?.rows_affected() > 0 {
+            transaction.commit().await?;
+        }
+        Ok(())
     }
 
     pub(super) async fn begin_save(

@@ -5,6 +5,7 @@ use std::{
     sync::{
         Mutex,
         atomic::{AtomicBool, Ordering},
+        mpsc,
     },
     time::Instant,
 };
@@ -16,9 +17,11 @@ use undraft_scenarios::{
     provider::{self, POLICY, image},
     seconds,
 };
-use undraft_sim::{Moment, Repository};
+use undraft_sim::{Matching, Moment, Repository};
 
 const TAG: &str = "v1.0.0";
+/// The announcement is the last step of a release.
+const UNANNOUNCED: &str = r#"SELECT tag FROM releases WHERE record LIKE '%"announced":false%'"#;
 
 fn on_postgres() -> (Postgres, Deployment) {
     let (postgres, mut deployment) = (Postgres::start(), Deployment::default());
@@ -37,7 +40,8 @@ struct Balancer<'a> {
 impl Balancer<'_> {
     fn run(&self) {
         while !self.is_done.load(Ordering::SeqCst) {
-            for webhook in self.deployment.sim.take_webhooks() {
+            let webhooks = self.deployment.sim.take_webhooks().into_iter();
+            for webhook in webhooks.take_while(|_| !self.is_done.load(Ordering::SeqCst)) {
                 let server = *fastrand::choice(self.in_service.lock().expect("the list").iter()).expect("a replica");
                 if self.deployment.post(server, &webhook) == Some(StatusCode::ACCEPTED) {
                     let ids = webhook.headers.into_iter().filter(|(name, _)| *name == "x-github-delivery");
@@ -110,11 +114,12 @@ fn three_replicas_finish_100_releases_through_a_kill_a_pause_and_a_database_cras
         paused.signal("CONT");
         balancer.in_service.lock().unwrap().push(&paused);
         steady.eventually("all are published", minutes(3), || published() == 100);
-        let unsettled = "SELECT about FROM repositories WHERE claimed_by IS NOT NULL OR trouble IS NOT NULL";
-        steady.eventually("all have come to rest", minutes(1), || deployment.query(unsettled).is_empty());
     });
 
-    assert_eq!(count(|repository| repository.releases().len() == 1), 100);
+    let unannounced = || !deployment.query(UNANNOUNCED).is_empty();
+    steady.eventually("each has one release", minutes(6), || {
+        !unannounced() && count(|it| it.releases().len() == 1) == 100
+    });
     assert_eq!(sim.broken_promises(), [""; 0]);
     let stored = BTreeSet::from_iter(deployment.query("SELECT id FROM deliveries"));
     let accepted = balancer.accepted.into_inner().unwrap();
@@ -140,8 +145,7 @@ fn a_paused_replica_is_replaced_within_30_seconds_and_writes_nothing_when_it_wak
     deployment.serve_until(&second, "the other goes on", || sim.writes().len() > 1);
     assert!(pause_began.elapsed() < seconds(30), "{:?}", pause_began.elapsed());
     deployment.serve_until(&second, "the release is published", || repository.is_published(TAG));
-    let busy = "SELECT tag FROM releases WHERE record LIKE '%\"announced\":false%'";
-    deployment.serve_until(&second, "the release is announced", || deployment.query(busy).is_empty());
+    deployment.serve_until(&second, "the release is announced", || deployment.query(UNANNOUNCED).is_empty());
     second.signal("TERM");
     second.wait();
 
@@ -151,6 +155,37 @@ fn a_paused_replica_is_replaced_within_30_seconds_and_writes_nothing_when_it_wak
     first.signal("TERM");
     first.wait();
     assert_eq!((sim.writes().len(), repository.releases().len()), (writes, 1));
+    assert_eq!(sim.broken_promises(), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs Postgres"]
+fn a_draft_that_a_paused_replica_creates_after_the_release_has_ended_is_removed() {
+    let (_postgres, deployment) = on_postgres();
+    let Deployment { sim, repository, .. } = &deployment;
+    sim.set_switches(|switches| switches.list_lag = seconds(0));
+    let first = deployment.start();
+    deployment.await_adoption(&first);
+    let ((arrive, arrived), (apply, applied)) = (mpsc::channel(), mpsc::channel::<()>());
+    sim.before(Matching::request("POST", "/releases$"), move |_| {
+        arrive.send(()).unwrap();
+        tokio::task::block_in_place(|| applied.recv().ok());
+    });
+    sim.push_image(&image(TAG));
+    provider::tag_and_build(repository, TAG);
+    deployment.serve_until(&first, "the draft is on its way", || arrived.try_recv().is_ok());
+    first.signal("STOP");
+
+    let second = deployment.start();
+    deployment.serve_until(&second, "the release is announced", || deployment.query(UNANNOUNCED).is_empty());
+    repository.issue(repository.issues()[0].number).close();
+    let unfinished = || deployment.query("SELECT tag FROM releases WHERE finished = 0").len();
+    deployment.serve_until(&second, "the release has ended", || unfinished() == 0);
+
+    drop(apply);
+    second.eventually("the late draft is there", minutes(1), || repository.releases().len() == 2);
+    first.signal("CONT");
+    second.eventually("it is gone", minutes(1), || repository.releases().len() == 1 && unfinished() == 0);
     assert_eq!(sim.broken_promises(), [""; 0]);
 }
 
