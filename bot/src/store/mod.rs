@@ -116,16 +116,20 @@ impl Store {
     }
 
     async fn migrate(&self) -> anyhow::Result<()> {
-        let migrations = (1..).zip(MIGRATIONS).map(|(version, (name, sql))| {
-            Migration::new(version, (*name).into(), MigrationType::Simple, sql.into_sql_str(), false)
-        });
-        match Migrator::with_migrations(migrations.collect()).run(&self.pool).await {
+        match migrator(MIGRATIONS).run(&self.pool).await {
             Err(MigrateError::VersionMissing(version)) => anyhow::bail!(
                 "the database has schema version {version}, which a newer undraft wrote; run that one, or restore a backup"
             ),
             other => other.context("cannot bring the database up to date"),
         }
     }
+}
+
+fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {
+    let migrations = (1..).zip(migrations).map(|(version, (name, sql))| {
+        Migration::new(version, (*name).into(), MigrationType::Simple, sql.into_sql_str(), false)
+    });
+    Migrator::with_migrations(migrations.collect())
 }
 
 fn lock(database: &Path) -> anyhow::Result<Arc<File>> {

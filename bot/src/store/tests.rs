@@ -1,12 +1,12 @@
 //! Each test runs on SQLite and on Postgres.
 
 use jiff::{SignedDuration, Timestamp};
-use sqlx::Executor;
+use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use undraft_peers::Postgres;
 use undraft_policies::ImageReference;
 use undraft_workflows::{Ledger, Record, commands::Answer, record::Origin};
 
-use super::{Claim, Delivery, Ending, Intake, Store};
+use super::{Claim, Delivery, Dialect, Ending, Intake, MIGRATIONS, Store, migrator};
 use crate::{
     Clock,
     github::{self, About, Comment, CommentKind},
@@ -43,6 +43,7 @@ on_both_databases!(
     a_comment_takes_each_step_once,
     a_probe_goes_to_one_caller_and_a_watch_expires,
     a_newer_schema_is_refused,
+    a_filled_database_of_the_first_schema_opens,
 );
 
 fn at(seconds: i64) -> Timestamp {
@@ -192,6 +193,34 @@ async fn a_newer_schema_is_refused(url: &str) {
     drop(store);
     let refusal = Store::open(url).await.err().unwrap().to_string();
     assert!(refusal.contains("schema version 999, which a newer undraft wrote"), "{refusal}");
+}
+
+async fn a_filled_database_of_the_first_schema_opens(url: &str) {
+    const DUMP: &str = include_str!("../../migrations/dumps/0001.sql");
+    sqlx::any::install_default_drivers();
+    if let (Dialect::Sqlite, _) = Dialect::of(url).unwrap() {
+        AnyConnection::connect(&format!("{url}?mode=rwc")).await.unwrap().execute(DUMP).await.unwrap();
+    } else {
+        let mut connection = AnyConnection::connect(url).await.unwrap();
+        migrator(&MIGRATIONS[..1]).run(&mut connection).await.unwrap();
+        for row in DUMP.lines().filter(|line| line.starts_with("INSERT") && !line.contains("_sqlx_migrations")) {
+            connection.execute(AssertSqlSafe(row)).await.unwrap();
+        }
+    }
+
+    let store = Store::open(url).await.unwrap();
+    let known = store.known_repositories().await.unwrap();
+    let id = known.values().find(|known| known.about.name.as_str() == "example/provider").unwrap().about.id;
+    let (ledger, records) = (store.ledger(id).await.unwrap(), store.all_records(id).await.unwrap());
+    let record = |tag: &str| &records[&tag.parse().unwrap()];
+    assert!(ledger.baseline.is_some() && ledger.early[&"v2.0.0".parse().unwrap()].hold.is_some());
+    assert!(record("v0.9.1").is_dormant() && record("v1.0.0").published.is_some() && record("v1.1.0").abandoned);
+    assert!(record("v1.2.0").decisions.approval.is_some() && record("v1.2.0").promotion.pins.len() == 1);
+    assert_eq!(store.pending_comments(id).await.unwrap()[0].comment.body, "/release status");
+    assert_eq!((store.latest_publications().await.unwrap().len(), store.count_finished().await.unwrap()), (1, (0, 1)));
+
+    let claim = store.claim(Timestamp::MAX).await.unwrap().unwrap();
+    store.save(&claim, &claim.ledger().unwrap(), &records.values().collect::<Vec<_>>()).await.unwrap();
 }
 
 #[tokio::test]

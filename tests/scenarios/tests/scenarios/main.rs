@@ -6,6 +6,7 @@ mod access;
 mod action;
 mod afterwards;
 mod audit;
+mod backups;
 mod before_the_tag;
 mod browser;
 mod builds;

@@ -38,6 +38,9 @@ fn requests_and_responses_fit_the_description_of_the_api() {
     // It has no paging here, and the bot is ready for a server that pages all the same.
     let refs = &mut api["paths"]["/repos/{owner}/{repo}/git/matching-refs/{ref}"]["get"]["parameters"];
     refs.as_array_mut().unwrap().push(json!({"$ref": "#/components/parameters/per-page"}));
+    // Its own text on uploads names this state.
+    let states = &mut api["components"]["schemas"]["release-asset"]["properties"]["state"]["enum"];
+    states.as_array_mut().unwrap().push("starter".into());
 
     let description = Description(api);
     let (mut operations, mut faults) = (BTreeSet::new(), BTreeSet::new());
@@ -49,7 +52,7 @@ fn requests_and_responses_fit_the_description_of_the_api() {
         operations.insert(operation);
     }
     assert_none(&faults);
-    assert!(operations.len() >= 50, "the story no longer covers the API: {operations:?}");
+    assert!(operations.len() >= 55, "the story no longer covers the API: {operations:?}");
 }
 
 #[test]

@@ -7,13 +7,16 @@ use undraft_scenarios::{
 };
 use undraft_sim::{Access, Fault, Matching, Options, Repeat, Role, Switches};
 
-const GRANT: &str = "[[promotion]]\nrepositories = ['example/provider']\nprojects = ['example']\n";
+const TAG_LAST: &str = "\
+flow: tag-last
+build: {workflow: release.yaml, artifacts: [release-assets], checks: [tests, lint]}
+";
 
 /// The simulator of the story has the record, bodies included.
 pub(super) fn record() -> Story {
     let options =
         Options { keep_bodies: true, switches: Switches { page_size: 3, ..Switches::default() }, ..Options::default() };
-    let mut story = Story::with(Setup { options, config: GRANT.into(), ..Setup::default() });
+    let mut story = Story::with(Setup { options, config: promoter::GRANT.into(), ..Setup::default() });
     let promoter = Promoter::new(&story.sim, provider::IMAGE);
     promoter.repository.fork("contributor/k8s.io");
     promoter.repository.install_app();
@@ -24,7 +27,7 @@ pub(super) fn record() -> Story {
 
     story.adopt(&[provider::POLICY, promoter::POLICY].concat());
     tag_first(&mut story, &promoter, "v1.1.0");
-    story.adopt(&[provider::POLICY, promoter::POLICY, "flow: tag-last\n"].concat());
+    story.adopt(&[TAG_LAST, promoter::POLICY].concat());
     tag_last(&mut story, &promoter, "v1.2.0");
     abandoned(&mut story, &promoter, "v1.3.0");
     administration(&mut story);
@@ -46,6 +49,7 @@ fn tag_first(story: &mut Story, promoter: &Promoter, tag: &str) {
     // The project's own draft wins, and the bot deletes its own.
     story.repository.by_workflow().create_draft(tag).upload("extra.txt", "more");
     story.wait(seconds(5));
+    story.sim.inject(Fault::StarterAsset, Matching::any(), Repeat::Once);
     story.repository.start_run("release.yaml", tag).add_artifact("release-assets", &provider::files(tag)).succeed();
     story.wait(minutes(1));
 
@@ -67,10 +71,16 @@ fn tag_last(story: &mut Story, promoter: &Promoter, tag: &str) {
 }
 
 fn abandoned(story: &mut Story, promoter: &Promoter, tag: &str) {
-    story.repository.delete_file("main", "OWNERS");
-    story.repository.add_collaborator("writer", Role::Write);
+    story.sim.set_team("example/releasers", &[undraft_sim::MAINTAINER]);
+    story.adopt(&[TAG_LAST, promoter::POLICY, "owners: {approvers: [example/releasers]}\n"].concat());
     begin(story, promoter, tag);
     story.wait(minutes(1));
+    promoter.build(tag, &story.repository.sha("main"));
+    story.say(&story.checklist(tag), "/release promote");
+
+    story.repository.delete_file("main", "OWNERS");
+    story.repository.add_collaborator("writer", Role::Write);
+    story.adopt(&[TAG_LAST, promoter::POLICY].concat());
     story.say(&story.checklist(tag).by("writer"), &format!("/release abandon {tag} the wrong commit"));
     story.wait(minutes(1));
 }
@@ -79,7 +89,7 @@ fn begin(story: &mut Story, promoter: &Promoter, tag: &str) {
     let frozen = story.repository.commit("main", &[("metadata.yaml", provider::metadata(tag))]);
     story.repository.set_status(&frozen, "tests", "success");
     story.repository.add_check_run(&frozen, "lint", Some("success"));
-    let answer = story.say(&story.repository.open_issue("Next", ""), &format!("/release start {tag}"));
+    let answer = story.say(&story.repository.open_issue("Next", ""), &format!("/release start {tag} {}", &frozen[..9]));
     story.wait(minutes(2));
     let [run] = &story.repository.unfinished_runs("release.yaml")[..] else { panic!("{answer}") };
     run.add_artifact("release-assets", &provider::files(tag)).succeed();
