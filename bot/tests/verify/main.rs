@@ -5,6 +5,7 @@
 mod audit;
 mod bundle;
 mod command_line;
+mod deploy;
 mod kubernetes;
 mod on_github;
 mod real_bundles;
