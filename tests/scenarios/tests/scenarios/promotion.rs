@@ -312,3 +312,17 @@ fn a_file_that_the_bot_cannot_edit_is_left_to_a_person() {
     build(&mut story, &promoter, TAG);
     assert!(story.status(TAG).contains("by hand"));
 }
+
+#[test]
+fn the_readme_shows_a_real_status_comment() {
+    let (mut story, promoter) = with_access();
+    build(&mut story, &promoter, TAG);
+    let status = story.readable(&story.status(TAG));
+    let quoted: Vec<_> = status
+        .lines()
+        .take_while(|line| !line.starts_with("Waiting for"))
+        .map(|line| format!("> {line}").trim_end().to_owned())
+        .collect();
+    let quoted = quoted.join("\n");
+    assert!(include_str!("../../../../README.md").contains(quoted.trim_end_matches(['>', '\n'])), "{quoted}");
+}
