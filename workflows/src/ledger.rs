@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use undraft_policies::{CommitSha, Digest, Policy, Tag, audit::Audit};
+use undraft_policies::{CommitSha, Digest, Policy, Tag, audit::Audit, policy::Flow};
 
 use crate::{
     Decisions, Record,
@@ -76,9 +76,10 @@ impl Baseline {
         candidates.into_iter().filter(|tag| !published.contains(tag) && !policy.ignores(tag)).cloned().collect()
     }
 
-    /// The tag-last releases that the bot had begun before it lost its database, with their frozen commits.
-    pub fn interrupted(&self, releases: &[Release]) -> Vec<(Tag, CommitSha)> {
-        let untagged = releases.iter().filter(|release| release.ours && !self.tags.contains(&release.tag));
+    /// The tag-last releases that were under way when the database was lost. Their drafts name the frozen commits.
+    pub fn interrupted(&self, policy: &Policy, releases: &[Release]) -> Vec<(Tag, CommitSha)> {
+        let untagged =
+            releases.iter().filter(|release| policy.flow == Flow::TagLast && !self.tags.contains(&release.tag));
         untagged.filter_map(|draft| Some((draft.tag.clone(), draft.target.parse().ok()?))).collect()
     }
 }

@@ -119,8 +119,11 @@ impl<'a> Pass<'a> {
         }
         let (now, releases) = (self.site.now(), self.site.repository.releases().await?);
         let baseline = Baseline::new(now, tags.versions(), &releases);
-        let mut found: Vec<_> =
-            baseline.interrupted(&releases).into_iter().map(|(tag, commit)| (tag, commit, Origin::TagLast)).collect();
+        let mut found: Vec<_> = baseline
+            .interrupted(&self.site.policy, &releases)
+            .into_iter()
+            .map(|(tag, commit)| (tag, commit, Origin::TagLast))
+            .collect();
         for tag in baseline.unfinished(&self.site.policy, &releases) {
             found.extend(self.site.repository.commit_of(tags, &tag).await?.map(|commit| (tag, commit, Origin::Tag)));
         }

@@ -107,7 +107,7 @@ impl Store {
         // Postgres refuses text with a NUL.
         .bind(ending.trouble.as_deref().unwrap_or_default().replace('\0', " "))
         .bind(if ending.trouble.is_some() { i64::from(claim.failures) + 1 } else { 0 })
-        .bind(ending.due.as_millisecond())
+        .bind(not_before(ending.due))
         .bind(claim.repository())
         .bind(&claim.token)
         .execute(&self.pool)
@@ -122,7 +122,7 @@ impl Store {
              WHERE id IN (SELECT id FROM repositories WHERE installation = $2 ORDER BY id {})",
             self.dialect.for_update()
         )));
-        Ok(query.bind(until.as_millisecond()).bind(installation.cast_signed()).execute(&self.pool).await.map(drop)?)
+        Ok(query.bind(not_before(until)).bind(installation.cast_signed()).execute(&self.pool).await.map(drop)?)
     }
 
     pub(crate) async fn paused_installations(&self, now: Timestamp) -> anyhow::Result<BTreeSet<u64>> {
@@ -188,6 +188,11 @@ impl Store {
             "UPDATE repositories SET claimed_by = NULL, claimed_until = 0, due_at = 0 WHERE claimed_by IS NOT NULL";
         Ok(sqlx::query(query).execute(&self.pool).await.map(drop)?)
     }
+}
+
+/// Rounds up to the database's milliseconds. A pass that began a moment early would only find that it must wait.
+fn not_before(time: Timestamp) -> i64 {
+    time.as_millisecond() + i64::from(time.subsec_nanosecond() % 1_000_000 > 0)
 }
 
 fn lease_end() -> i64 {

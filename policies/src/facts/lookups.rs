@@ -68,7 +68,7 @@ pub struct Chart {
 
 impl Image {
     /// A wanted platform without a variant is met by any variant.
-    pub fn missing_platforms(&self, wanted: &[String]) -> Vec<String> {
+    pub(crate) fn missing_platforms(&self, wanted: &[String]) -> Vec<String> {
         let is_met = |wanted: &&String| self.children.iter().any(|child| runs_on(&child.platform, wanted));
         wanted.iter().filter(|wanted| !is_met(wanted)).cloned().collect()
     }

@@ -19,7 +19,7 @@ use crate::provider;
 /// More than any story needs at one moment. Reaching it means that the bot never rests.
 const MOST_TURNS: usize = 300;
 /// A long wait is crossed in at most this many steps, skipping the timers in between.
-const MOST_STEPS: u32 = 100;
+const MOST_STEPS: u32 = 40;
 
 #[derive(Default)]
 pub struct Setup {

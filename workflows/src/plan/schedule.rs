@@ -9,6 +9,7 @@ use crate::{checklist, record::Downloads};
 const PASS_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 const SLOW_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
 const EAGER_INTERVAL: SignedDuration = SignedDuration::from_secs(10);
+const DRAFT_PATIENCE: SignedDuration = SignedDuration::from_mins(15);
 /// After this, a published release that is still broken is left to the daily audit.
 const TROUBLE_PATIENCE: SignedDuration = SignedDuration::from_hours(3 * 24);
 const TASK_PATIENCE: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -35,7 +36,10 @@ pub(super) fn wake(planner: &Planner<'_>) -> Option<Timestamp> {
     if record.is_dormant() {
         return Some(now + SLOW_INTERVAL);
     }
-    if planner.passes() && record.awaits_tag() && policy.tagger() == Tagger::Project {
+    let expects_push = planner.passes() && record.awaits_tag() && policy.tagger() == Tagger::Project;
+    // A draft's webhook can come before GitHub's list has it.
+    let expects_draft = situation.release.is_none() && now.duration_since(record.began) < DRAFT_PATIENCE;
+    if expects_push || expects_draft {
         return Some(now + EAGER_INTERVAL);
     }
     let quiet = record.draft.assets_seen.as_ref().map(|(_, since)| *since + policy.build.quiet_period);

@@ -19,7 +19,7 @@ pub struct Run {
     pub diary: Vec<String>,
     /// Empty if the promises held.
     pub faults: Vec<String>,
-    /// Every request to GitHub, to tell whether a seed replays.
+    /// Every request to GitHub, and whether it succeeded. The App's own ETags follow the wall clock, so 304 is no news.
     pub requests: Vec<String>,
     pub ending: Ending,
 }
@@ -54,7 +54,7 @@ pub fn run(seed: u64) -> Run {
     let Project { mut story, diary, mut faults, .. } = project;
     let requests = story.sim.requests().into_iter().filter(|request| request.origin.is_github());
     let requests = requests
-        .map(|request| format!("{} {} {} {}", request.time, request.method, request.path, request.status))
+        .map(|request| format!("{} {} {} {}", request.time, request.method, request.path, request.status < 400))
         .collect();
     faults.extend(story.faults_at_rest());
     // A draft whose text the bot no longer knows to be its own is kept on purpose.

@@ -103,6 +103,7 @@ impl Project {
             if self.random.f64() < likelihood {
                 self.note("the workflow finishes");
                 match self.kind {
+                    Kind::OwnDraft if repository.is_published(TAG) => {}
                     Kind::OwnDraft => _ = repository.by_workflow().create_draft(TAG).upload_all(&self.files),
                     Kind::Artifact | Kind::TagLast => _ = run.add_artifact("release-assets", &self.files),
                 }

@@ -82,10 +82,11 @@ fn two_filled_drafts_stop_the_release() {
 #[test]
 fn with_draft_adopt_the_bot_makes_none() {
     let mut story = tagged("draft: adopt");
-    story.held(TAG, minutes(10), "draft");
+    story.held(TAG, minutes(3), "draft");
     assert_eq!(story.repository.releases().len(), 0);
 
     story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
+    story.held(TAG, seconds(15), "may be on their way");
     story.published_within(TAG, minutes(4));
 }
 

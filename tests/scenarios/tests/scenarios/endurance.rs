@@ -175,3 +175,13 @@ fn a_waiting_release_costs_no_quota_and_few_probes() {
     let probes = requests.iter().filter(|request| request.origin == Origin::Registry("registry.k8s.io".into())).count();
     assert!((40..=120).contains(&probes), "{probes} probes in ten minutes");
 }
+
+#[test]
+fn a_wait_that_ends_between_two_milliseconds_is_no_hot_loop() {
+    let mut story = Story::new(POLICY);
+    story.sim.advance(std::time::Duration::from_micros(500));
+    story.sim.inject(Fault::SecondaryLimit, Matching::writes(), Repeat::Once);
+    story.sim.push_image(&image(TAG));
+    story.tag_and_build(TAG);
+    story.published_within(TAG, minutes(2));
+}

@@ -145,11 +145,13 @@ fn crash_at_every_write(moment: Moment) {
 }
 
 #[test]
+#[ignore = "slow, so tests/peers/run runs it"]
 fn a_crash_before_any_write_ends_in_one_release() {
     crash_at_every_write(Moment::BeforeApplying);
 }
 
 #[test]
+#[ignore = "slow, so tests/peers/run runs it"]
 fn a_crash_after_any_write_ends_in_one_release() {
     crash_at_every_write(Moment::AfterApplying);
 }
