@@ -7,6 +7,8 @@ use crate::github::{Comment, CommentKind, Repository, Result};
 
 /// Covers lists that lag and clocks that differ.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(2);
+/// In seconds.
+const ROUNDING: i64 = 12 * 3600;
 
 #[derive(Default)]
 pub(crate) struct Activity {
@@ -27,18 +29,18 @@ pub(crate) enum Depth {
 
 pub(crate) async fn since(repository: &Repository, baseline: &Baseline, depth: Depth) -> Result<Activity> {
     let horizon = baseline.scanned - OVERLAP;
-    // A round hour keeps the addresses the same from pass to pass, and so the reads conditional.
-    let hour = Timestamp::from_second(horizon.as_second() / 3600 * 3600).unwrap_or(horizon);
-    let mut changed = repository.activity(hour).await?;
+    // A round time keeps the addresses the same from pass to pass, and so the reads conditional.
+    let start = Timestamp::from_second(horizon.as_second() / ROUNDING * ROUNDING).unwrap_or(horizon);
+    let mut changed = repository.activity(start).await?;
     changed.retain(|item| item.updated_at >= horizon);
     let pulls: Vec<_> = changed.iter().filter(|item| item.pull_request.is_some()).map(|item| item.number).collect();
 
     let mut commands = Vec::new();
     if !changed.is_empty() || depth == Depth::Thorough {
-        commands.extend(repository.commands_since(CommentKind::Issue, hour).await?);
+        commands.extend(repository.commands_since(CommentKind::Issue, start).await?);
     }
     if !pulls.is_empty() {
-        commands.extend(repository.commands_since(CommentKind::Line, hour).await?);
+        commands.extend(repository.commands_since(CommentKind::Line, start).await?);
     }
     for pull in &pulls {
         // A review does not show whether it was edited, so only one that is new counts.

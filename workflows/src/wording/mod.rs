@@ -44,8 +44,8 @@ pub fn duration(duration: SignedDuration) -> String {
 pub(crate) fn age(since: Timestamp, now: Timestamp) -> String {
     match now.duration_since(since).as_hours() {
         ..1 => "less than an hour ago".into(),
-        1 => "over an hour ago".into(),
-        hours @ 2..24 => format!("over {} hours ago", 1 << hours.ilog2()),
+        1..8 => "over an hour ago".into(),
+        8..24 => "over 8 hours ago".into(),
         24..48 => "over a day ago".into(),
         hours => format!("over {} days ago", hours / 24),
     }

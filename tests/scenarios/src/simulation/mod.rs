@@ -58,7 +58,9 @@ pub fn run(seed: u64) -> Run {
         .collect();
     faults.extend(story.faults_at_rest());
     // A draft whose text the bot no longer knows to be its own is kept on purpose.
-    faults.retain(|fault| !(diary.iter().any(|line| line.contains("database")) && fault.contains("empty draft")));
+    faults.retain(|fault| {
+        !(diary.iter().any(|line| line.contains("database")) && fault.contains("more than one release"))
+    });
     Run { diary, faults, requests, ending }
 }
 

@@ -99,6 +99,14 @@ impl Project {
             repository.push_tag(TAG, "main");
             repository.start_run("release.yaml", TAG);
         }
+        // A check that could not be made refuses the start, and the reply says to try again.
+        let replies = self.thread.comments();
+        let answers = |text: &str| replies.iter().filter(|reply| reply.body.contains(text)).count();
+        if answers("cannot start from") == replies.iter().filter(|one| one.body == "/release start v1.1.0").count()
+            && answers("could not be looked up") > 0
+        {
+            self.command("start v1.1.0");
+        }
         for run in repository.unfinished_runs("release.yaml") {
             if self.random.f64() < likelihood {
                 self.note("the workflow finishes");

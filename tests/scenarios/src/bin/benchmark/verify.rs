@@ -82,12 +82,12 @@ fn verify_grown(size: usize) -> anyhow::Result<Cost> {
     }
     std::fs::write(folder.path().join("infrastructure-components.yaml"), text)?;
     std::fs::copy(source.join("metadata.yaml"), folder.path().join("metadata.yaml"))?;
-    let (cost, passes) = verify(folder.path(), "v2.11.1")?;
-    ensure!(passes, "the grown release does not pass, so it may not have been read to the end");
+    let (cost, was_read) = verify(folder.path(), "v2.11.1")?;
+    ensure!(was_read, "the grown components do not pass, so they may not have been read to the end");
     Ok(cost)
 }
 
-/// The best of a few runs, process start included, and whether the release passes.
+/// The best of a few runs, process start included, and whether the `components` gate passes.
 fn verify(folder: &Path, tag: &str) -> anyhow::Result<(Cost, bool)> {
     let (mut best, mut passes) = (Cost { seconds: f64::INFINITY, memory: 0.0 }, false);
     for _ in 0..ROUNDS {
@@ -98,7 +98,7 @@ fn verify(folder: &Path, tag: &str) -> anyhow::Result<(Cost, bool)> {
         best.seconds = best.seconds.min(start.elapsed().as_secs_f64());
         best.memory = best.memory.max(megabytes(String::from_utf8(output.stderr)?.lines().last().unwrap_or_default())?);
         ensure!(matches!(output.status.code(), Some(0 | 1)), "undraft verify malfunctioned on {}", folder.display());
-        passes = output.status.success();
+        passes = String::from_utf8(output.stdout)?.contains("pass  components");
     }
     Ok((best, passes))
 }
