@@ -38,6 +38,7 @@ pub struct Record {
     /// The latest report, and what it was about.
     pub report: Option<Report>,
     pub fingerprint: Option<Fingerprint>,
+    /// When a look last ended with nothing left to write.
     pub looked: Option<Timestamp>,
     /// Everything that the release has waited for, in order. The last may still hold.
     pub waits: Vec<Stall>,

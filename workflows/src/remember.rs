@@ -17,7 +17,6 @@ use crate::{
 
 pub fn remember(record: &mut Record, situation: &mut Situation) {
     let now = situation.now;
-    record.looked = Some(now);
     if let Some(issue) = situation.issue() {
         record.shown.checklist = Some(issue.number);
     }
@@ -61,6 +60,8 @@ fn remember_tag(record: &mut Record, hosted: &Hosted) {
     record.promotion.staging_in_doubt |= has_moved && record.promotion.merged.is_none();
     if record.tagged.is_none() && matches!(hosted.tag, TagState::At(_)) {
         record.tagged = Some(hosted.now);
+        // If there is still no run, the tag is a new ref to try it on.
+        record.build.dispatches.clear();
         record.decisions.note(hosted.now, "Tagged");
     }
 }

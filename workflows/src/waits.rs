@@ -118,8 +118,14 @@ fn for_finding(planner: &Planner<'_>, finding: &Finding) -> Wait {
             Wait { people, alarm: true, ..wait }
         }
         (Severity::Error, _) | (_, Some(Stage::BuildLate | Stage::CopyLate)) => Wait { alarm: true, ..wait },
-        _ if gate_of(finding) == "build" && planner.record.awaits_tag() && planner.dispatches_are_spent() => {
-            let how = format!("GitHub did not start it. Comment `/release start {}` to try again", planner.record.tag);
+        _ if gate_of(finding) == "build" && planner.dispatches_are_spent() => {
+            let tag = &planner.record.tag;
+            let remedy = if planner.record.awaits_tag() {
+                format!("Comment `/release start {tag}` to try again")
+            } else {
+                format!("Run it by hand on `{tag}`")
+            };
+            let how = format!("GitHub did not start it. {remedy}");
             Wait { how, alarm: true, ..wait }
         }
         (_, Some(Stage::Untied | Stage::Unproposed)) => wait,

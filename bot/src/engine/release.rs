@@ -87,9 +87,8 @@ impl Pass<'_> {
                 if self.engine.stopping.is_cancelled()
                     || self.execute(record, &mut workbench, action).await? == Effect::Overtaken
                 {
-                    record.looked = None;
                     self.wake_at(self.site.now() + SHORTLY * i32::from(record.overtaken));
-                    return self.save(Some(record)).await;
+                    return Ok(());
                 }
             }
         }

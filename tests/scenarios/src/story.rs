@@ -278,16 +278,21 @@ impl Story {
         self.settle();
         let mut faults = self.sim.broken_promises();
         self.sim.take_requests();
+        self.another_pass();
+        faults.extend(
+            self.sim.writes().iter().map(|write| format!("a second pass wrote {} {}", write.method, write.path)),
+        );
+        faults
+    }
+
+    /// Has the bot look again although nothing is due.
+    pub(crate) fn another_pass(&mut self) {
         if let Some(mut webhook) = self.some_webhook.clone() {
             webhook.headers.retain(|(name, _)| !name.eq_ignore_ascii_case("x-github-delivery"));
             webhook.headers.push(("x-github-delivery", format!("again-{}", fastrand::u64(..))));
             self.post(&webhook);
         }
         self.work();
-        faults.extend(
-            self.sim.writes().iter().map(|write| format!("a second pass wrote {} {}", write.method, write.path)),
-        );
-        faults
     }
 
     /// Returns whether the bot survived.

@@ -56,6 +56,8 @@ pub fn run(seed: u64) -> Run {
     let requests = requests
         .map(|request| format!("{} {} {} {}", request.time, request.method, request.path, request.status < 400))
         .collect();
+    // Time alone may have changed a text since the last timer.
+    story.another_pass();
     faults.extend(story.faults_at_rest());
     // A draft whose text the bot no longer knows to be its own is kept on purpose.
     faults.retain(|fault| {

@@ -4,8 +4,8 @@ use undraft_scenarios::simulation;
 
 #[test]
 fn the_promises_hold_under_random_faults() {
-    // The last three once found a fault.
-    for seed in [0, 2, 3, 4, 5, 1, 234, 237] {
+    // The last four once found a fault.
+    for seed in [0, 2, 3, 4, 1, 237, 1212, 2359] {
         let run = simulation::run(seed);
         assert_eq!(run.faults, [""; 0], "seed {seed}:\n{}", run.diary.join("\n"));
     }
