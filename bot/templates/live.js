@@ -1,16 +1,19 @@
 // Keeps the page current without disturbing its reader: focus and a selection stay.
-const main = document.querySelector("main");
-const freshness = document.getElementById("freshness");
+const main = /** @type {HTMLElement} */ (document.querySelector("main"));
+const freshness = /** @type {HTMLElement} */ (document.getElementById("freshness"));
 const controls = () => [...main.querySelectorAll("a")];
-const identity = (control) => `${control.getAttribute("href")} ${control.textContent}`;
+/** @type {(control: Element | null) => string} */
+const identity = (control) => `${control?.getAttribute("href")} ${control?.textContent}`;
 let shown = main.innerHTML;
 
+/** @returns {Promise<void>} */
 async function refresh() {
-  if (document.hidden || !getSelection().isCollapsed) return;
+  if (document.hidden || getSelection()?.isCollapsed === false) return;
   const response = await fetch(location.origin + location.pathname, { signal: AbortSignal.timeout(10000) });
   if (response.status >= 500) throw new Error(response.statusText);
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
   const next = page.querySelector("main");
+  if (!next) throw new Error("not one of our pages");
   freshness.textContent = "";
   if (next.innerHTML === shown) return;
 

@@ -99,7 +99,7 @@ fn finish(project: &mut Project) -> Ending {
     let mut ending = Ending::Published;
     if !project.story.repository.is_published(TAG) && !project.is_broken {
         project.require_a_reason();
-        for _ in 0..3 {
+        for _ in 0..5 {
             if !project.story.repository.is_published(TAG) {
                 meddling::mend(project);
                 let_it_run(project);
