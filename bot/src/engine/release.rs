@@ -75,6 +75,7 @@ impl Pass<'_> {
         let mut workbench = Workbench::default();
         for _ in 0..MOST_ROUNDS {
             let plan = self.look(record, &mut workbench).await?;
+            record.looked = plan.actions.is_empty().then(|| self.site.now());
             self.save(Some(record)).await?;
 
             if plan.actions.is_empty() {

@@ -58,7 +58,6 @@ pub fn plan(policy: &Policy, record: &mut Record, situation: &Situation, report:
 
     let planner = Planner { policy, record, situation, report };
     let (wake, watches) = (schedule::wake(&planner), schedule::watches(&planner));
-    record.looked = actions.is_empty().then_some(now);
     record.finished = actions.is_empty() && wake.is_none();
     Plan { actions, wake, watches }
 }
