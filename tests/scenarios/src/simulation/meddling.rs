@@ -44,10 +44,11 @@ pub(super) fn meddle(project: &mut Project) {
             project.was_approved = true;
         }
         18..22 => {
-            disturb(project, "something will change just before the verdict");
-            // An image's config is read once, and just before the verdict. Later than that, nobody could notice.
-            let change = project.random.u8(..3);
-            sim.before(Matching::path("/blobs/"), move |sim| race(sim, change));
+            disturb(project, "something will change around the verdict");
+            // One is read just before the verdict and the other just after. Later than that, nobody could notice.
+            let draw = project.random.u8(..6);
+            let (moment, change) = (if draw < 3 { "/blobs/" } else { "/releases/latest" }, draw % 3);
+            sim.before(Matching::path(moment), move |sim| race(sim, change));
         }
         22 if project.kind != Kind::TagLast && !project.may_lose_database && project.story.check_run(TAG).is_some() => {
             disturb(project, "the tag moves");
