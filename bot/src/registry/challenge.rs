@@ -35,7 +35,7 @@ fn parameter<'a>(mut rest: &'a str, wanted: &str) -> Option<&'a str> {
 
 #[cfg(test)]
 mod tests {
-    use proptest::{prelude::*, test_runner::RngSeed};
+    use proptest::prelude::*;
 
     use super::Challenge;
 
@@ -49,12 +49,6 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig {
-            rng_seed: RngSeed::Fixed(1),
-            failure_persistence: None,
-            ..ProptestConfig::default()
-        })]
-
         #[test]
         fn a_realm_comes_from_the_header(header in "Bearer (realm|scope|[=\", é]){0,20}") {
             if let Some(Challenge::Bearer { realm, .. }) = Challenge::parse(&header) {

@@ -1,6 +1,6 @@
-//! No input makes a parser panic. The seed is fixed, so a failure repeats.
+//! No input makes a parser panic.
 
-use proptest::{prelude::*, sample::Index, test_runner::RngSeed};
+use proptest::{prelude::*, sample::Index};
 use undraft_policies::{
     ImageReference, Policy, Tag,
     facts::{Asset, Layout, Signature},
@@ -36,12 +36,6 @@ fn assert_explained(release: &Release) {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
     #[test]
     fn components_and_templates(text in damaged(COMPONENTS_TEXT)) {
         let release = Release::good().file(COMPONENTS, &text).file("cluster-template.yaml", &text);
