@@ -4,7 +4,7 @@ use crate::{
     Severity,
     content::variables,
     facts::Content,
-    gates::{GATES, MAX_REPEATS},
+    gates::{Code, GATES, MAX_REPEATS},
     policy, yaml,
 };
 
@@ -26,15 +26,19 @@ The rules for Cluster API follow the source of clusterctl v1.14 and cluster-api-
 program.
 ";
 
+/// Every code that there is, in groups with a name and a sentence each.
+pub(crate) fn sections() -> impl Iterator<Item = (&'static str, &'static str, &'static [Code])> {
+    GATES.iter().map(|gate| (gate.name, gate.about, gate.codes)).chain([
+        ("Before the tag", crate::preflight::ABOUT, crate::preflight::CODES),
+        ("After publication", crate::audit::ABOUT, crate::audit::CODES),
+        ("configmaps", crate::bundle::ABOUT, crate::bundle::CODES),
+    ])
+}
+
 /// The text of `docs/checks.md`.
 pub fn catalogue() -> String {
     let mut lines = vec![INTRODUCTION.to_owned()];
-    let others = [
-        ("Before the tag", crate::preflight::ABOUT, crate::preflight::ALL_CODES),
-        ("After publication", crate::audit::ABOUT, crate::audit::ALL_CODES),
-        ("configmaps", crate::bundle::ABOUT, crate::bundle::ALL_CODES),
-    ];
-    for (name, about, codes) in GATES.iter().map(|gate| (gate.name, gate.about, gate.codes)).chain(others) {
+    for (name, about, codes) in sections() {
         lines.push(format!("## {name}\n\n{about}\n\n| Code | Severity | Meaning |\n|---|---|---|"));
         lines.extend(codes.iter().map(|code| {
             let severity = match code.severity {
@@ -54,6 +58,7 @@ pub fn catalogue() -> String {
     let limits = [
         ("A YAML asset", format!("{} MiB", Content::MAX_SIZE >> 20)),
         ("The policy", format!("{} KiB", policy::parse::MAX_SIZE >> 10)),
+        ("Items in a list of the policy", policy::parse::MAX_ITEMS.to_string()),
         ("Documents in a file", yaml::MAX_DOCUMENTS.to_string()),
         ("Values in a document, outside CRD schemas", yaml::MAX_NODES.to_string()),
         ("Nesting", format!("{} levels", yaml::MAX_DEPTH)),

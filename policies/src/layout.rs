@@ -34,12 +34,17 @@ impl<'a> Components<'a> {
 pub(crate) fn preset(policy: &Policy, facts: &Facts) -> Preset {
     let is_provider = |files: &Files| {
         files.0.iter().any(|asset| is_conventional(&asset.name))
-            || files.metadata().is_some_and(|metadata| metadata.series_line.is_some())
+            || files
+                .0
+                .iter()
+                .any(|asset| asset.content.as_ref().is_some_and(|content| content.is_clusterctl_metadata()))
     };
     policy.preset.unwrap_or_else(|| {
         if is_provider(&facts.files) || facts.previous.as_ref().is_some_and(|(_, files)| is_provider(files)) {
             Preset::ClusterApi
-        } else if facts.files.0.iter().any(|asset| is_components(policy, Preset::Kubernetes, &facts.tag, asset)) {
+        } else if !policy.assets.components.is_empty()
+            || facts.files.0.iter().any(|asset| is_components(policy, Preset::Kubernetes, &facts.tag, asset))
+        {
             Preset::Kubernetes
         } else {
             Preset::Plain

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+pub(crate) const MOST_LISTED: usize = 10;
+
 /// A name in backticks, on one line and of bounded length, whatever the file held.
 pub(crate) fn quoted(name: impl Display) -> String {
     const LONGEST: usize = 240;
@@ -17,9 +19,8 @@ pub(crate) fn listed(names: impl IntoIterator<Item = impl Display>) -> String {
 
 /// "a, b and c", cut short after the first few.
 pub(crate) fn joined(phrases: impl IntoIterator<Item = String>) -> String {
-    const MOST: usize = 10;
     let mut phrases = phrases.into_iter();
-    let mut shown: Vec<_> = phrases.by_ref().take(MOST).collect();
+    let mut shown: Vec<_> = phrases.by_ref().take(MOST_LISTED).collect();
     match phrases.count() {
         0 => {}
         more => shown.push(format!("{more} more")),
@@ -29,6 +30,11 @@ pub(crate) fn joined(phrases: impl IntoIterator<Item = String>) -> String {
         Some(last) => format!("{} and {last}", shown.join(", ")),
         None => String::new(),
     }
+}
+
+/// Series as one phrase, each as `1.2`.
+pub(crate) fn numbered(series: impl IntoIterator<Item = (u64, u64)>) -> String {
+    joined(series.into_iter().map(|(major, minor)| format!("{major}.{minor}")))
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {

@@ -155,9 +155,9 @@ async fn facts(
     };
     situation.artifact_files = artifact_files.and_then(Result::ok);
 
+    facts.tags = listing.tags.versions();
     facts.hosted = Some(Hosted {
         now: site.now(),
-        tags: listing.tags.versions(),
         pinned: record.commit.clone(),
         tag: tag_state(repository, &listing.tags, record).await?,
         draft: drafts::state(&record.tag, &situation.releases),

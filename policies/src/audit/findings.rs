@@ -5,12 +5,11 @@ use std::collections::BTreeSet;
 use super::{Consumer, Survey, resolve::Stop};
 use crate::{
     Fact, Finding, Policy, Tag,
-    gates::{Code, codes},
+    gates::codes,
     prose::{counted, joined, listed},
 };
 
 pub(crate) const ABOUT: &str = "[`undraft audit`](audit.md) and the App's daily audit look at all versions together.";
-pub(crate) const ALL_CODES: &[Code] = CODES;
 
 codes! {
     STRANDED = Error "audit.tag-stranded"
@@ -54,7 +53,7 @@ pub(super) fn all(survey: &Survey, policy: &Policy, resolutions: &Resolutions) -
     }
     let is_harmless = |tag: &&Tag| !stops.contains(&Stop::Unreleased((*tag).clone())) && !policy.ignores(tag);
     let unreleased: Vec<_> = survey.tags.difference(&survey.published).filter(is_harmless).collect();
-    findings.extend(harmless_tags(survey, &unreleased, !resolutions.is_empty()));
+    findings.extend(harmless_tags(survey, &unreleased, resolutions));
     match &survey.proxy {
         _ if resolutions.is_empty() => {}
         Fact::Present(versions) => {
@@ -154,8 +153,11 @@ fn without_release(survey: &Survey, tag: &Tag) -> String {
     format!("`{tag}` was tagged {age} ago, and has {state}")
 }
 
-fn harmless_tags(survey: &Survey, tags: &[&Tag], is_provider: bool) -> Vec<Finding> {
+fn harmless_tags(survey: &Survey, tags: &[&Tag], resolutions: &Resolutions) -> Vec<Finding> {
     const HINT: &str = "Publish a release, or list the tag under `tag.ignore` in the policy if it is to have none.";
+    let is_provider = !resolutions.is_empty();
+    let is_unsure = survey.examined.values().any(Result::is_err)
+        || resolutions.iter().any(|(_, resolved)| matches!(resolved, Err(Stop::Unknown(_))));
     let (dated, undated): (Vec<&Tag>, Vec<_>) = tags.iter().rev().partition(|tag| survey.dates.contains_key(tag));
     let finding = |tag: &Tag| {
         let effect = match &survey.proxy {
@@ -163,6 +165,7 @@ fn harmless_tags(survey: &Survey, tags: &[&Tag], is_provider: bool) -> Vec<Findi
             _ if is_provider && survey.tags.last() == Some(tag) => {
                 "It is the highest tag, so upgrades fail wherever a Go proxy lists it."
             }
+            _ if is_unsure => "Whether that hurts anyone is not known.",
             _ => "No client fails on it.",
         };
         UNRELEASED.finding(format!("{}. {effect}", without_release(survey, tag)), HINT)

@@ -14,14 +14,17 @@ use std::{
 };
 
 pub use clusterctl_config::{ConfiguredProvider, configured_providers};
-pub(crate) use findings::{ABOUT, ALL_CODES};
+pub(crate) use findings::{ABOUT, CODES};
 use jiff::Timestamp;
 use resolve::Stop;
 pub use result::{Audit, Consumer, Outcome, Resolution};
 
 use crate::{
-    Fact, Facts, Finding, Policy, Report, RepositoryName, Severity, Status, Tag, Verdict, facts::Content,
-    gates::Checked, layout, policy::Preset,
+    Fact, Facts, Finding, Policy, Report, RepositoryName, Severity, Status, Tag, Verdict,
+    facts::Content,
+    gates::{Checked, components},
+    layout,
+    policy::Preset,
 };
 
 /// The newest release of this many series goes through the gates.
@@ -98,7 +101,8 @@ impl Survey {
         let resolutions = self.resolutions(policy);
         let findings = Checked::new(findings::all(self, policy, &resolutions), "").into_report("", policy).findings;
         let releases: Vec<_> = self.examined.values().rev().flatten().map(|facts| published(policy, facts)).collect();
-        let resolution = |(consumer, resolved)| Resolution { consumer, outcome: outcome(resolved, &releases) };
+        let resolution =
+            |(consumer, resolved)| Resolution { consumer, outcome: outcome(consumer, resolved, &releases) };
         let consumers = resolutions.into_iter().map(resolution).collect();
         let repository = self.repository.clone();
         let audit = Audit { repository, at: self.now, verdict: Verdict::Pass, consumers, findings, releases };
@@ -172,19 +176,33 @@ fn is_withdrawn_image(finding: &Finding) -> bool {
     matches!(finding.code.as_str(), "images.missing" | "images.child-missing") && finding.file.is_some()
 }
 
-fn outcome(resolved: Result<Tag, Stop>, releases: &[Report]) -> Outcome {
+fn outcome(consumer: Consumer, resolved: Result<Tag, Stop>, releases: &[Report]) -> Outcome {
     let version = match resolved {
         Ok(version) => version,
         Err(stop) => return stop.into(),
     };
     let findings = releases.iter().filter(|report| report.tag == version).flat_map(Report::findings);
-    let fault =
-        findings.filter(|finding| finding.severity == Severity::Error).find_map(|finding| match &*finding.code {
-            "assets.components-missing" => Some("lacks a components file"),
-            _ => is_withdrawn_image(finding).then_some("names an image that cannot be pulled"),
-        });
-    match fault {
+    match findings.filter(|finding| finding.severity == Severity::Error).find_map(|error| fault(consumer, error)) {
         Some(fault) => Outcome::Fails { reason: format!("`{version}` {fault}") },
         None => Outcome::Gets { version },
+    }
+}
+
+/// What an error in the release that it chose does to a consumer.
+fn fault(consumer: Consumer, error: &Finding) -> Option<&'static str> {
+    let code = error.code.as_str();
+    let is_spared =
+        matches!(consumer, Consumer::Upgrade | Consumer::Operator) && components::ONLY_INIT_MINDS.contains(&code);
+    let is_unusable = match code {
+        "assets.empty" | "images.invalid" => true,
+        "operator.too-large" => consumer == Consumer::Operator,
+        _ => components::stops_installation(code) && !is_spared,
+    };
+    if code == "assets.components-missing" {
+        Some("lacks a components file")
+    } else if is_unusable && error.file.as_deref().is_some_and(layout::is_conventional) {
+        Some("has components that cannot be installed")
+    } else {
+        is_withdrawn_image(error).then_some("names an image that cannot be pulled")
     }
 }

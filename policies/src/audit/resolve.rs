@@ -7,7 +7,7 @@ use crate::{
     Fact, Tag,
     content::metadata::Metadata,
     gates::metadata::{CONTRACTS, EXPECTED_API_VERSION},
-    prose::{joined, quoted},
+    prose::{numbered, quoted},
 };
 
 /// How many versions clusterctl v1.7 and later try for `latest`.
@@ -75,8 +75,9 @@ impl<'a> Client<'a> {
         let Some(series) = with_contract.map(|series| series.number).max().filter(|it| *it != newest.series()) else {
             return Ok(newest);
         };
-        self.first_released(self.versions.iter().filter(|tag| tag.series() == series))
-            .unwrap_or_else(|| Err(faulty(newest, format!("lists the series {}, which has no version", shown(series)))))
+        self.first_released(self.versions.iter().filter(|tag| tag.series() == series)).unwrap_or_else(|| {
+            Err(faulty(newest, format!("lists the series {}, which has no version", numbered([series]))))
+        })
     }
 
     /// Stable versions come before any prerelease. Nothing when there are no candidates.
@@ -89,7 +90,7 @@ impl<'a> Client<'a> {
     }
 
     fn install(&self, tag: &'a Tag) -> Result<&'a Tag, Stop> {
-        let (metadata, number) = (self.validated_metadata(tag)?, shown(tag.series()));
+        let (metadata, number) = (self.validated_metadata(tag)?, numbered([tag.series()]));
         let series = metadata.find(tag.series()).ok_or_else(|| faulty(tag, format!("lacks the series {number}")))?;
         let contract = quoted(&series.contract);
         if !CONTRACTS.contains(&series.contract.as_str()) {
@@ -112,7 +113,7 @@ impl<'a> Client<'a> {
         let passed = self.versions.iter().map(Tag::series).filter(|series| *series >= installed);
         let lacking: BTreeSet<_> = passed.filter(|series| metadata.find(*series).is_none()).collect();
         if !lacking.is_empty() {
-            return Err(faulty(highest, format!("lacks the series {}", joined(lacking.into_iter().map(shown)))));
+            return Err(faulty(highest, format!("lacks the series {}", numbered(lacking))));
         }
         let target = stable().next_back().ok_or_else(|| Stop::Unsupported("there is no stable version yet".into()))?;
         self.install(target)
@@ -146,8 +147,4 @@ impl<'a> Client<'a> {
 
 fn faulty(tag: &Tag, fault: impl Into<String>) -> Stop {
     Stop::Metadata { of: tag.clone(), fault: fault.into() }
-}
-
-fn shown((major, minor): (u64, u64)) -> String {
-    format!("{major}.{minor}")
 }

@@ -10,14 +10,13 @@ use crate::{
     Facts, Finding, Policy, Report, Tag,
     content::{manifest::CONFIG_MAP_SIZE, metadata},
     facts::Files,
-    gates::{Checked, Code, codes},
+    gates::{self, Checked, Context, codes, components::ONLY_INIT_MINDS},
     policy::{Level, Preset},
-    prose::{counted, joined, listed, quoted},
+    prose::{counted, listed, numbered, quoted},
     yaml::Reader,
 };
 
 pub(crate) const ABOUT: &str = "`undraft verify --dir` on a folder of [the operator's ConfigMaps](bundle.md).";
-pub(crate) const ALL_CODES: &[Code] = CODES;
 
 codes! {
     SYNTAX = Error "configmaps.syntax"
@@ -41,9 +40,6 @@ codes! {
     AMBIGUOUS = Warning "configmaps.selector-ambiguous"
         "A selector matches several ConfigMaps, which fails the upgrades of other providers.";
 }
-
-/// What only `clusterctl init` minds.
-const NOT_FOR_THE_OPERATOR: [&str; 2] = ["components.crd-name", "components.namespace-missing"];
 
 #[derive(Default)]
 pub struct ConfigMaps {
@@ -74,22 +70,23 @@ impl ConfigMaps {
     /// The release that the ConfigMaps of this version hold, after the one before it in the folder.
     pub fn facts(&self, tag: &Tag) -> Facts {
         let is_ours = |other: &&ConfigMap| self.of(tag).any(|ours| ours.provider() == other.provider());
-        let versions: Vec<_> = self.all.iter().filter(is_ours).filter_map(ConfigMap::tag).collect();
-        let previous = tag.previous(&versions).map(|before| (before.clone(), files(self.of(before).filter(is_ours))));
-        Facts { previous, ..Facts::new(tag.clone(), files(self.of(tag))) }
+        let tags: BTreeSet<_> = self.all.iter().filter(is_ours).filter_map(ConfigMap::tag).collect();
+        let previous = tag.previous(&tags).map(|before| (before.clone(), files(self.of(before).filter(is_ours))));
+        Facts { tags, previous, ..Facts::new(tag.clone(), files(self.of(tag))) }
     }
 
     /// The gates' report on [`Self::facts`], after a gate for the ConfigMaps themselves.
     pub fn evaluate(&self, policy: &Policy, facts: &Facts) -> Report {
         let tag = &facts.tag;
-        let checked = Checked::new(self.findings(tag), counted(self.all.len(), "ConfigMap"));
-        let mut gates = vec![checked.into_report("configmaps", policy)];
+        let mut policy = Policy { preset: Some(Preset::ClusterApi), ..policy.clone() };
+        policy.assets.required.clear();
+        policy.findings.extend(ONLY_INIT_MINDS.map(|code| (code.into(), Level::Ignore)));
+        let findings = [self.findings(tag), self.other_metadata(&policy, facts)].concat();
+        let checked = Checked::new(findings, counted(self.all.len(), "ConfigMap"));
+        let mut gates = vec![checked.into_report("configmaps", &policy)];
         if self.of(tag).all(|each| each.metadata.is_err() || each.components.is_err()) {
             return Report::from_gates(tag.clone(), gates);
         }
-        let mut policy = Policy { preset: Some(Preset::ClusterApi), ..policy.clone() };
-        policy.assets.required.clear();
-        policy.findings.extend(NOT_FOR_THE_OPERATOR.map(|code| (code.into(), Level::Ignore)));
         let report = crate::evaluate(&policy, facts);
         gates.extend(report.gates);
         for finding in gates.iter_mut().skip(1).flat_map(|gate| &mut gate.findings) {
@@ -100,6 +97,19 @@ impl ConfigMaps {
 
     fn of(&self, tag: &Tag) -> impl Iterator<Item = &ConfigMap> {
         self.all.iter().filter(move |each| each.tag().as_ref() == Some(tag))
+    }
+
+    /// The facts hold one `metadata.yaml`, and unrelated providers can happen to have the same version.
+    fn other_metadata(&self, policy: &Policy, facts: &Facts) -> Vec<Finding> {
+        let checked = facts.files.get(metadata::NAME).map(|asset| &asset.digest);
+        let others = self.of(&facts.tag).filter(|each| each.metadata.iter().any(|it| Some(&it.digest) != checked));
+        let findings = |each: &ConfigMap| {
+            let facts = Facts::new(facts.tag.clone(), files([each].into_iter()));
+            let file = format!("{}#metadata", each.object.file);
+            let report = gates::metadata::GATE.run(&Context::new(policy, &facts));
+            report.findings.into_iter().map(move |finding| finding.in_file(&file))
+        };
+        others.flat_map(findings).collect()
     }
 
     /// The file and key behind one of the names that the gates know.
@@ -206,7 +216,7 @@ fn highest(versions: &[(Tag, &ConfigMap)]) -> Vec<Finding> {
         let series = versions.iter().map(|(version, _)| version.series());
         let lacking: BTreeSet<_> = series.filter(|series| metadata.find(*series).is_none()).collect();
         if !lacking.is_empty() && !lower.is_empty() {
-            let lacking = joined(lacking.iter().map(|(major, minor)| format!("{major}.{minor}")));
+            let lacking = numbered(lacking);
             let message = format!("The metadata of `{tag}` lacks the series {lacking}, so upgrades from there fail.");
             findings.push(SERIES.finding(message, "Add the series, or remove the ConfigMaps that nobody runs."));
         }

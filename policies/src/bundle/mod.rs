@@ -8,7 +8,7 @@ use std::{fmt::Write as _, io::Write as _};
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 pub use config_maps::ConfigMaps;
-pub(crate) use config_maps::{ABOUT, ALL_CODES};
+pub(crate) use config_maps::{ABOUT, CODES};
 use flate2::{Compression, write::GzEncoder};
 pub use provider::{Label, Provider, ProviderType};
 

@@ -54,7 +54,7 @@ impl ConfigMap {
         let (labels, metadata) = (labels(node, "metadata.labels"), node.text_at("data.metadata"));
         let (plain, binary) = (node.text_at("data.components"), node.text_at("binaryData.components"));
         let is_for_operator = labels.contains_key(VERSION_LABEL)
-            || metadata.is_some_and(|text| text.contains("releaseSeries"))
+            || metadata.is_some_and(metadata::is_for_clusterctl)
             || plain.is_some_and(|text| text.contains("cluster.x-k8s.io/provider"));
         if node.text_at("kind") != Some("ConfigMap") || !is_for_operator {
             return None;

@@ -152,7 +152,7 @@ impl Manifest {
             if index > 0 {
                 let detail = "a document is dropped, since only `---` on a line that ends in LF or CRLF starts one";
                 self.flaw(FlawKind::Syntax, document.line, detail);
-            } else if document.text_at("kind") == Some("List") {
+            } else if is_list(document) {
                 self.flaw(FlawKind::Unsupported, document.line, "a `List` is not taken apart into its items");
                 document.items_at("items").iter().for_each(|item| self.add_object(item, identities));
             } else {
@@ -319,8 +319,16 @@ impl Manifest {
     }
 
     fn flaw(&mut self, kind: FlawKind, line: u64, detail: impl Into<String>) {
-        self.flaws.push(Flaw::new(kind, line, detail));
+        if self.flaws.len() < MAX_FLAWS {
+            self.flaws.push(Flaw::new(kind, line, detail));
+        }
     }
+}
+
+/// `List`, or one kind's own such as `RoleList`.
+fn is_list(document: &Node) -> bool {
+    let kind = document.text_at("kind").unwrap_or_default();
+    kind == "List" || (kind.ends_with("List") && document.get("items").is_some())
 }
 
 fn located(node: &Node) -> Option<Located> {

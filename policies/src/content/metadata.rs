@@ -48,6 +48,11 @@ impl Metadata {
     }
 }
 
+/// Other tools have a file of this name too. The text decides, so that a broken file is still held to the rules.
+pub(crate) fn is_for_clusterctl(text: &str) -> bool {
+    text.contains("releaseSeries") || text.contains("clusterctl.cluster.x-k8s.io/")
+}
+
 fn series(item: &Node) -> Result<Series, Flaw> {
     expect(item, "a series", Type::Mapping)?;
     Ok(Series {

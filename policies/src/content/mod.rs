@@ -18,7 +18,7 @@ pub struct Content(Summary);
 
 #[derive(Debug)]
 enum Summary {
-    Metadata(Result<Metadata, Flaw>),
+    Metadata { read: Result<Metadata, Flaw>, is_for_clusterctl: bool },
     Manifest(Box<Manifest>),
 }
 
@@ -34,14 +34,21 @@ impl Content {
     /// Never fails: what is wrong with the file is part of its summary.
     pub fn parse(name: &str, bytes: &[u8]) -> Self {
         Self(if name == metadata::NAME {
-            Summary::Metadata(decode(bytes).and_then(Metadata::parse))
+            Summary::Metadata {
+                read: decode(bytes).and_then(Metadata::parse),
+                is_for_clusterctl: metadata::is_for_clusterctl(&String::from_utf8_lossy(bytes)),
+            }
         } else {
             Summary::Manifest(Box::new(decode(bytes).map_or_else(Manifest::unreadable, Manifest::parse)))
         })
     }
 
     pub(crate) fn metadata(&self) -> Option<&Result<Metadata, Flaw>> {
-        if let Summary::Metadata(metadata) = &self.0 { Some(metadata) } else { None }
+        if let Summary::Metadata { read, .. } = &self.0 { Some(read) } else { None }
+    }
+
+    pub(crate) fn is_clusterctl_metadata(&self) -> bool {
+        matches!(self.0, Summary::Metadata { is_for_clusterctl: true, .. })
     }
 
     pub(crate) fn manifest(&self) -> Option<&Manifest> {

@@ -52,9 +52,13 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
     if !text.contains("${") && !text.contains("$$") {
         return Ok((Cow::Borrowed(text), Variables::default()));
     }
+    if let Some((offset, _)) = text.match_indices("${").nth(MAX_EXPRESSIONS) {
+        let expression = excerpt(&text[offset + 2..], text[..offset].matches('\n').count() as u64 + 1);
+        return Err(Unparsable { expression, reason: "too many variables" });
+    }
     let mut output = String::with_capacity(text.len());
     let mut seen = Seen::default();
-    let (mut rest, mut line, mut expressions) = (text, 1, 0);
+    let (mut rest, mut line) = (text, 1);
     while let Some((before, after)) = rest.split_once('$') {
         output.push_str(before);
         line += before.matches('\n').count() as u64;
@@ -63,15 +67,14 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
             rest = after.strip_prefix('$').unwrap_or(after);
             continue;
         };
-        expressions += 1;
         let mut cursor = Cursor(inner);
-        let parsed = if expressions > MAX_EXPRESSIONS { Err("too many variables") } else { cursor.expression(0) };
-        let expression = parsed.map_err(|reason| Unparsable { expression: excerpt(inner, line), reason })?;
+        let expression =
+            cursor.expression(0).map_err(|reason| Unparsable { expression: excerpt(inner, line), reason })?;
         let source = &inner[..inner.len() - cursor.0.len()];
         seen.note(&expression, || excerpt(source, line));
         // Alone on its line, a variable stands for a piece of YAML, and only nothing is sure to fit there.
         let is_alone =
-            output.trim_end_matches(' ').ends_with('\n') && cursor.0.trim_start_matches(' ').starts_with(['\r', '\n']);
+            before.trim_end_matches(' ').ends_with('\n') && cursor.0.trim_start_matches(' ').starts_with(['\r', '\n']);
         if !(is_alone && seen.is_required(expression.name)) {
             seen.write(&expression, &mut output);
         }

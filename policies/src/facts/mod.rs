@@ -38,6 +38,8 @@ impl<T> Fact<T> {
 #[derive(Clone, Debug)]
 pub struct Facts {
     pub tag: Tag,
+    /// The project's versions, as far as they are known. A folder of release files knows none.
+    pub tags: BTreeSet<Tag>,
     /// What only GitHub knows. A folder has none of it.
     pub hosted: Option<Hosted>,
     pub files: Files,
@@ -54,7 +56,16 @@ pub struct Facts {
 impl Facts {
     /// The facts of a release of which only the files are known.
     pub fn new(tag: Tag, files: Files) -> Self {
-        Self { tag, hosted: None, files, previous: None, lookups: None, promotion: None, waived: BTreeSet::new() }
+        Self {
+            tag,
+            tags: BTreeSet::new(),
+            hosted: None,
+            files,
+            previous: None,
+            lookups: None,
+            promotion: None,
+            waived: BTreeSet::new(),
+        }
     }
 }
 
@@ -67,12 +78,14 @@ impl Files {
         self.0.iter().find(|asset| asset.name == name)
     }
 
-    /// The versions that the workloads' images carry as their tags.
+    /// The versions that the workloads' images carry as their tags, without those of a series that `metadata.yaml`
+    /// does not list, which are other projects'.
     pub fn image_versions(&self) -> BTreeSet<Tag> {
         let components = self.0.iter().filter(|asset| !crate::layout::is_template(&asset.name));
         let images = components.filter_map(Asset::manifest).flat_map(Manifest::images);
         let version = |image: ImageReference| format!("v{}", image.tag()?.trim_start_matches('v')).parse().ok();
-        images.filter_map(|image| version(image.text.parse().ok()?)).collect()
+        let is_listed = |version: &Tag| self.metadata().is_none_or(|all| all.find(version.series()).is_some());
+        images.filter_map(|image| version(image.text.parse().ok()?)).filter(is_listed).collect()
     }
 
     pub(crate) fn metadata(&self) -> Option<&Metadata> {
@@ -108,8 +121,6 @@ impl Asset {
 #[derive(Clone, Debug)]
 pub struct Hosted {
     pub now: Timestamp,
-    /// All release tags of the repository.
-    pub tags: BTreeSet<Tag>,
     /// The commit that is being released: the tag's when it was first seen, or the frozen one.
     pub pinned: CommitSha,
     pub tag: TagState,

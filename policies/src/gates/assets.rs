@@ -5,7 +5,7 @@ use crate::{
     facts::{Asset, Content, DraftState},
     layout,
     policy::Preset,
-    prose::{closest, counted, joined, quoted},
+    prose::{closest, counted, joined, listed, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
@@ -25,7 +25,7 @@ codes! {
     MISSING = Error "assets.missing"
         "A file that the policy or clusterctl requires is not there.";
     COMPONENTS_MISSING = Error "assets.components-missing"
-        "A provider has no components file, or lacks one of the previous release's.";
+        "There is nothing to install, or a provider lacks a components file of the previous release's.";
     INCOMPLETE = Error "assets.incomplete"
         "An upload did not finish.";
     EMPTY = Error "assets.empty"
@@ -39,6 +39,7 @@ codes! {
 }
 
 fn check(context: &Context) -> Checked {
+    let mut findings = Vec::new();
     match context.facts.hosted.as_ref().map(|hosted| &hosted.draft) {
         Some(DraftState::None) => {
             let finding = NO_DRAFT.finding(
@@ -51,10 +52,11 @@ fn check(context: &Context) -> Checked {
             let drafts = joined(addresses.iter().cloned());
             let message =
                 format!("Several drafts for this tag have been filled, and only one can be published: {drafts}");
-            return Checked::new(
-                vec![RIVAL_DRAFTS.finding(message, "Delete all but the right one.")],
-                "several drafts",
-            );
+            findings.push(RIVAL_DRAFTS.finding(message, "Delete all but the right one."));
+            // Where the policy lets this pass, the chosen draft must still be complete.
+            if context.is_error(&RIVAL_DRAFTS) {
+                return Checked::new(findings, "several drafts");
+            }
         }
         Some(DraftState::One) | None => {}
     }
@@ -66,17 +68,20 @@ fn check(context: &Context) -> Checked {
     let severity = if context.is_uploading { Severity::Wait } else { Severity::Error };
     let absent = missing(context).into_iter().chain(unfinished).map(|finding| finding.with_severity(severity));
     let finished = assets.iter().filter(|asset| asset.digest.is_some());
-    let findings = absent.chain(finished.filter_map(|asset| unusable(context, asset))).collect();
+    findings.extend(absent.chain(finished.filter_map(|asset| unusable(context, asset))));
     Checked::new(findings, counted(assets.len(), "file"))
 }
 
 fn missing(context: &Context) -> Vec<Finding> {
     let Context { policy, facts, .. } = context;
     let names = || facts.files.0.iter().map(|asset| asset.name.as_str());
-    let hint = |name: &str| match closest(name, names().filter(|other| !is_required(context, other))) {
+    let spare: Vec<_> = names().filter(|name| !is_required(context, name)).collect();
+    let hint = |name: &str| match closest(name, spare.iter().copied()) {
         Some(similar) => format!("Upload it under exactly that name. The release has {}.", quoted(similar)),
         None => "Upload it under exactly that name.".into(),
     };
+    let has_components =
+        facts.files.0.iter().any(|asset| layout::is_components(policy, context.preset, &facts.tag, asset));
     let mut findings = Vec::new();
     for pattern in &policy.assets.required {
         if !names().any(|name| layout::matches(pattern, &facts.tag, name)) {
@@ -100,14 +105,20 @@ fn missing(context: &Context) -> Vec<Finding> {
             );
             findings.push(COMPONENTS_MISSING.finding(message, hint(name)).in_file(name));
         }
-        let is_components = |asset| layout::is_components(policy, context.preset, &facts.tag, asset);
         let is_reported = findings.iter().filter_map(|each| each.file.as_deref()).any(layout::is_conventional);
-        if inherited.is_empty() && !is_reported && !facts.files.0.iter().any(is_components) {
+        if inherited.is_empty() && !is_reported && !has_components {
             findings.push(COMPONENTS_MISSING.finding(
                 "The release has no components file, so there is nothing for clusterctl to install.",
                 "Upload one, such as `infrastructure-components.yaml`, or name yours under `assets.components`.",
             ));
         }
+    } else if context.preset == Preset::Kubernetes && !has_components && !facts.files.0.is_empty() {
+        let wanted = policy.assets.components.iter().map(|pattern| facts.tag.fill(pattern));
+        let wanted = Some(listed(wanted)).filter(|names| !names.is_empty());
+        findings.push(COMPONENTS_MISSING.finding(
+            format!("The release lacks {}, so there is nothing to install.", wanted.as_deref().unwrap_or("a manifest")),
+            "Upload it, or correct `preset` and `assets.components` in the policy.",
+        ));
     }
     if facts.files.0.is_empty() && policy.preset != Some(Preset::Plain) {
         let hint = "Upload its files. If this project releases none, set `preset: plain` in the policy.";

@@ -39,15 +39,12 @@ fn check(context: &Context) -> Checked {
         0 => subject.into(),
         count => format!("{subject} and {}", counted(count, "check")),
     };
-    Checked::new(findings(context.policy, hosted), summary)
-}
-
-pub(super) fn findings(policy: &Policy, hosted: &Hosted) -> Vec<Finding> {
-    let uploads = match &policy.build.workflow {
+    let uploads = match &build.workflow {
         Some(workflow) => run(workflow, hosted),
-        None => quiet_period(policy, hosted),
+        None => quiet_period(context.policy, hosted),
     };
-    uploads.into_iter().chain(policy.build.checks.iter().filter_map(|name| required_check(name, hosted))).collect()
+    let checks = build.checks.iter().filter_map(|name| required_check(name, hosted));
+    Checked::new(uploads.into_iter().chain(checks).collect(), summary)
 }
 
 fn run(workflow: &str, hosted: &Hosted) -> Option<Finding> {

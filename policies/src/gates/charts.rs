@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::{Checked, Context, Gate, absence, answer, codes};
 use crate::{
     Fact, Finding, ImageReference, Tag,
@@ -67,7 +69,7 @@ fn named<'a>(context: &Context<'a>) -> Vec<Named<'a>> {
     named
 }
 
-pub(super) fn references(context: &Context) -> Vec<ImageReference> {
+pub(super) fn references(context: &Context) -> BTreeSet<ImageReference> {
     named(context).iter().filter_map(Named::reference).collect()
 }
 

@@ -38,7 +38,7 @@ fn check(context: &Context) -> Checked {
             }
             Fact::Absent => UNPUBLISHED.finding(
                 format!("`{repository}` has not published `{tag}`, which users of this release need."),
-                "Publish that release first.",
+                "Publish that release first. If it is published, check that the repository can be read.",
             ),
             Fact::Unknown(reason) => UNKNOWN
                 .finding(format!("`{tag}` of `{repository}` could not be looked up: {reason}."), "It is tried again."),

@@ -62,6 +62,14 @@ codes! {
         "A provider with its own API group gives Cluster API no access to it.";
 }
 
+/// Upgrades and the operator supply a namespace, and do not check the names of CRDs.
+pub(crate) const ONLY_INIT_MINDS: [&str; 2] = [CRD_NAME.name, NAMESPACE_MISSING.name];
+
+/// Whether a finding of this code means that no working provider comes of the file, whatever level a policy gives it.
+pub(crate) fn stops_installation(code: &str) -> bool {
+    code != LIMIT.name && CODES.iter().any(|each| each.name == code && each.severity == Severity::Error)
+}
+
 fn check(context: &Context) -> Checked {
     if context.components.is_empty() {
         return Checked::skipped("no components to check");

@@ -32,7 +32,7 @@ macro_rules! codes {
     ($($constant:ident = $severity:ident $name:literal $meaning:literal;)*) => {
         $(const $constant: $crate::gates::Code =
             $crate::gates::Code { name: $name, severity: $crate::Severity::$severity, meaning: $meaning };)*
-        const CODES: &[$crate::gates::Code] = &[$($constant),*];
+        pub(crate) const CODES: &[$crate::gates::Code] = &[$($constant),*];
     };
 }
 pub(crate) use codes;
@@ -74,20 +74,23 @@ impl<'a> Context<'a> {
     pub(crate) fn new(policy: &'a Policy, facts: &'a Facts) -> Self {
         let preset = layout::preset(policy, facts);
         let previous = facts.previous.as_ref().map(|(tag, files)| layout::components(policy, preset, tag, files));
-        let is_building = |hosted| !build::findings(policy, hosted).is_empty();
-        Self {
+        let mut context = Self {
             policy,
             facts,
             preset,
             components: layout::components(policy, preset, &facts.tag, &facts.files),
             previous_components: previous.unwrap_or_default(),
-            is_uploading: facts.hosted.as_ref().is_some_and(|hosted| facts.files.0.is_empty() || is_building(hosted)),
-        }
+            is_uploading: false,
+        };
+        // Some checks are put off until the uploads end, so a build that no longer blocks must count as ended.
+        let is_building = matches!(build::GATE.run(&context).status, Status::Wait | Status::Fail);
+        context.is_uploading = is_building || (facts.hosted.is_some() && facts.files.0.is_empty());
+        context
     }
 
-    /// Whether the policy makes an error of this code. A check that could not be made then blocks too.
-    pub(crate) fn is_raised(&self, code: &Code) -> bool {
-        self.policy.findings.get(code.name) == Some(&Level::Error)
+    /// Whether this code is an error under the policy. A check for it that could not be made then blocks too.
+    pub(crate) fn is_error(&self, code: &Code) -> bool {
+        self.policy.findings.get(code.name).map_or(code.severity == Severity::Error, |level| *level == Level::Error)
     }
 }
 

@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checked, Context, Gate, MAX_LOOKUPS, absence, answer, codes};
+use super::{Checked, Context, Gate, MAX_LOOKUPS, absence, answer, charts, codes};
 use crate::{
     Fact, Finding, ImageReference, Severity, Tag,
     content::Located,
     facts::{Image, Lookups},
     layout::Components,
+    policy::Level,
     prose::{counted, joined, listed, quoted},
 };
 
@@ -28,7 +29,7 @@ codes! {
     WRONG_VERSION = Error "images.wrong-version"
         "The project's own image does not carry the release's version.";
     TOO_MANY = Error "images.too-many"
-        "The release names more images than the limit.";
+        "The release names more images and charts than the limit.";
     MISSING = Wait "images.missing"
         "An image is not in its registry, or is private.";
     UNKNOWN = Unknown "images.unknown"
@@ -61,19 +62,23 @@ fn check(context: &Context) -> Checked {
         let message = format!("This version makes no valid tag for {}.", quoted(&image.name));
         findings.push(INVALID.finding(message, "A tag has at most 128 letters, digits, `.`, `_` and `-`."));
     }
+    let all = required.len() + charts::references(context).len();
+    if all > MAX_LOOKUPS {
+        let message = format!("The release names {all} images and charts, and at most {MAX_LOOKUPS} are looked up.");
+        findings.push(TOO_MANY.finding(message, "List the files that users do not install under `assets.exempt`."));
+    }
     if required.is_empty() && findings.is_empty() {
         return Checked::skipped("no images to check");
     }
     let count = counted(required.len(), "image");
-    if required.len() > MAX_LOOKUPS {
-        let message = format!("The release names {count}, and at most {MAX_LOOKUPS} are looked up.");
-        findings.push(TOO_MANY.finding(message, "List the files that users do not install under `assets.exempt`."));
-    }
     let Some(lookups) = &context.facts.lookups else {
         return Checked::new(findings, format!("{count}; offline, so names only and no look-ups"));
     };
-    for (reference, place) in &required {
-        let found = in_registry(context, lookups, reference, own.iter().find(|own| own.has_name_of(reference)));
+    // The one past the limit is unknown, so the release cannot pass with images left out.
+    for (reference, place) in required.iter().take(MAX_LOOKUPS + 1) {
+        let namesakes = || own.iter().filter(|own| own.has_name_of(reference));
+        let own = namesakes().find(|own| own.tag() == reference.tag()).or_else(|| namesakes().next());
+        let found = in_registry(context, lookups, reference, own);
         findings.extend(found.into_iter().map(|finding| match place {
             Some((file, line)) => finding.at(file, *line),
             None => finding,
@@ -223,12 +228,7 @@ fn in_registry(
                 MISSING.finding(format!("`{reference}` {}, so users could not pull it.", absence(reference)), hint),
             ];
         }
-        Fact::Unknown(reason) => {
-            let message = format!("`{reference}` could not be looked up: {reason}.");
-            return vec![
-                UNKNOWN.finding(message, "It is tried again. If this lasts, check the registry and the access to it."),
-            ];
-        }
+        Fact::Unknown(reason) => return vec![unknown(reference, &reason)],
     };
     if image.children.is_empty() {
         let found = if image.chart.is_some() { "a Helm chart" } else { "no container image" };
@@ -238,20 +238,35 @@ fn in_registry(
         ];
     }
     let severity = if own.is_some() { Severity::Error } else { Severity::Warning };
-    let graded = [
-        platforms(context, reference, &image, own.is_some()),
-        mislabelled(reference, &image),
-        digest(lookups, reference, own),
-    ];
+    let graded =
+        [platforms(context, reference, &image, own), mislabelled(reference, &image), digest(lookups, reference, own)];
     let graded = graded.into_iter().flatten().map(|finding| finding.with_severity(severity));
-    graded.chain(missing_children(reference, &image)).collect()
+    graded.chain(missing_children(reference, &image)).chain(uncompared(context, lookups, reference)).collect()
+}
+
+fn unknown(reference: &ImageReference, reason: &str) -> Finding {
+    let message = format!("`{reference}` could not be looked up: {reason}.");
+    UNKNOWN.finding(message, "It is tried again. If this lasts, check the registry and the access to it.")
+}
+
+/// Another project's digest that differs from its tag's is a warning, unless the policy says otherwise.
+fn uncompared(context: &Context, lookups: &Lookups, reference: &ImageReference) -> Option<Finding> {
+    let is_raised = context.policy.findings.get(DIGEST_MISMATCH.name) == Some(&Level::Error);
+    let tagged = pinned_tag(reference).filter(|_| is_raised)?;
+    let Fact::Unknown(reason) = lookups.compared.get(&tagged)? else { return None };
+    Some(unknown(&tagged, reason))
 }
 
 /// Other projects' images run beside ours, so they are held to the platforms that all of ours have.
-fn platforms(context: &Context, reference: &ImageReference, image: &Image, is_own: bool) -> Option<Finding> {
-    let declared = &context.policy.images;
+fn platforms(
+    context: &Context,
+    reference: &ImageReference,
+    image: &Image,
+    own: Option<&ImageReference>,
+) -> Option<Finding> {
+    let (declared, is_own) = (&context.policy.images, own.is_some());
     let wanted = if is_own {
-        declared.iter().find(|own| own.name == reference.name())?.platforms.clone()
+        declared.iter().find(|entry| entry.reference(&context.facts.tag).as_ref() == own)?.platforms.clone()
     } else {
         let is_shared = |platform: &&String| declared.iter().all(|own| own.platforms.contains(platform));
         declared.first()?.platforms.iter().filter(is_shared).cloned().collect()

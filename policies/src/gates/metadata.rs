@@ -5,7 +5,7 @@ use crate::{
     Facts, Finding, Severity, Tag,
     content::metadata::{Metadata, NAME, Series},
     policy::Preset,
-    prose::{joined, listed, quoted},
+    prose::{listed, numbered, quoted},
 };
 
 pub(crate) const GATE: Gate = Gate {
@@ -61,7 +61,7 @@ fn check(context: &Context) -> Checked {
         }
     };
     let mut findings = header(metadata);
-    let number = shown(facts.tag.series());
+    let number = numbered([facts.tag.series()]);
     let summary = if let Some(series) = metadata.find(facts.tag.series()) {
         findings.extend(contract(context, series));
         format!("series {number}, contract {}", quoted(&series.contract).trim_matches('`'))
@@ -109,7 +109,7 @@ fn own_series_missing(tag: &Tag, metadata: &Metadata) -> Finding {
 }
 
 fn contract(context: &Context, series: &Series) -> Option<Finding> {
-    let (number, contract) = (shown(series.number), quoted(&series.contract));
+    let (number, contract) = (numbered([series.number]), quoted(&series.contract));
     let crds = context.components.iter().filter(|file| file.is_provider).flat_map(|file| &file.manifest.crds);
     let labelled: BTreeSet<_> = crds.flat_map(|crd| crd.contracts.keys()).collect();
     let finding = if !CONTRACTS.contains(&series.contract.as_str()) {
@@ -135,15 +135,13 @@ fn contract(context: &Context, series: &Series) -> Option<Finding> {
 fn duplicates(metadata: &Metadata) -> Option<Finding> {
     let mut seen = BTreeSet::new();
     let repeated: Vec<_> = metadata.series.iter().filter(|series| !seen.insert(series.number)).collect();
-    let numbers = all_shown(repeated.iter().map(|series| series.number));
+    let numbers = numbered(repeated.iter().map(|series| series.number));
     let message = format!("`releaseSeries` repeats {numbers}. clusterctl reads only the first entry of a series.");
     Some(SERIES_DUPLICATE.finding(message, "Keep one entry for each series.").at(NAME, repeated.first()?.line))
 }
 
-/// A folder knows only of the previous release.
 fn other_tags(facts: &Facts) -> impl Iterator<Item = &Tag> {
-    let hosted = facts.hosted.iter().flat_map(|hosted| &hosted.tags);
-    hosted.chain(facts.previous.iter().map(|(tag, _)| tag)).filter(|tag| **tag != facts.tag)
+    facts.tags.iter().chain(facts.previous.iter().map(|(tag, _)| tag)).filter(|tag| **tag != facts.tag)
 }
 
 /// Upgrades read the highest version's file alone, and need every series from the installed one upwards.
@@ -163,7 +161,7 @@ fn older_series(facts: &Facts, metadata: &Metadata) -> Vec<Finding> {
         let message = format!(
             "`releaseSeries` lacks {}. `clusterctl upgrade` reads the highest version's file, and would fail for \
              everyone on the previous series, whichever provider they upgrade.",
-            all_shown(needed.iter().copied())
+            numbered(needed.iter().copied())
         );
         let hint = "List the previous stable series and every tagged one above it, even one that has only prereleases.";
         findings.push(UPGRADE_SERIES.finding(message, hint).at(NAME, line));
@@ -172,7 +170,7 @@ fn older_series(facts: &Facts, metadata: &Metadata) -> Vec<Finding> {
     let before = facts.previous.iter().filter_map(|(_, files)| files.metadata()).flat_map(|before| &before.series);
     let dropped: BTreeSet<_> = before.map(|series| series.number).filter(is_absent).collect();
     if !dropped.is_subset(&needed) {
-        let numbers = all_shown(dropped.difference(&needed).copied());
+        let numbers = numbered(dropped.difference(&needed).copied());
         let message =
             format!("`releaseSeries` no longer lists {numbers}, so `clusterctl upgrade` fails for anyone still there.");
         findings
@@ -194,7 +192,7 @@ fn future_series(facts: &Facts, metadata: &Metadata) -> Option<Finding> {
     let is_latest = facts.hosted.is_some() && other_tags(facts).all(|tag| rank(tag) < rank(&facts.tag));
     let outcome =
         if other_tags(facts).any(|tag| tag.series() == future.number) { "install a prerelease" } else { "fail" };
-    let number = shown(future.number);
+    let number = numbered([future.number]);
     let (severity, message) = if is_latest {
         (
             Severity::Error,
@@ -209,12 +207,4 @@ fn future_series(facts: &Facts, metadata: &Metadata) -> Option<Finding> {
     };
     let finding = SERIES_FUTURE.finding(message, "List a series only from its own first release on.");
     Some(finding.with_severity(severity).at(NAME, future.line))
-}
-
-fn shown((major, minor): Number) -> String {
-    format!("{major}.{minor}")
-}
-
-fn all_shown(numbers: impl Iterator<Item = Number>) -> String {
-    joined(numbers.map(shown))
 }

@@ -4,7 +4,7 @@ mod assets;
 pub(crate) mod build;
 mod charts;
 mod companions;
-mod components;
+pub(crate) mod components;
 mod gate;
 mod images;
 pub(crate) mod metadata;

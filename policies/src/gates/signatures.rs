@@ -26,9 +26,12 @@ codes! {
         "The registry did not answer. A warning unless signatures are required.";
 }
 
+fn is_asked(context: &Context) -> bool {
+    context.policy.signatures.key.is_some() || context.policy.signatures.required.is_some()
+}
+
 pub(super) fn subjects(context: &Context) -> BTreeSet<ImageReference> {
-    let signatures = &context.policy.signatures;
-    if signatures.key.is_none() && signatures.required.is_none() {
+    if !is_asked(context) {
         return BTreeSet::new();
     }
     images::own(context).into_iter().chain(charts::own(context)).collect()
@@ -49,7 +52,9 @@ enum State {
 fn check(context: &Context) -> Checked {
     let subjects = subjects(context);
     if subjects.is_empty() {
-        return Checked::skipped("the policy asks for none");
+        let reason =
+            if is_asked(context) { "no image or chart of the project's own" } else { "the policy asks for none" };
+        return Checked::skipped(reason);
     }
     let Some(lookups) = &context.facts.lookups else { return Checked::skipped("offline") };
     let key = context.policy.signatures.key.as_deref().and_then(PublicKey::from_pem);
@@ -61,11 +66,17 @@ fn check(context: &Context) -> Checked {
             (Fact::Present(image), Fact::Present(found)) => Some((subject, state(&found, &image.digest, key.as_ref()))),
             (Fact::Present(_), Fact::Unknown(reason)) => Some((subject, State::Unknown(reason))),
             (Fact::Present(_), Fact::Absent) => Some((subject, State::Unsigned)),
-            _ => is_required.then_some((subject, State::Unsigned)),
+            (Fact::Absent, _) => is_required.then_some((subject, State::Unsigned)),
+            (Fact::Unknown(reason), _) => blocks(context).then_some((subject, State::Unknown(reason))),
         })
         .collect();
     let verified = states.iter().filter(|(_, state)| *state == State::Verified).count();
     Checked::new(findings(context, &states), format!("{verified} of {} verified", subjects.len()))
+}
+
+fn blocks(context: &Context) -> bool {
+    context.policy.signatures.required == Some(true)
+        || [MISSING, INVALID, UNVERIFIED].iter().any(|code| context.is_error(code))
 }
 
 fn state(found: &[Signature], digest: &Digest, key: Option<&PublicKey>) -> State {
@@ -107,14 +118,13 @@ fn findings(context: &Context, states: &[(&ImageReference, State)]) -> Vec<Findi
         findings
             .push(UNVERIFIED.finding(message, "Set `signatures.key`. Check a keyless signature with `cosign verify`."));
     }
-    let blocks = is_required || [MISSING, INVALID, UNVERIFIED].iter().any(|code| context.is_raised(code));
     for (subject, state) in states {
         if let State::Unknown(reason) = state {
             let finding = UNKNOWN.finding(
                 format!("The signatures of {} could not be read: {reason}.", quoted(subject)),
                 "It is tried again.",
             );
-            findings.push(if blocks { finding } else { finding.with_severity(Severity::Warning) });
+            findings.push(if blocks(context) { finding } else { finding.with_severity(Severity::Warning) });
         }
     }
     findings

@@ -7,7 +7,7 @@ use crate::{
     facts::Files,
     layout::Components,
     policy::Preset,
-    prose::{joined, listed, quoted},
+    prose::{MOST_LISTED, joined, listed, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
@@ -63,7 +63,7 @@ fn check(context: &Context) -> Checked {
     let compared = compared(context);
     let answers = context.facts.lookups.iter().flat_map(|lookups| &lookups.compared);
     let unknown = answers.filter_map(|(reference, fact)| match fact {
-        Fact::Unknown(reason) if context.is_raised(&PLATFORM_LOST) && compared.contains(reference) => {
+        Fact::Unknown(reason) if context.is_error(&PLATFORM_LOST) && compared.contains(reference) => {
             Some(UNKNOWN.finding(format!("`{reference}` could not be looked up: {reason}."), "It is tried again."))
         }
         _ => None,
@@ -124,9 +124,10 @@ fn removed_assets<'a>(context: &Context<'a>, previous: &Tag, before: &'a Files) 
     let (gone, new) = (only_in(&before, &now), only_in(&now, &before));
     let inherited = if context.preset == Preset::ClusterApi { assets::inherited(context) } else { Vec::new() };
     let (mut renamed, mut removed) = (Vec::new(), Vec::new());
+    let new_components = context.components.iter().map(|file| file.name).find(|name| new.contains(name));
     for name in gone {
-        let new_components = context.components.iter().map(|file| file.name).find(|name| new.contains(name));
-        let similar = new.iter().copied().find(|new| strsim::normalized_levenshtein(name, new) > 0.8);
+        let is_shown = removed.len() < MOST_LISTED;
+        let similar = new.iter().copied().find(|new| is_shown && strsim::normalized_levenshtein(name, new) > 0.8);
         match (new_components.filter(|_| inherited.contains(&name)), similar) {
             (Some(new), _) => renamed.push(format!("{} to {}", quoted(name), quoted(new))),
             (None, Some(new)) => removed.push(format!("{} (perhaps now {})", quoted(name), quoted(new))),
@@ -261,12 +262,12 @@ fn settings(workload: &Workload) -> BTreeMap<String, &str> {
 fn platforms<'a>(context: &Context) -> Option<Change<'a>> {
     let (lookups, own) = (context.facts.lookups.as_ref()?, images::own(context));
     let lost = compared(context).into_iter().filter_map(|old| {
+        let had = lookups.compared.get(&old)?.present()?.platforms();
         let last_part = |reference: &ImageReference| reference.repository().rsplit('/').next().map(str::to_owned);
         let new = own
             .iter()
             .find(|new| new.has_name_of(&old))
             .or_else(|| own.iter().find(|new| last_part(new) == last_part(&old)))?;
-        let had = lookups.compared.get(&old)?.present()?.platforms();
         let lost = lookups.images.get(new)?.present()?.missing_platforms(&had);
         (!lost.is_empty()).then(|| format!("{} of `{}`", listed(lost), new.name()))
     });

@@ -14,6 +14,8 @@ use crate::{
 };
 
 pub(crate) const MAX_SIZE: usize = 256 << 10;
+/// The gates hold each item against every asset or image of a release.
+pub(crate) const MAX_ITEMS: usize = 200;
 
 /// Why a policy file cannot be used.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -162,6 +164,10 @@ impl<'de> de::Deserializer<'de> for Setting<'_, '_> {
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PolicyError> {
         let Value::Sequence(items) = &self.node.value else { return Err(self.mismatch(Type::Sequence)) };
+        if items.len() > MAX_ITEMS {
+            let message = format!("{} has more than the limit of {MAX_ITEMS} items.", quoted(self.name));
+            return Err(PolicyError::new(message, "Shorten it. In names of assets and tags, `*` stands for any text."));
+        }
         visitor.visit_seq(Items { name: self.name, rest: items.iter() })
     }
 

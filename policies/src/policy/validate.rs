@@ -5,12 +5,7 @@
 use jiff::SignedDuration;
 
 use super::{Level, Policy, PolicyError};
-use crate::{
-    ImageReference, Severity, Tag,
-    cosign::PublicKey,
-    gates::{self, GATES},
-    prose::quoted,
-};
+use crate::{ImageReference, Severity, Tag, catalogue, cosign::PublicKey, gates, prose::quoted};
 
 /// The error comes with the path of the value at fault.
 type Checked = Result<(), (String, PolicyError)>;
@@ -136,12 +131,7 @@ fn waivers(policy: &Policy) -> Checked {
 }
 
 fn levels(policy: &Policy) -> Checked {
-    let gates = GATES.iter().map(|gate| (gate.name, gate.codes)).chain([
-        ("preflight", crate::preflight::ALL_CODES),
-        ("audit", crate::audit::ALL_CODES),
-        ("configmaps", crate::bundle::ALL_CODES),
-    ]);
-    let codes = || gates.clone().flat_map(|(gate, codes)| codes.iter().map(move |code| (gate, code)));
+    let codes = || catalogue::sections().flat_map(|(gate, _, codes)| codes.iter().map(move |code| (gate, code)));
     for (name, level) in &policy.findings {
         let error = match codes().find(|(_, code)| code.name == name) {
             None => PolicyError::unknown("finding", name, &codes().map(|(_, code)| code.name).collect::<Vec<_>>()),

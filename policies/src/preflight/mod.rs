@@ -10,14 +10,13 @@ use wildmatch::WildMatch;
 use crate::{
     CommitSha, Digest, Fact, Facts, Finding, ImageReference, Policy, Report, Tag,
     facts::{Check, CopyState, DraftState, Files, Hosted, TagState},
-    gates::{self, Checked, Code, Context, codes},
+    gates::{self, Checked, Context, codes},
     policy::Tagger,
     prose::{counted, listed, quoted},
 };
 
 pub(crate) const ABOUT: &str = "A pull request that adds a notes file, and `/release start`, run these, the `metadata` \
     gate on the tree's `metadata.yaml`, and the required checks of the `build` gate.";
-pub(crate) const ALL_CODES: &[Code] = CODES;
 
 codes! {
     USED = Error "version.used" "The tag exists.";
@@ -89,7 +88,6 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
     let tag = &proposal.tag;
     let hosted = &Hosted {
         now: proposal.now,
-        tags: proposal.tags.clone(),
         pinned: proposal.commit.clone(),
         tag: TagState::NotYet,
         draft: DraftState::None,
@@ -99,7 +97,12 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
         assets_changed: None,
     };
     let facts = Facts::new(tag.clone(), proposal.files.clone());
-    let facts = &Facts { hosted: Some(hosted.clone()), previous: proposal.previous.clone(), ..facts };
+    let facts = &Facts {
+        tags: proposal.tags.clone(),
+        hosted: Some(hosted.clone()),
+        previous: proposal.previous.clone(),
+        ..facts
+    };
     let context = Context::new(policy, facts);
     let checks = policy.build.checks.iter().filter_map(|name| gates::build::required_check(name, hosted)).collect();
     let checks = match policy.build.checks.len() {
@@ -107,7 +110,7 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
         count => Checked::new(checks, counted(count, "required check")),
     };
     let reports = vec![
-        version(tag, hosted).into_report("version", policy),
+        version(tag, &proposal.tags).into_report("version", policy),
         branch(policy, proposal, hosted).into_report("branch", policy),
         gates::metadata::GATE.run(&context),
         checks.into_report("build", policy),
@@ -117,11 +120,11 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
     Report::from_gates(tag.clone(), reports)
 }
 
-fn version(tag: &Tag, hosted: &Hosted) -> Checked {
-    let highest_in_series = hosted.tags.iter().rfind(|other| other.series() == tag.series());
-    let previous = hosted.tags.iter().rfind(|other| *other < tag);
+fn version(tag: &Tag, tags: &BTreeSet<Tag>) -> Checked {
+    let highest_in_series = tags.iter().rfind(|other| other.series() == tag.series());
+    let previous = tags.iter().rfind(|other| *other < tag);
     let finding = match (highest_in_series, previous) {
-        _ if hosted.tags.contains(tag) => Some(USED.finding(
+        _ if tags.contains(tag) => Some(USED.finding(
             format!("`{tag}` exists, and the Go proxy remembers a tag for good."),
             "Choose the next version.",
         )),
@@ -196,9 +199,10 @@ fn taken<T>(subject: &str, fact: &Fact<T>) -> Option<Finding> {
             format!("{subject} exists already, so this version is spent: users would get that image."),
             "Choose the next version.",
         )),
-        Fact::Unknown(reason) => {
-            Some(UNKNOWN.finding(format!("{subject} could not be looked up: {reason}"), "Try again later."))
-        }
+        Fact::Unknown(reason) => Some(UNKNOWN.finding(
+            format!("{subject} could not be looked up: {}.", reason.trim_end_matches('.')),
+            "Try again later.",
+        )),
     }
 }
 

@@ -6,7 +6,7 @@ use undraft_policies::{
     facts::Content,
 };
 
-use crate::release::{IMAGE, Release};
+use crate::release::{COMPONENTS, IMAGE, METADATA, METADATA_TEXT, Release};
 
 const HEADER: &str = "apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nkind: Metadata\nreleaseSeries:\n";
 
@@ -151,4 +151,27 @@ fn a_clusterctl_config_is_read_or_refused_at_its_line() {
     assert_eq!(read("/home/frog/pond/v1.2.0/x.yaml").unwrap()[0].repository, None);
     assert!(read("https://github.com/frogs/pond/releases/download/v1/x.yaml").unwrap_err().starts_with("line 3: "));
     assert!(configured_providers("providers: pond").unwrap_err().contains("must be a list"));
+}
+
+#[test]
+fn broken_components_fail_the_consumers_that_mind() {
+    let with = |from, to, policy: &str| {
+        let mut survey = survey("v1.2.0", "");
+        survey.examined.insert("v1.2.0".parse().unwrap(), Ok(Release::good().edit(COMPONENTS, from, to).facts));
+        let metadata = Arc::new(Content::parse(METADATA, METADATA_TEXT.as_bytes()));
+        survey.metadata.insert("v1.2.0".parse().unwrap(), Fact::Present(metadata));
+        table(&survey.audit(&Policy::parse(policy).unwrap()))
+    };
+    assert_eq!(with("replicas: 1", "replicas: '1'", ""), "not not fails fails fails");
+    assert_eq!(with("pondclusters", "ponds", ""), "not not fails v1.2.0 v1.2.0");
+    let strict = "findings: {components.no-manager: error}";
+    assert_eq!(with("name: manager", "name: main", strict), "not not v1.2.0 v1.2.0 v1.2.0");
+}
+
+#[test]
+fn a_tag_is_not_called_harmless_while_the_releases_are_unread() {
+    let mut survey = survey("v1.2.0", "v1.2.1");
+    survey.dates.insert("v1.2.1".parse().unwrap(), survey.now);
+    survey.examined.insert("v1.2.0".parse().unwrap(), Err("timed out".into()));
+    assert!(survey.audit(&Policy::default()).findings[0].message.ends_with("is not known."));
 }

@@ -170,3 +170,25 @@ fn repeats_are_counted() {
     assert_eq!(report.findings().count(), 20);
     assert!(report.findings().last().unwrap().message.ends_with("10 more like this are not shown."));
 }
+
+#[test]
+fn a_release_without_the_manifests_that_its_policy_expects_fails() {
+    let release = Release::empty("v1.2.0").file("checksums.txt", "0  install.yaml");
+    release.finds(&[]);
+    for policy in ["preset: kubernetes", "assets: {components: [install.yaml]}"] {
+        release.clone().policy(policy).finds(&["error assets.components-missing"]);
+    }
+}
+
+#[test]
+fn kubectl_takes_a_list_of_one_kind() {
+    let role = "{apiVersion: rbac.authorization.k8s.io/v1, kind: Role, metadata: {name: pond}}";
+    let list = format!("apiVersion: rbac.authorization.k8s.io/v1\nkind: RoleList\nitems: [{role}]\n---\n{role}");
+    Release::empty("v1.2.0").file("roles.yaml", &list.replacen("pond", "lake", 1)).finds(&[]);
+}
+
+#[test]
+fn nested_variables_count_towards_the_limit() {
+    edited("a virtual machine", &format!("${{A:={}}}", "${B}".repeat(100_000)))
+        .finds(&["error components.variable-invalid"]);
+}

@@ -116,3 +116,24 @@ fn companions_are_published_first() {
     with("v1.2.0", Fact::Unknown("502".into())).finds(&["unknown companions.unknown"]);
     with("v1.2.0", Fact::Present(Companion::Cycle(vec![companion.clone()]))).finds(&["error companions.cycle"]);
 }
+
+#[test]
+fn a_build_that_no_longer_blocks_puts_off_no_check() {
+    let release = |rest: &str| {
+        let policy = format!("{{build: {{checks: [e2e]}}, {rest}}}");
+        Release::good().after(Release::at("v1.1.0").file("pondctl", "binary")).policy(&policy).hosted(&[])
+    };
+    release("findings: {upgrade.asset-removed: error}").finds(&["wait build.check-pending"]);
+    release("findings: {upgrade.asset-removed: error, build.check-pending: ignore}")
+        .finds(&["error upgrade.asset-removed"]);
+    let mut waived = release("findings: {upgrade.asset-removed: error}, waivable: [build]");
+    waived.facts.waived.insert("build".into());
+    assert_eq!(waived.status("upgrade"), Status::Fail);
+}
+
+#[test]
+fn tolerating_rival_drafts_does_not_excuse_a_missing_file() {
+    let release = Release::good().without(METADATA).on_github(|github| github.draft = DraftState::Rivals(Vec::new()));
+    release.finds(&["error assets.rival-drafts"]);
+    release.policy("findings: {assets.rival-drafts: ignore}").finds(&["error assets.missing"]);
+}

@@ -1,4 +1,4 @@
-use crate::release::{METADATA, Release};
+use crate::release::{COMPONENTS, COMPONENTS_TEXT, METADATA, Release};
 
 /// The good release as `tag`, listing these minors of major 1.
 fn listing(tag: &str, minors: &[u64]) -> Release {
@@ -48,4 +48,12 @@ fn a_future_series_is_an_error_where_latest_would_read_it() {
     listing("v1.2.1", &[2, 3]).hosted(&["v1.3.0"]).finds(&[]);
     listing("v1.2.0-rc.0", &[1, 2, 3]).hosted(&["v1.1.0"]).finds(&["warning metadata.series-future"]);
     listing("v1.2.0", &[2, 3]).finds(&["warning metadata.series-future"]);
+}
+
+#[test]
+fn a_broken_file_still_marks_a_provider() {
+    let release = Release::good().without(COMPONENTS).file("pond-components.yaml", COMPONENTS_TEXT);
+    release.clone().edit(METADATA, "minor: 2", "minor: '2'").finds(&["error metadata.invalid"]);
+    release.edit(METADATA, "releaseSeries", "releaseseries").finds(&["error metadata.series-missing"]);
+    Release::empty("v1.2.0").file(METADATA, "name: [a, charm]").finds(&[]);
 }

@@ -46,6 +46,13 @@ fn a_duration_needs_a_unit() {
 }
 
 #[test]
+fn a_list_has_a_limit() {
+    let with = |count| Policy::parse(&format!("assets:\n  exempt: [{}]", "a, ".repeat(count)));
+    assert!(with(200).is_ok());
+    assert!(with(201).unwrap_err().to_string().starts_with("line 2: `exempt` has more than the limit of 200 items."));
+}
+
+#[test]
 fn the_examples_in_the_reference_parse() {
     let page = include_str!("../../../docs/policy.md");
     let examples: Vec<_> = page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();

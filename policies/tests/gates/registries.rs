@@ -101,3 +101,40 @@ fn signatures_are_advisory_unless_required() {
         }
     }
 }
+
+#[test]
+fn an_unknown_image_is_not_called_unsigned() {
+    let release = Release::good().policy("signatures: {required: true}");
+    release
+        .registry(&[(IMAGE, Fact::Unknown("503".into()))])
+        .finds(&["unknown images.unknown", "unknown signatures.unknown"]);
+}
+
+#[test]
+fn each_tag_of_one_image_has_its_own_platforms() {
+    let policy = "images:\n- {name: registry.test/pond/controller, platforms: [linux/amd64]}\n\
+                  - {name: registry.test/pond/controller, tag: '{tag}-windows', platforms: [windows/amd64]}";
+    let with = |platform| {
+        let windows = format!("{IMAGE}-windows");
+        Release::good().policy(policy).registry(&[(IMAGE, present(&["linux/amd64"])), (&windows, present(&[platform]))])
+    };
+    with("windows/amd64").finds(&[]);
+    with("linux/amd64").finds(&["error images.platform-missing"]);
+}
+
+#[test]
+fn a_sidecars_tag_must_answer_only_when_a_mismatch_is_raised() {
+    let pinned = format!("other.test/p:1@{}", index(&["linux/amd64"]).digest);
+    let found = present(&["linux/amd64"]);
+    let release = Release::good()
+        .edit(COMPONENTS, "containers:", &format!("containers:\n      - {{name: p, image: '{pinned}'}}"))
+        .registry(&[(IMAGE, found.clone()), (&pinned, found), ("other.test/p:1", Fact::Unknown("429".into()))]);
+    release.finds(&[]);
+    release.policy("findings: {images.digest-mismatch: error}").finds(&["unknown images.unknown"]);
+}
+
+#[test]
+fn charts_count_towards_the_limit_on_look_ups() {
+    let charts: Vec<_> = (0..200).map(|number| format!("{{name: registry.test/charts/c{number}}}")).collect();
+    Release::good().policy(&format!("charts: [{}]", charts.join(", "))).finds(&["error images.too-many"]);
+}

@@ -85,9 +85,9 @@ impl Release {
     /// On GitHub, with one settled draft, beside these other tags.
     pub(crate) fn hosted(mut self, tags: &[&str]) -> Self {
         let pinned: undraft_policies::CommitSha = "a".repeat(40).parse().unwrap();
+        self.facts.tags = tags.iter().map(|tag| tag.parse().unwrap()).chain([self.facts.tag.clone()]).collect();
         self.facts.hosted = Some(Hosted {
             now: "2026-01-01T12:00:00Z".parse().unwrap(),
-            tags: tags.iter().map(|tag| tag.parse().unwrap()).chain([self.facts.tag.clone()]).collect(),
             tag: TagState::At(pinned.clone()),
             pinned,
             draft: DraftState::One,

@@ -9,8 +9,8 @@ use undraft_policies::facts::{DraftState, TagState};
 
 pub(super) fn actions(planner: &Planner<'_>) -> Vec<Action> {
     let Planner { record, situation, .. } = planner;
-    let hosted = situation.facts.as_ref().and_then(|facts| facts.hosted.as_ref());
-    let (Some(draft), Some(hosted)) = (situation.draft().filter(|_| record.is_open()), hosted) else {
+    let hosted = situation.facts.as_ref().and_then(|facts| Some((facts, facts.hosted.as_ref()?)));
+    let (Some(draft), Some((facts, hosted))) = (situation.draft().filter(|_| record.is_open()), hosted) else {
         return Vec::new();
     };
     let tag_holds = hosted.tag == TagState::NotYet || hosted.tag == TagState::At(record.commit.clone());
@@ -21,8 +21,8 @@ pub(super) fn actions(planner: &Planner<'_>) -> Vec<Action> {
     let mut actions = Vec::new();
     let replaceable = draft.notes.trim().is_empty() || drafts::has_our_notes(record, draft);
     if replaceable && record.draft.notes_for != Some(draft.id) {
-        let released = situation.facts.as_ref().and_then(|facts| facts.previous.as_ref()).map(|(tag, _)| tag);
-        let previous = released.or_else(|| record.tag.previous(&hosted.tags)).cloned();
+        let released = facts.previous.as_ref().map(|(tag, _)| tag);
+        let previous = released.or_else(|| record.tag.previous(&facts.tags)).cloned();
         actions.push(Action::WriteNotes { draft: draft.clone(), previous });
     }
     actions.extend(copies(planner, draft));
