@@ -2,30 +2,37 @@
 
 use anyhow::Context;
 use secrecy::SecretString;
-use undraft_policies::{Policy, RepositoryName};
+use undraft_policies::{Facts, Policy, RepositoryName, facts::Lookups, wanted};
 use url::Url;
 
 use super::policy;
 use crate::{
     Clock, Config,
     github::{Error, GitHub},
+    observe::companions,
     services::{Services, Site},
 };
+
+#[derive(clap::Args)]
+pub(super) struct Mirrors {
+    /// Send a registry's requests to another address
+    #[arg(long, value_name = "HOST=URL", value_parser = parse_mirror)]
+    mirror: Vec<(String, Url)>,
+}
 
 pub(super) struct Access {
     pub(super) services: Services,
     pub(super) api: Url,
     token: Option<SecretString>,
+    github: GitHub,
 }
 
 impl Access {
     /// With `GITHUB_TOKEN`, `GITHUB_API_URL` and Docker's credentials. Any public registry may be asked.
-    pub(super) fn new(mirrors: &[(String, Url)]) -> anyhow::Result<Self> {
-        let variable =
-            |name| std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty());
+    pub(super) fn new(mirrors: &Mirrors) -> anyhow::Result<Self> {
         let mut config = Config::default();
         config.registries.allow = vec!["*".into()];
-        config.registries.mirrors = mirrors.iter().cloned().collect();
+        config.registries.mirrors = mirrors.mirror.iter().cloned().collect();
         if let Some(address) = variable("GITHUB_API_URL") {
             config.github.api_url = address.parse().context("GITHUB_API_URL is not a URL")?;
         }
@@ -35,11 +42,16 @@ impl Access {
         }
         let mut services = Services::new(&config, Clock::system())?;
         services.registries = services.registries.with_docker_credentials();
-        Ok(Self { services, api: config.github.api_url, token: variable("GITHUB_TOKEN").map(Into::into) })
+        let token = variable("GITHUB_TOKEN").map(SecretString::from);
+        let github = GitHub::with_token(&services.connection, token.clone())?;
+        Ok(Self { services, api: config.github.api_url, token, github })
     }
 
-    pub(super) fn github(&self) -> anyhow::Result<GitHub> {
-        GitHub::with_token(&self.services.connection, self.token.clone())
+    /// The look-ups for a folder, which belongs to no repository.
+    pub(super) async fn look_up(&self, policy: &Policy, facts: &mut Facts) {
+        let wanted = wanted(policy, facts);
+        let lookups = self.services.registries.look_up(&wanted).await;
+        facts.lookups = Some(Lookups { companions: companions::look_up(&self.github, None, &wanted).await, ..lookups });
     }
 
     /// A repository under the given policy, or else under its own.
@@ -58,7 +70,22 @@ impl Access {
     }
 }
 
-pub(super) fn parse_mirror(text: &str) -> Result<(String, Url), &'static str> {
+/// Whether GitHub did not answer, so that the same command may work later.
+pub(super) fn is_outage(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(Error::Unclear(_) | Error::Limited { .. }))
+}
+
+/// The error with its causes, and the usual way out of a rate limit.
+pub(super) fn explained(error: &anyhow::Error) -> String {
+    let is_limited = matches!(error.downcast_ref(), Some(Error::Limited { .. })) && variable("GITHUB_TOKEN").is_none();
+    format!("{error:#}{}", if is_limited { ". Without GITHUB_TOKEN it is 60 calls an hour" } else { "" })
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+fn parse_mirror(text: &str) -> Result<(String, Url), &'static str> {
     let mirror = text.split_once('=').and_then(|(host, url)| Some((host.into(), url.parse().ok()?)));
     mirror.ok_or("write it as HOST=URL, such as registry.k8s.io=http://127.0.0.1:5000")
 }

@@ -15,10 +15,10 @@ use url::Url;
 
 use super::{
     Exit,
-    access::{Access, parse_mirror},
+    access::{Access, Mirrors, explained, is_outage},
     terminal::{self, BAD, BOLD, FAINT, GOOD, PENDING, printable},
 };
-use crate::{github::Error, observe};
+use crate::observe;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -41,9 +41,8 @@ pub(super) struct Arguments {
     /// Audit the providers that a clusterctl.yaml lists
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
-    /// Send a registry's requests to another address
-    #[arg(long, value_name = "HOST=URL", value_parser = parse_mirror)]
-    mirror: Vec<(String, Url)>,
+    #[command(flatten)]
+    mirrors: Mirrors,
     /// How to print the audits. JSON is always a list
     #[arg(long, value_enum, default_value_t)]
     format: Format,
@@ -59,7 +58,7 @@ enum Format {
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let names = repositories(arguments)?;
-    let mut access = Access::new(&arguments.mirror)?;
+    let mut access = Access::new(&arguments.mirrors)?;
     access.services.go_proxy =
         go_proxy(&std::env::var("GOPROXY").unwrap_or_default(), access.services.go_proxy.take())?;
 
@@ -101,12 +100,10 @@ async fn audit(access: &Access, name: &RepositoryName, progress: &ProgressBar) -
         anyhow::Ok(observe::survey(&site).await?.audit(&site.policy))
     };
     look.await.or_else(|error| {
-        let reason = match error.downcast_ref() {
-            Some(limit @ Error::Limited { .. }) => format!("{limit}. Without GITHUB_TOKEN it is 60 calls an hour"),
-            Some(unclear @ Error::Unclear(_)) => unclear.to_string(),
-            _ => return Err(error),
-        };
-        Ok(Audit::unknown(name.clone(), access.services.clock.now(), &reason))
+        if !is_outage(&error) {
+            return Err(error);
+        }
+        Ok(Audit::unknown(name.clone(), access.services.clock.now(), &explained(&error)))
     })
 }
 

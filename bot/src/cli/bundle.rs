@@ -4,21 +4,20 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Context;
 use undraft_policies::{
-    Digest, Fact, Facts, ImageReference, Policy, RepositoryName, Tag, Verdict,
+    Digest, Fact, Facts, ImageReference, Policy, Verdict,
     bundle::{self, Bundle, Label, Provider, ProviderType},
-    evaluate, wanted,
+    evaluate,
 };
 use undraft_workflows::situation::Release;
-use url::Url;
 
 use super::{
     Exit,
-    access::{Access, parse_mirror},
-    policy,
+    access::Access,
+    subject::{Place, Subject},
     terminal::{self, BAD},
 };
 use crate::{
-    observe::{self, Listing, companions, folder, published},
+    observe::{self, Listing, folder, published},
     registry::{Destination, Registries},
     services::Site,
 };
@@ -31,19 +30,12 @@ Examples:
 
 Exit codes: 0 bundled, 1 the release fails or cannot fit, 2 wrong usage or a malfunction, 3 not ready.";
 
-/// Print a verified release as a ConfigMap for cluster-api-operator
+/// Verify a published release or a folder, and print it as a ConfigMap for cluster-api-operator
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("release").required(true))]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    /// The repository whose published release to bundle
-    #[arg(value_name = "OWNER/REPO", group = "release")]
-    repository: Option<RepositoryName>,
-    /// Bundle a folder of release files instead
-    #[arg(long, group = "release")]
-    dir: Option<PathBuf>,
-    /// The release's tag, such as v1.2.3
-    #[arg(long)]
-    tag: Tag,
+    #[command(flatten)]
+    subject: Subject,
     /// The provider's name in the management cluster
     #[arg(long)]
     name: Label,
@@ -65,15 +57,6 @@ pub(super) struct Arguments {
     /// Also publish the OCI artifact, as HOST/PATH, with the version as its tag unless one is given
     #[arg(long, value_name = "REFERENCE")]
     push: Option<Destination>,
-    /// The policy to apply [default: the repository's; none for a folder]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
-    /// Look up no images, charts, signatures or companions. Their names are still checked
-    #[arg(long)]
-    offline: bool,
-    /// Send a registry's requests to another address
-    #[arg(long, value_name = "HOST=URL", value_parser = parse_mirror)]
-    mirror: Vec<(String, Url)>,
 }
 
 enum Source<'a> {
@@ -82,12 +65,13 @@ enum Source<'a> {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
-    let access = Access::new(&arguments.mirror)?;
-    let (source, policy, facts) = read(arguments, &access).await?;
+    let subject = &arguments.subject;
+    let access = Access::new(&subject.mirrors)?;
+    let (source, policy, facts) = read(subject, &access).await?;
     let report = evaluate(&policy, &facts);
     if report.verdict != Verdict::Pass {
         anstream::eprint!("{}", terminal::report(&report));
-        return Ok(if report.verdict == Verdict::Fail { Exit::Fails } else { Exit::NotReady });
+        return Ok(report.verdict.into());
     }
 
     let choice = bundle::choose(&policy, &facts, arguments.components.as_deref(), arguments.provider_type)
@@ -98,7 +82,7 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let provider = Provider::new(provider_type, arguments.name.clone(), arguments.namespace.clone());
     let bundle = Bundle {
         provider: provider.map_err(anyhow::Error::msg)?,
-        tag: arguments.tag.clone(),
+        tag: subject.tag.clone(),
         metadata: source.verified_text(&facts, "metadata.yaml").await?,
         components: source.verified_text(&facts, &choice.file).await?,
     };
@@ -112,42 +96,51 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     };
 
     let registries = &access.services.registries;
+    let mut files = Vec::new();
     if let Some(path) = &arguments.images {
-        write(path, &pinned(registries, &facts, &choice.images).await?)?;
+        match pinned(registries, &facts, &choice.images).await? {
+            Ok(lines) => files.push((path, lines)),
+            Err(reason) => {
+                eprintln!("The images cannot be listed yet: {}.", terminal::printable(&reason));
+                return Ok(Exit::NotReady);
+            }
+        }
     }
-    if let Some(path) = &arguments.provider {
-        write(path, &bundle.provider_resource(arguments.push.as_ref().map(Destination::to_string).as_deref()))?;
-    }
+    let oci = arguments.push.as_ref().map(Destination::to_string);
+    files.extend(arguments.provider.iter().map(|path| (path, bundle.provider_resource(oci.as_deref()))));
+    // First, so that no provider resource is left that names an artifact which is not there.
     if let Some(destination) = &arguments.push {
         let pushed = registries.push(destination, &bundle.tag, &bundle.layers()).await;
         eprintln!("Pushed {}", pushed.with_context(|| format!("cannot push to {destination}"))?);
     }
+    for (path, text) in files {
+        std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
+    }
     terminal::print(&config_map)?;
-    let unchecked = if arguments.offline { " Offline, so no image was looked up." } else { "" };
+    let unchecked = if subject.offline { " Offline, so no image was looked up." } else { "" };
     anstream::eprintln!("{}{unchecked}", terminal::verdict(&report));
     Ok(Exit::Passes)
 }
 
-async fn read<'a>(arguments: &'a Arguments, access: &'a Access) -> anyhow::Result<(Source<'a>, Policy, Facts)> {
-    let (tag, policy) = (&arguments.tag, arguments.policy.as_deref().map(policy::load).transpose()?);
-    if let Some(path) = &arguments.dir {
-        let (policy, mut facts) = (policy.unwrap_or_default(), Facts::new(tag.clone(), folder::files(path)?));
-        if !arguments.offline {
-            let wanted = wanted(&policy, &facts);
-            let mut lookups = access.services.registries.look_up(&wanted).await;
-            lookups.companions = companions::look_up(&access.github()?, None, &wanted).await;
-            facts.lookups = Some(lookups);
+async fn read<'a>(subject: &'a Subject, access: &'a Access) -> anyhow::Result<(Source<'a>, Policy, Facts)> {
+    let (tag, policy) = (&subject.tag, subject.policy()?);
+    let name = match subject.place() {
+        Place::Repository(name) => name,
+        Place::Folder(path) => {
+            let (policy, mut facts) = (policy.unwrap_or_default(), Facts::new(tag.clone(), folder::files(path)?));
+            if !subject.offline {
+                access.look_up(&policy, &mut facts).await;
+            }
+            return Ok((Source::Folder(path), policy, facts));
         }
-        return Ok((Source::Folder(path), policy, facts));
-    }
-    let name = arguments.repository.as_ref().context("give OWNER/REPO or --dir")?;
+    };
     let site = access.site(name, policy).await?;
     let listing = Listing::read(&site.repository).await?;
     let release = listing.published().find(|release| release.tag == *tag);
     let release =
         release.with_context(|| format!("{name} has no published release {tag}. Bundle a draft's files with --dir"))?;
     let mut facts = published::facts(&site, &listing, release).await?;
-    if !arguments.offline {
+    if !subject.offline {
         observe::look_up(&site, &mut facts).await;
     }
     let policy = site.policy.clone();
@@ -162,7 +155,9 @@ impl Source<'_> {
             Self::Published(source) => {
                 let (site, release) = &**source;
                 let upload = published::upload(site, release, name).await?;
-                published::download(site, &upload.with_context(|| format!("the release has no {name}"))?).await?.into()
+                observe::download_publicly(site, &upload.with_context(|| format!("the release has no {name}"))?)
+                    .await?
+                    .into()
             }
         };
         let verified = facts.files.get(name).and_then(|asset| asset.digest.as_ref());
@@ -171,8 +166,8 @@ impl Source<'_> {
     }
 }
 
-/// With the digests that the gates saw, where they looked.
-async fn pinned(registries: &Registries, facts: &Facts, images: &[String]) -> anyhow::Result<String> {
+/// With the digests that the gates saw, where they looked. The inner error is an image that may yet turn up.
+async fn pinned(registries: &Registries, facts: &Facts, images: &[String]) -> anyhow::Result<Result<String, String>> {
     let mut lines = Vec::new();
     for image in images {
         let reference: ImageReference = image.parse().context("cannot list the images")?;
@@ -184,13 +179,9 @@ async fn pinned(registries: &Registries, facts: &Facts, images: &[String]) -> an
         lines.push(match digest {
             Fact::Present(_) if reference.digest().is_some() => format!("{reference}\n"),
             Fact::Present(digest) => format!("{reference}@{digest}\n"),
-            Fact::Absent => anyhow::bail!("cannot list the images: {reference} is not in its registry"),
-            Fact::Unknown(reason) => anyhow::bail!("cannot look up {reference}: {reason}"),
+            Fact::Absent => return Ok(Err(format!("{reference} is not in its registry"))),
+            Fact::Unknown(reason) => return Ok(Err(format!("{reference} could not be looked up: {reason}"))),
         });
     }
-    Ok(lines.concat())
-}
-
-fn write(path: &Path, text: &str) -> anyhow::Result<()> {
-    std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
+    Ok(Ok(lines.concat()))
 }

@@ -17,7 +17,7 @@ use url::Url;
 
 use super::{
     Exit,
-    access::{Access, parse_mirror},
+    access::{Access, Mirrors},
     terminal,
 };
 use crate::{
@@ -49,9 +49,8 @@ pub(super) struct Arguments {
     /// Ask neither GitHub nor the registries
     #[arg(long)]
     offline: bool,
-    /// Send a registry's requests to another address
-    #[arg(long, value_name = "HOST=URL", value_parser = parse_mirror)]
-    mirror: Vec<(String, Url)>,
+    #[command(flatten)]
+    mirrors: Mirrors,
     /// Where to write it, or - for standard output [default: .github/undraft.yaml in this checkout]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -87,7 +86,7 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
 }
 
 async fn survey(arguments: &Arguments, root: &Path) -> anyhow::Result<Survey> {
-    let access = Access::new(&arguments.mirror)?;
+    let access = Access::new(&arguments.mirrors)?;
     let wants_remote = !arguments.offline && arguments.dir.is_none();
     let name = arguments.repository.clone().or_else(|| remote(root, &access.api).filter(|_| wants_remote));
     let site = match &name {
@@ -108,7 +107,11 @@ async fn survey(arguments: &Arguments, root: &Path) -> anyhow::Result<Survey> {
             let listing = Listing::read(&site.repository).await?;
             let last = listing.published().map(|release| &release.tag).max_by_key(|tag| (!tag.is_prerelease(), *tag));
             match arguments.tag.as_ref().or(last) {
-                Some(tag) => Some(observe::hosted_facts(site, &listing, tag).await?.context("there is no such tag")?),
+                Some(tag) => Some(
+                    observe::hosted_facts(site, &listing, tag)
+                        .await?
+                        .with_context(|| format!("{} has no tag {tag}", site.about.name))?,
+                ),
                 None => None,
             }
         }

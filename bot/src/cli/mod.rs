@@ -11,12 +11,14 @@ mod progress;
 mod promote;
 mod publish;
 mod serve;
+mod subject;
 mod terminal;
 mod verify;
 
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use undraft_policies::Verdict;
 
 /// Drafts a release when its tag appears, and publishes it once it is verified.
 #[derive(Parser)]
@@ -67,14 +69,24 @@ enum Exit {
     NotReady = 3,
 }
 
+impl From<Verdict> for Exit {
+    fn from(verdict: Verdict) -> Self {
+        match verdict {
+            Verdict::Pass => Self::Passes,
+            Verdict::Fail => Self::Fails,
+            Verdict::Wait => Self::NotReady,
+        }
+    }
+}
+
 /// Runs `undraft` with the process's arguments.
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
     let exit = runtime.and_then(|runtime| runtime.block_on(run(command))).unwrap_or_else(|error| {
         let red = anstyle::AnsiColor::Red.on_default().bold();
-        anstream::eprintln!("{red}error{red:#}: {error:#}");
-        Exit::Malfunction
+        anstream::eprintln!("{red}error{red:#}: {}", access::explained(&error));
+        if access::is_outage(&error) { Exit::NotReady } else { Exit::Malfunction }
     });
     ExitCode::from(exit as u8)
 }

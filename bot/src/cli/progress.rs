@@ -47,6 +47,11 @@ impl Patience {
     }
 }
 
+pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
+    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    duration.ok_or("give a duration such as 90s, 30m or 2h")
+}
+
 /// Prints the engine's log of its steps as plain sentences.
 pub(super) fn narrate() {
     let sentence = debug_fn(|writer, field, value| match field.name() {

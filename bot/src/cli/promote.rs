@@ -11,13 +11,14 @@ use undraft_policies::{
     promotion::{Candidate, ImageList, Route},
 };
 use undraft_workflows::promotion::change::{self, Addition, ChangeError};
-use url::Url;
 
-use super::Exit;
-use crate::{
-    Clock, network,
-    registry::{Registries, RegistryConfig},
+use super::{
+    Exit,
+    access::{Access, Mirrors},
+    policy,
+    terminal::printable,
 };
+use crate::registry::Registries;
 
 /// Print the change to the image promoter's images.yaml that promotes a version
 #[derive(clap::Args)]
@@ -38,9 +39,8 @@ pub(super) struct Arguments {
     /// Promote this policy's images, and check their platforms [default: those of images.yaml that staging has]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Send a registry's requests to another address
-    #[arg(long = "mirror", value_name = "HOST=URL", value_parser = super::access::parse_mirror)]
-    mirrors: Vec<(String, Url)>,
+    #[command(flatten)]
+    mirrors: Mirrors,
     /// Change the file too
     #[arg(long)]
     write: bool,
@@ -51,12 +51,13 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let list = ImageList::parse(&before).map_err(|fault| anyhow!("{}: {fault}", arguments.images.display()))?;
     let route = Route::parse(&read(&arguments.manifest)?)
         .map_err(|fault| anyhow!("{}: {fault}", arguments.manifest.display()))?;
-    let policy = match &arguments.policy {
-        Some(path) => Policy::parse(&read(path)?).with_context(|| path.display().to_string())?,
-        None => Policy::default(),
-    };
-    let config = RegistryConfig { mirrors: arguments.mirrors.into_iter().collect(), ..RegistryConfig::default() };
-    let registries = Registries::new(config, network::client(None)?, Clock::system())?.with_docker_credentials();
+    let policy = arguments.policy.as_deref().map(policy::load).transpose()?.unwrap_or_default();
+    anyhow::ensure!(
+        policy.images.is_empty() || policy.images.iter().any(|own| route.name_of(&own.name).is_some()),
+        "none of the policy's images is under {}, where this manifest promotes to",
+        printable(&route.production)
+    );
+    let registries = Access::new(&arguments.mirrors)?.services.registries;
 
     let mut additions = Vec::new();
     for tag in &arguments.tags {
@@ -105,7 +106,7 @@ async fn pin(
         }
         match image.staging {
             Fact::Present(built) => {
-                eprintln!("{} ({}) -> {}", image.source, built.platforms().join(", "), image.destination);
+                eprintln!("{} ({}) -> {}", image.source, printable(&built.platforms().join(", ")), image.destination);
                 additions.push(Addition { image: image.name, tag: image.tag, digest: built.digest.clone() });
             }
             Fact::Absent if all_required => {
@@ -125,7 +126,7 @@ async fn pin(
 }
 
 fn stop(exit: Exit, reason: &str) -> Exit {
-    eprintln!("{reason}");
+    eprintln!("{}", printable(reason));
     exit
 }
 

@@ -9,15 +9,13 @@ use undraft_policies::{
     policy::{PATH, Publish},
 };
 use undraft_workflows::{Action, Record, Standing, wording::sentence};
-use url::Url;
 
 use super::{
     Exit,
-    access::{Access, parse_mirror},
+    access::{Access, Mirrors},
     output::{self, Format, Outcome},
     policy,
-    progress::{self, Patience},
-    verify::parse_duration,
+    progress::{self, Patience, parse_duration},
 };
 use crate::{engine::Errand, github::Error, services::Site};
 
@@ -52,9 +50,8 @@ pub(super) struct Arguments {
     /// Print the next steps, and write nothing
     #[arg(long)]
     dry_run: bool,
-    /// Send a registry's requests to another address
-    #[arg(long, value_name = "HOST=URL", value_parser = parse_mirror)]
-    mirror: Vec<(String, Url)>,
+    #[command(flatten)]
+    mirrors: Mirrors,
     /// The Go proxy to tell about the version, or "off" [default: the public one, for github.com only]
     #[arg(long, value_name = "URL", env = "UNDRAFT_GO_PROXY")]
     go_proxy: Option<String>,
@@ -66,7 +63,7 @@ pub(super) struct Arguments {
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let has_token = std::env::var("GITHUB_TOKEN").is_ok_and(|token| !token.trim().is_empty());
     anyhow::ensure!(has_token, "GITHUB_TOKEN is not set, and GitHub shows drafts only to those who may write");
-    let mut access = Access::new(&arguments.mirror)?;
+    let mut access = Access::new(&arguments.mirrors)?;
     if let Some(address) = &arguments.go_proxy {
         let proxy = (address != "off").then(|| address.parse()).transpose();
         access.services.go_proxy = proxy.context("--go-proxy must be a URL or \"off\"")?;

@@ -6,21 +6,16 @@ use std::{
 };
 
 use anyhow::Context;
-use jiff::SignedDuration;
-use undraft_policies::{Facts, Policy, Report, RepositoryName, Tag, Verdict, evaluate, facts::Files, wanted};
-use url::Url;
+use undraft_policies::{Facts, Policy, Report, RepositoryName, Tag, Verdict, evaluate, facts::Files};
 
 use super::{
     Exit,
-    access::{Access, parse_mirror},
+    access::{Access, is_outage},
     output::{self, Format},
-    policy,
-    progress::Patience,
+    progress::{Patience, parse_duration},
+    subject::{Place, Subject},
 };
-use crate::{
-    github::Error,
-    observe::{self, Listing, companions, folder},
-};
+use crate::observe::{self, Listing, folder};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -31,34 +26,18 @@ Examples:
 Exit codes: 0 passes, 1 fails, 2 wrong usage or a malfunction, 3 not ready.
 GitHub is read with GITHUB_TOKEN and GITHUB_API_URL, and private registries with Docker's credentials.";
 
-/// Check a release, a draft or a folder of release files
+/// Check a release, a draft, or a folder of release files or of the operator's ConfigMaps
 #[derive(clap::Args)]
-#[command(after_help = EXAMPLES, group = clap::ArgGroup::new("release").required(true))]
+#[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    /// The repository whose release or draft to check
-    #[arg(value_name = "OWNER/REPO", group = "release")]
-    repository: Option<RepositoryName>,
-    /// Check a folder of release files, or of the operator's ConfigMaps, instead
-    #[arg(long, group = "release")]
-    dir: Option<PathBuf>,
-    /// The release's tag, such as v1.2.3
-    #[arg(long)]
-    tag: Tag,
-    /// The policy to apply [default: the repository's; none for a folder]
-    #[arg(long, value_name = "FILE")]
-    policy: Option<PathBuf>,
+    #[command(flatten)]
+    subject: Subject,
     /// A folder with the previous release's files, to compare with
     #[arg(long, value_name = "DIR")]
     previous: Option<PathBuf>,
     /// The previous release's tag [default: from the folder's name or its images]
     #[arg(long, value_name = "TAG", requires = "previous")]
     previous_tag: Option<Tag>,
-    /// Look up no images, charts, signatures or companions. Their names are still checked
-    #[arg(long)]
-    offline: bool,
-    /// Send a registry's requests to another address
-    #[arg(long, value_name = "HOST=URL", value_parser = parse_mirror)]
-    mirror: Vec<(String, Url)>,
     /// Keep looking for this long while the release is not ready
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     wait: Option<Duration>,
@@ -68,19 +47,14 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
-    let policy = arguments.policy.as_deref().map(policy::load).transpose()?;
+    let policy = arguments.subject.policy()?;
     let previous = arguments.previous.as_deref().map(|path| previous(arguments, path)).transpose()?;
-    let report = match (&arguments.repository, &arguments.dir) {
-        (Some(name), _) => on_github(arguments, name, policy, previous).await?,
-        (None, Some(path)) => in_folder(arguments, path, &policy.unwrap_or_default(), previous).await?,
-        (None, None) => anyhow::bail!("give OWNER/REPO or --dir"),
+    let report = match arguments.subject.place() {
+        Place::Repository(name) => on_github(arguments, name, policy, previous).await?,
+        Place::Folder(path) => in_folder(arguments, path, &policy.unwrap_or_default(), previous).await?,
     };
     output::print(arguments.format, &report, None)?;
-    Ok(match report.verdict {
-        Verdict::Pass => Exit::Passes,
-        Verdict::Fail => Exit::Fails,
-        Verdict::Wait => Exit::NotReady,
-    })
+    Ok(report.verdict.into())
 }
 
 async fn in_folder(
@@ -91,22 +65,19 @@ async fn in_folder(
 ) -> anyhow::Result<Report> {
     let files = folder::files(path)?;
     let config_maps = folder::config_maps(path, &files)?;
-    let tag = &arguments.tag;
+    let Subject { tag, offline, mirrors, .. } = &arguments.subject;
     let mut facts = config_maps.as_ref().map_or_else(|| Facts::new(tag.clone(), files), |maps| maps.facts(tag));
     facts.previous = previous.or(facts.previous);
     let judge = |facts: &Facts| match &config_maps {
         Some(config_maps) => config_maps.evaluate(policy, facts),
         None => evaluate(policy, facts),
     };
-    if arguments.offline {
+    if *offline {
         return Ok(judge(&facts));
     }
-    let access = Access::new(&arguments.mirror)?;
-    let (github, wanted) = (access.github()?, wanted(policy, &facts));
+    let access = Access::new(mirrors)?;
     until_ready(arguments, async || {
-        let mut lookups = access.services.registries.look_up(&wanted).await;
-        lookups.companions = companions::look_up(&github, None, &wanted).await;
-        facts.lookups = Some(lookups);
+        access.look_up(policy, &mut facts).await;
         Ok(judge(&facts))
     })
     .await
@@ -118,16 +89,22 @@ async fn on_github(
     policy: Option<Policy>,
     previous: Option<(Tag, Files)>,
 ) -> anyhow::Result<Report> {
-    let access = Access::new(&arguments.mirror)?;
-    let (site, tag) = (access.site(name, policy).await?, &arguments.tag);
+    let Subject { tag, offline, mirrors, .. } = &arguments.subject;
+    let access = Access::new(mirrors)?;
+    let mut opened = None;
     until_ready(arguments, async || {
+        // Kept between looks, because its repeated reads cost no quota.
+        let site = match &opened {
+            Some(site) => site,
+            None => opened.insert(access.site(name, policy.clone()).await?),
+        };
         let listing = Listing::read(&site.repository).await?;
-        let facts = observe::hosted_facts(&site, &listing, tag).await?;
+        let facts = observe::hosted_facts(site, &listing, tag).await?;
         let mut facts =
             facts.with_context(|| format!("{name} has no tag {tag}, and no draft of it that is aimed at a commit"))?;
         facts.previous = previous.clone().or(facts.previous);
-        if !arguments.offline {
-            observe::look_up(&site, &mut facts).await;
+        if !offline {
+            observe::look_up(site, &mut facts).await;
         }
         Ok(evaluate(&site.policy, &facts))
     })
@@ -146,9 +123,7 @@ async fn until_ready(
             Ok(report) if report.verdict == Verdict::Wait => {
                 report.obstacles().first().map(|first| first.message.clone())
             }
-            Err(error) if matches!(error.downcast_ref(), Some(Error::Unclear(_) | Error::Limited { .. })) => {
-                Some(error.to_string())
-            }
+            Err(error) if is_outage(error) => Some(format!("{error:#}")),
             _ => None,
         };
         let Some(obstacle) = obstacle.filter(|_| !patience.is_spent()) else { return outcome };
@@ -158,18 +133,13 @@ async fn until_ready(
 
 fn previous(arguments: &Arguments, path: &Path) -> anyhow::Result<(Tag, Files)> {
     let files = folder::files(path)?;
-    let tag =
-        arguments.previous_tag.clone().or_else(|| folder::version(path, &files, &arguments.tag)).unwrap_or_else(|| {
-            eprintln!(
-                "note: {} does not show its version. Give --previous-tag to compare more than its files.",
-                path.display()
-            );
-            arguments.tag.clone()
-        });
+    let next = &arguments.subject.tag;
+    let tag = arguments.previous_tag.clone().or_else(|| folder::version(path, &files, next)).unwrap_or_else(|| {
+        eprintln!(
+            "note: {} does not show its version. Give --previous-tag to compare more than its files.",
+            path.display()
+        );
+        next.clone()
+    });
     Ok((tag, files))
-}
-
-pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
-    duration.ok_or("give a duration such as 90s, 30m or 2h")
 }

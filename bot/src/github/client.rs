@@ -90,6 +90,10 @@ impl GitHub {
         Ok(Self::new(&self.connection, transport(&self.connection)?, Credential::Installation(token)))
     }
 
+    pub(crate) fn is_anonymous(&self) -> bool {
+        matches!(self.session.credential, Credential::None)
+    }
+
     pub(crate) fn fenced(&self, fence: Fence) -> Self {
         Self { fence: Some(fence), ..self.clone() }
     }

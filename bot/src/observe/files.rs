@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use aws_lc_rs::digest;
+use bytes::Bytes;
 use quick_cache::sync::Cache;
 use tokio::{io::AsyncWriteExt, sync::Semaphore};
 use undraft_policies::{
@@ -46,7 +47,7 @@ impl Contents {
     pub(super) async fn recall_or(
         &self,
         upload: &Upload,
-        download: impl Future<Output = anyhow::Result<bytes::Bytes>>,
+        download: impl Future<Output = anyhow::Result<Bytes>>,
     ) -> anyhow::Result<(Digest, Arc<Content>)> {
         let digest = upload.digest.clone().or_else(|| self.digests.get(&upload.id));
         if let Some(known) = digest.and_then(|it| Some((it.clone(), self.parsed.get(&(upload.name.clone(), it))?))) {
@@ -58,7 +59,7 @@ impl Contents {
         Ok(parsed)
     }
 
-    async fn parse(&self, name: &str, bytes: bytes::Bytes) -> anyhow::Result<(Digest, Arc<Content>)> {
+    async fn parse(&self, name: &str, bytes: Bytes) -> anyhow::Result<(Digest, Arc<Content>)> {
         let owned = name.to_owned();
         let parse = move || (Digest::of(&bytes), Arc::new(Content::parse(&owned, &bytes)));
         let (digest, content) = tokio::task::spawn_blocking(parse).await?;
@@ -81,27 +82,44 @@ pub(crate) async fn read(site: &Site<'_>, uploads: &mut [Upload]) -> anyhow::Res
 async fn content(site: &Site<'_>, upload: &mut Upload) -> anyhow::Result<Option<Arc<Content>>> {
     let contents = &site.services.contents;
     upload.digest = upload.digest.take().or_else(|| contents.digests.get(&upload.id));
-    let wanted = is_parsed(&upload.name, upload.size);
-    let known = upload.digest.clone().and_then(|digest| contents.parsed.get(&(upload.name.clone(), digest)));
-    if known.is_some() || (upload.digest.is_some() && !wanted) {
-        return Ok(known);
+    if is_parsed(&upload.name, upload.size) {
+        // A stranger sees only what is published, and has too few calls to spend one on each file.
+        let is_stranger = site.repository.github.is_anonymous();
+        let bytes =
+            async { if is_stranger { download_publicly(site, upload).await } else { download(site, upload).await } };
+        let (digest, content) = contents.recall_or(upload, Box::pin(bytes)).await?;
+        upload.digest = Some(digest);
+        return Ok(Some(content));
     }
+    if upload.digest.is_none() {
+        let digest = hash(site.repository.download_asset(upload.id).await?, &mut tokio::io::sink()).await?;
+        contents.digests.insert(upload.id, digest.clone());
+        upload.digest = Some(digest);
+    }
+    Ok(None)
+}
 
-    let (digest, content) = if wanted {
-        let _turn = contents.parsers.acquire().await?;
-        let response = site.repository.download_asset(upload.id).await?;
-        let bytes = network::read_body(response, usize::try_from(upload.size)?).await;
-        let bytes = bytes.ok().filter(|bytes| bytes.len() as u64 == upload.size).ok_or_else(|| damaged(upload))?;
-        contents.parse(&upload.name, bytes).await.map(|(digest, content)| (digest, Some(content)))?
-    } else {
-        (hash(site.repository.download_asset(upload.id).await?, &mut tokio::io::sink()).await?, None)
-    };
-    if upload.digest.as_ref().is_some_and(|told| *told != digest) {
-        return Err(damaged(upload).into());
+/// From the public address, which costs no quota. Like clusterctl, it turns to the API when that fails.
+pub(crate) async fn download_publicly(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
+    if !site.about.private
+        && let Ok(address) = upload.download_url.parse()
+        && let Ok(response) = site.repository.github.download_anonymously(address).await
+        && let Some(bytes) = as_listed(upload, response).await
+    {
+        return Ok(bytes);
     }
-    contents.digests.insert(upload.id, digest.clone());
-    upload.digest = Some(digest);
-    Ok(content)
+    download(site, upload).await
+}
+
+async fn download(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
+    let damaged = || Error::Unclear(format!("the download of {:?} is not what GitHub lists", upload.name));
+    Ok(as_listed(upload, site.repository.download_asset(upload.id).await?).await.ok_or_else(damaged)?)
+}
+
+async fn as_listed(upload: &Upload, response: reqwest::Response) -> Option<Bytes> {
+    let bytes = network::read_body(response, usize::try_from(upload.size).ok()?).await.ok()?;
+    let has_digest = upload.digest.as_ref().is_none_or(|digest| *digest == Digest::of(&bytes));
+    (has_digest && bytes.len() as u64 == upload.size).then_some(bytes)
 }
 
 /// Streams a download into `sink`, and returns its digest.
@@ -126,8 +144,4 @@ pub(super) fn finish(hasher: digest::Context) -> anyhow::Result<Digest> {
 
 pub(super) fn is_parsed(name: &str, size: u64) -> bool {
     Content::is_wanted(name) && size <= Content::MAX_SIZE
-}
-
-pub(super) fn damaged(upload: &Upload) -> Error {
-    Error::Unclear(format!("the download of {:?} is not what GitHub lists", upload.name))
 }

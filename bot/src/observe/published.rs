@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use bytes::Bytes;
 use futures_util::future::try_join_all;
 use jiff::SignedDuration;
 use undraft_policies::{
@@ -12,7 +11,7 @@ use undraft_policies::{
 use undraft_workflows::situation::{Release, Upload};
 
 use super::{Listing, files, look_up};
-use crate::{github, network, services::Site};
+use crate::{github, services::Site};
 
 /// One audit asks for the same list several times.
 const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
@@ -20,7 +19,8 @@ const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 /// Without the build and the tag's history, which no longer matter to anyone, and before [`look_up`].
 pub(crate) async fn facts(site: &Site<'_>, listing: &Listing, release: &Release) -> anyhow::Result<Facts> {
     let mut facts = Facts::new(release.tag.clone(), assets(site, release).await?);
-    let previous = release.tag.previous(listing.published().map(|other| &other.tag));
+    facts.tags = listing.published().map(|other| other.tag.clone()).collect();
+    let previous = release.tag.previous(&facts.tags);
     if let Some(previous) = listing.published().find(|other| Some(&other.tag) == previous) {
         facts.previous = Some((previous.tag.clone(), assets(site, previous).await?));
     }
@@ -38,29 +38,12 @@ pub(crate) async fn upload(site: &Site<'_>, release: &Release, name: &str) -> gi
     Ok(uploads(site, release).await?.into_iter().find(|upload| upload.finished && upload.name == name))
 }
 
-/// Like clusterctl, it turns to the API when the public address fails.
-pub(crate) async fn download(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
-    let whole = async |response| {
-        let bytes = network::read_body(response, usize::try_from(upload.size).ok()?).await.ok()?;
-        let is_listed = upload.digest.as_ref().is_none_or(|digest| *digest == Digest::of(&bytes));
-        (is_listed && bytes.len() as u64 == upload.size).then_some(bytes)
-    };
-    if !site.about.private
-        && let Ok(address) = upload.download_url.parse()
-        && let Ok(response) = site.repository.github.download_anonymously(address).await
-        && let Some(bytes) = whole(response).await
-    {
-        return Ok(bytes);
-    }
-    Ok(whole(site.repository.download_asset(upload.id).await?).await.ok_or_else(|| files::damaged(upload))?)
-}
-
 /// Nothing for a file that no gate looks into.
 pub(super) async fn content(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Option<(Digest, Arc<Content>)>> {
     if !upload.finished || !files::is_parsed(&upload.name, upload.size) {
         return Ok(None);
     }
-    site.services.contents.recall_or(upload, Box::pin(download(site, upload))).await.map(Some)
+    site.services.contents.recall_or(upload, Box::pin(files::download_publicly(site, upload))).await.map(Some)
 }
 
 async fn uploads(site: &Site<'_>, release: &Release) -> github::Result<Vec<Upload>> {

@@ -1,52 +1,11 @@
 //! `undraft audit`, against the simulator and without a token.
 
-use std::{fs, time::Duration};
-
 use undraft_policies::audit::{Audit, Outcome};
-use undraft_sim::{Consumer, Fault, MAINTAINER, Matching, Origin, ReleaseHandle, Repeat, Repository, Sim};
+use undraft_sim::{Consumer, Fault, MAINTAINER, Matching, Origin, Repeat, Repository};
 
-use crate::workspace::{Run, Workspace};
-
-pub(crate) struct World {
-    pub(crate) sim: Sim,
-    pub(crate) workspace: Workspace,
-    token: String,
-}
+use crate::world::{World, image};
 
 impl World {
-    pub(crate) fn new() -> Self {
-        Self { sim: Sim::start(), workspace: Workspace::new(), token: String::new() }
-    }
-
-    /// A tag with its image, and a draft with its files.
-    pub(crate) fn draft(&self, repository: &Repository, tag: &str) -> ReleaseHandle {
-        let image = format!("registry.k8s.io/pond/controller:{tag}");
-        self.workspace.release("out", &image);
-        self.sim.push_image(&image);
-        repository.push_tag(tag, "main");
-        let draft = repository.create_draft(tag);
-        for name in ["metadata.yaml", "infrastructure-components.yaml"] {
-            let text = fs::read_to_string(self.workspace.path("out").join(name)).unwrap();
-            draft.upload(name, text.replace("v1beta2", "v1beta1"));
-        }
-        draft
-    }
-
-    pub(crate) fn provider(&self, name: &str) -> Repository {
-        let repository = self.sim.add_repository_without_app(name);
-        self.draft(&repository, "v1.2.0").publish();
-        repository
-    }
-
-    /// Runs once the proxy has caught up.
-    pub(crate) fn undraft(&self, arguments: &str) -> Run {
-        self.sim.advance(Duration::from_hours(1));
-        let mut command = self.workspace.command(env!("CARGO_BIN_EXE_undraft"));
-        command.env("GITHUB_API_URL", self.sim.api_url()).env("GITHUB_TOKEN", &self.token);
-        command.env("GOPROXY", format!("{},direct", self.sim.go_proxy_url())).args(arguments.split_whitespace());
-        Run::of(command.args(self.sim.mirrors().iter().map(|(host, url)| format!("--mirror={host}={url}"))))
-    }
-
     fn audits(&self, arguments: &str) -> (i32, Vec<Audit>) {
         let run = self.undraft(&format!("audit --format json {arguments}"));
         (run.code, serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("no audits: {}", run.stderr)))
@@ -95,13 +54,18 @@ fn a_deleted_tag_is_still_on_the_proxy_under_its_major_version() {
 fn files_cost_no_quota() {
     let world = World::new();
     let repository = world.provider("frogs/pond");
+    repository.set_policy("build: {quiet_period: 0s}");
     for flavour in 0..80 {
         let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
         repository.release("v1.2.0").upload(&format!("cluster-template-{flavour}.yaml"), template);
     }
-    assert_eq!(world.audits("frogs/pond").0, 0);
-    // The simulator's pages hold 10 assets, and GitHub's 100.
-    assert!(world.sim.requests().iter().filter(|request| request.counted).count() <= 15);
+    for command in ["audit", "verify --tag v1.2.0", "init --output -"] {
+        let before = world.sim.requests().len();
+        let run = world.undraft(&format!("{command} frogs/pond"));
+        assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
+        // The simulator's pages hold 10 assets, and GitHub's 100.
+        assert!(world.sim.requests()[before..].iter().filter(|request| request.counted).count() <= 15, "{command}");
+    }
 }
 
 #[test]
@@ -139,6 +103,25 @@ fn the_repository_s_policy_is_used() {
 }
 
 #[test]
+fn an_older_series_need_not_list_the_one_before_it() {
+    let world = World::new();
+    let repository = world.provider("frogs/pond");
+    world.draft(&repository, "v1.1.0").publish();
+    repository.push_tag("v1.0.0", "main");
+    world.sim.push_image(&image("v1.0.0"));
+    world.workspace.release("out", &image("v1.0.0"));
+    let read = |name: &str| std::fs::read_to_string(world.workspace.path("out").join(name)).unwrap();
+    let oldest = repository.create_draft("v1.0.0");
+    oldest.upload("metadata.yaml", read("metadata.yaml").replace("minor: 1", "minor: 0"));
+    oldest.upload("infrastructure-components.yaml", read("infrastructure-components.yaml")).publish();
+
+    for arguments in ["audit frogs/pond", "bundle frogs/pond --tag v1.1.0 --name pond --namespace pond"] {
+        let run = world.undraft(arguments);
+        assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
+    }
+}
+
+#[test]
 fn a_service_that_does_not_answer_is_neither_a_pass_nor_a_failure() {
     for (fault, matching) in [
         (Fault::Outage, Matching::any().on(Origin::GoProxy)),
@@ -162,6 +145,8 @@ fn a_private_repository_is_read_with_the_token_and_kept_from_the_proxy() {
 }
 
 mod corpus {
+    use std::fs;
+
     use super::*;
     use crate::workspace::corpus;
 

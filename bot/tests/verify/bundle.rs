@@ -5,7 +5,7 @@ use std::fs;
 use base64::{Engine, prelude::BASE64_STANDARD};
 use undraft_policies::Digest;
 
-use crate::{audit::World, workspace::Workspace};
+use crate::{workspace::Workspace, world::World};
 
 const COMPONENTS: &str = "out/infrastructure-components.yaml";
 pub(crate) const BUNDLE: &str = "bundle --dir out --tag v1.2.0 --name pond --namespace pond-system --offline";
@@ -90,6 +90,21 @@ fn a_release_that_fails_or_cannot_fit_is_refused() {
 }
 
 #[test]
+fn nothing_is_written_until_the_images_are_found_and_the_push_is_done() {
+    let world = World::new();
+    let image = "registry.k8s.io/pond/controller:v1.2.0";
+    world.workspace.release("out", image);
+    world.workspace.write("policy.yaml", "assets: {exempt: ['*']}");
+    let bundle = BUNDLE.replace("--offline", "--policy policy.yaml --provider p.yaml --images images");
+    assert_eq!(world.undraft(&bundle).code, 3);
+
+    world.sim.push_image(image);
+    let run = world.undraft(&format!("{bundle} --push registry.k8s.io/pond/controller"));
+    assert!(run.code == 2 && run.stderr.contains("cannot push"), "{}", run.stderr);
+    assert!(!world.workspace.path("p.yaml").exists() && !world.workspace.path("images").exists());
+}
+
+#[test]
 fn one_of_several_providers_is_chosen_by_its_type() {
     let workspace = Workspace::new();
     fs::copy(workspace.path(COMPONENTS), workspace.path("out/runtime-extension-components.yaml")).unwrap();
@@ -131,6 +146,15 @@ fn what_would_break_an_upgrade_is_found_in_a_folder_of_config_maps() {
         edit(&workspace, file, from, to);
         assert_eq!(findings(&workspace).first().map(String::as_str), Some(code), "{to}");
     }
+}
+
+#[test]
+fn providers_that_happen_to_share_a_version_keep_their_own_metadata() {
+    let workspace = config_maps(&["v1.2.0"]);
+    workspace.write("maps/water.yaml", &workspace.undraft(&BUNDLE.replace("name pond", "name water")).stdout);
+    assert_eq!(findings(&workspace), [""; 0]);
+    edit(&workspace, "maps/water.yaml", "minor: 2,", "minor: 0,");
+    assert_eq!(findings(&workspace), ["metadata.series-missing"]);
 }
 
 #[test]

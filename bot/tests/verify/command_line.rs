@@ -22,6 +22,25 @@ fn every_fault_is_reported_in_one_run() {
 }
 
 #[test]
+fn a_sidecars_version_is_not_taken_for_the_previous_releases() {
+    let workspace = Workspace::new();
+    let sidecar = "registry.test/pond/controller:v1.1.0\n      - name: proxy\n        image: other.test/proxy:v1.3.0";
+    workspace.release("old", sidecar);
+    assert!(workspace.undraft("verify --dir out --tag v1.4.0 --offline --previous old").stdout.contains("from v1.1.0"));
+}
+
+#[test]
+fn promote_refuses_a_policy_whose_images_take_another_route() {
+    let workspace = Workspace::new();
+    workspace.write("images.yaml", "");
+    workspace.write("manifest.yaml", "registries: [{name: a.test/staging, src: true}, {name: a.test/pond}]");
+    workspace.write("policy.yaml", "images: [{name: a.test/lake/controller}]");
+    let run =
+        workspace.undraft("promote --tag v1.2.0 --images images.yaml --manifest manifest.yaml --policy policy.yaml");
+    assert!(run.code == 2 && run.stderr.contains("is under a.test/pond"), "{}", run.stderr);
+}
+
+#[test]
 fn json_and_markdown_carry_the_same_report() {
     let workspace = Workspace::new();
     assert_eq!(workspace.report("--offline").images, [IMAGE]);

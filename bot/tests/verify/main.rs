@@ -12,3 +12,4 @@ mod real_bundles;
 mod real_registry;
 mod registry_answers;
 mod workspace;
+mod world;
