@@ -8,6 +8,8 @@ use serde::Deserialize;
 use undraft_policies::RepositoryName;
 use url::Url;
 
+use crate::config::read_secret;
+
 const WELL_KNOWN: [&str; 13] = [
     "registry.k8s.io",
     "k8s.gcr.io",
@@ -98,10 +100,7 @@ impl Credentials {
         );
         let password = match (&self.password, &self.password_file) {
             (Some(password), None) => password.clone(),
-            (None, Some(path)) => {
-                let text = std::fs::read_to_string(path).with_context(|| format!("cannot read {}", path.display()))?;
-                text.trim_end().into()
-            }
+            (None, Some(path)) => read_secret("password_file", Some(path))?,
             _ => bail!("give either `password` or `password_file`"),
         };
         Ok(Login { username: self.username.clone(), password })

@@ -163,6 +163,9 @@ impl Registries {
                 return Ok(reference.digest().cloned().unwrap_or(stated));
             }
             // Older registries do not state it, and a proxy's login page is a 200 too.
+            if let Some(digest) = reference.digest() {
+                return self.manifest(reference, digest).await.map(|_| digest.clone());
+            }
             let bytes = body(self.request(Method::GET, reference, &path).await?, manifests::MAX_SIZE).await?;
             manifests::parse::<manifests::Manifest>(&bytes).map(|_| Digest::of(&bytes))
         };

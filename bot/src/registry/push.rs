@@ -105,11 +105,32 @@ impl Registries {
 fn is_absence(error: &OciDistributionError) -> bool {
     match error {
         OciDistributionError::RegistryError { envelope, .. } => {
-            envelope.errors.iter().all(|error| error.code != OciErrorCode::Toomanyrequests)
+            use OciErrorCode::{Denied, ManifestUnknown, NameUnknown, NotFound, Unauthorized};
+            let mut codes = envelope.errors.iter().map(|error| &error.code);
+            codes.any(|code| matches!(code, ManifestUnknown | NameUnknown | NotFound | Denied | Unauthorized))
         }
         OciDistributionError::UnauthorizedError { .. }
         | OciDistributionError::ImageManifestNotFoundError(_)
         | OciDistributionError::ServerError { code: 404, .. } => true,
         _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_tag_is_free_only_when_the_registry_says_so() {
+        for (code, is_free) in [("MANIFEST_UNKNOWN", true), ("TOOMANYREQUESTS", false), ("MANIFEST_INVALID", false)] {
+            let envelope = serde_json::from_value(json!({"errors": [{"code": code}]})).unwrap();
+            assert_eq!(
+                is_absence(&OciDistributionError::RegistryError { envelope, url: String::new() }),
+                is_free,
+                "{code}"
+            );
+        }
     }
 }

@@ -27,9 +27,10 @@ struct Bench {
 async fn bench(answer: fn(&Request) -> Response) -> Bench {
     let (seconds, requests) = (Arc::new(AtomicI64::new(0)), Arc::new(AtomicUsize::new(0)));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let mirror = format!("http://{}", listener.local_addr().unwrap());
     let config = json!({
         "allow": [],
-        "mirrors": {"registry.test": format!("http://{}", listener.local_addr().unwrap())},
+        "mirrors": {"registry.test": mirror, "ghcr.io": mirror},
         "credentials": {"registry.test": {"username": "frog", "password": "secret", "repositories": ["Pond"]}},
     });
     let (now, counter) = (Arc::clone(&seconds), Arc::clone(&requests));
@@ -118,5 +119,21 @@ async fn a_referrer_counts_as_signed_and_an_outage_is_not_absence() {
 
     assert_eq!(is_signed(|request| referrers(request, index(1))).await, Fact::Present(()));
     assert_eq!(is_signed(|request| referrers(request, index(0))).await, Fact::Absent);
+    assert_eq!(is_signed(|request| referrers(request, StatusCode::NOT_ACCEPTABLE)).await, Fact::Absent);
     assert!(matches!(is_signed(|request| referrers(request, StatusCode::BAD_GATEWAY)).await, Fact::Unknown(_)));
+}
+
+#[tokio::test]
+async fn a_refusal_after_the_image_was_found_is_not_absence() {
+    let refusing =
+        |request: &Request| if request.method() == "HEAD" { found() } else { StatusCode::FORBIDDEN.into_response() };
+    let image = bench(refusing).await.registries.image(&"ghcr.io/pond/controller:v1".parse().unwrap()).await;
+    assert!(matches!(image, Fact::Unknown(reason) if reason.contains("refused access")));
+}
+
+#[tokio::test]
+async fn another_manifest_does_not_pass_for_a_pinned_one() {
+    let Bench { registries, .. } = bench(|_| r#"{"schemaVersion": 2, "manifests": []}"#.into_response()).await;
+    let digest = registries.digest(&image().with_digest(&Digest::of(b"index"))).await;
+    assert!(matches!(digest, Fact::Unknown(reason) if reason.contains("has another digest")));
 }

@@ -64,7 +64,20 @@ struct Grant {
 struct Request<'a> {
     method: Method,
     reference: &'a ImageReference,
+    is_for_referrers: bool,
     start: Url,
+}
+
+impl Request<'_> {
+    /// A `GET` follows a `HEAD` that found the image, so its refusal does not mean that the image is missing.
+    fn refusal(&self, door: &Door) -> Miss {
+        let may_be_missing = self.method == Method::HEAD || self.is_for_referrers;
+        if may_be_missing && door.is_first && self.reference.registry_hides_absence() {
+            return Miss::Absent;
+        }
+        let host = self.reference.registry();
+        format!("`{host}` refused access, so it is missing or private, or the credentials are wrong").into()
+    }
 }
 
 impl Registries {
@@ -75,7 +88,7 @@ impl Registries {
         if let Some(pause) = self.shared.pauses.get(host).filter(|pause| self.shared.clock.now() < pause.until) {
             return Err(pause.reason.into());
         }
-        let request = Request { method, reference, start };
+        let request = Request { method, reference, is_for_referrers: path.starts_with("referrers/"), start };
         let (mut url, mut is_first) = (request.start.clone(), true);
         for _ in 0..MAX_HOPS {
             is_first &= url.origin() == request.start.origin();
@@ -85,12 +98,26 @@ impl Registries {
             match response.status() {
                 StatusCode::OK => return Ok(response),
                 StatusCode::NOT_FOUND => return Err(Miss::Absent),
-                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Err(refusal(reference, &door)),
+                // Some registries without that API say so this way. See `fetchReferrers` in go-containerregistry.
+                StatusCode::BAD_REQUEST | StatusCode::NOT_ACCEPTABLE if request.is_for_referrers => {
+                    return Err(Miss::Absent);
+                }
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Err(request.refusal(&door)),
                 status if status.is_redirection() => url = self.redirect(&request, &response).await?,
                 _ => return Err(self.failure(host, &format!("`{host}`"), &response)),
             }
         }
         Err(format!("`{host}` redirects more than {MAX_HOPS} times").into())
+    }
+
+    /// Whether a registry is at this host, with no image to ask about. Asking for a login is an answer too.
+    pub(crate) async fn ping(&self, host: &str) -> Result<(), String> {
+        let url = hosts::address(&self.shared.config, host, "/v2/")?;
+        match send(host, self.shared.http.get(url)).await?.status() {
+            StatusCode::OK | StatusCode::UNAUTHORIZED => Ok(()),
+            status if status.is_redirection() => Ok(()),
+            status => Err(format!("`{host}` answered {status}")),
+        }
     }
 
     /// Sends the request to one server, and once more if that asks for a token that we did not just get.
@@ -105,7 +132,8 @@ impl Registries {
             if let Some(pass) = &pass {
                 builder = builder.header(header::AUTHORIZATION, &pass.authorization);
             }
-            let response = send(request, builder.header(header::ACCEPT, MANIFEST_TYPES.join(", "))).await?;
+            let builder = builder.header(header::ACCEPT, MANIFEST_TYPES.join(", "));
+            let response = send(request.reference.registry(), builder).await?;
             if !matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
                 return Ok(response);
             }
@@ -149,7 +177,7 @@ impl Registries {
                     (Ok(None), Some(_)) => self.grant(request, door, &realm, None).await,
                     (grant, _) => grant,
                 };
-                grant?.ok_or_else(|| refusal(request.reference, door))?
+                grant?.ok_or_else(|| request.refusal(door))?
             }
         };
         let mut authorization =
@@ -173,7 +201,7 @@ impl Registries {
         if let Some(basic) = basic {
             builder = builder.header(header::AUTHORIZATION, basic);
         }
-        let response = send(request, builder).await?;
+        let response = send(host, builder).await?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Ok(None),
@@ -228,20 +256,11 @@ pub(super) async fn body(response: Response, limit: usize) -> Answer<Bytes> {
     network::read_body(response, limit).await.map_err(|error| error.to_string().into())
 }
 
-async fn send(request: &Request<'_>, builder: RequestBuilder) -> Answer<Response> {
-    let unanswered =
-        |error| format!("`{}` did not answer ({})", request.reference.registry(), network::describe(error));
-    Ok(builder.timeout(TIMEOUT).send().await.map_err(unanswered)?)
+async fn send(host: &str, builder: RequestBuilder) -> Result<Response, String> {
+    let unanswered = |error| format!("`{host}` did not answer ({})", network::describe(error));
+    builder.timeout(TIMEOUT).send().await.map_err(unanswered)
 }
 
 fn basic(Login { username, password }: &Login) -> String {
     format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{}", password.expose_secret())))
-}
-
-fn refusal(reference: &ImageReference, door: &Door) -> Miss {
-    if door.is_first && reference.registry_hides_absence() {
-        return Miss::Absent;
-    }
-    format!("`{}` refused access, so it is missing or private, or the credentials are wrong", reference.registry())
-        .into()
 }
