@@ -12,6 +12,7 @@ use crate::network;
 #[derive(Clone, Deserialize)]
 pub(crate) struct Settings {
     pub(crate) slug: String,
+    pub(crate) html_url: String,
     pub(crate) permissions: BTreeMap<String, String>,
     pub(crate) events: Vec<String>,
 }

@@ -6,6 +6,7 @@ use http::Method;
 use secrecy::SecretString;
 use serde::Deserialize;
 use serde_json::{Value, json};
+use undraft_policies::Policy;
 
 use super::{Connection, GitHub};
 
@@ -31,8 +32,8 @@ pub(crate) const OPTIONAL: &[Permission] = &[
     Permission {
         name: "workflows",
         level: "write",
-        purpose: "Tag or release a commit whose workflow files differ from the default branch's, which GitHub may \
-                  otherwise refuse. It also allows editing workflows, which undraft never does",
+        purpose: "Needed for tag-last. Without it GitHub may also refuse to tag or release a commit whose workflow \
+                  files differ from the default branch's. It allows editing workflows, which undraft never does",
     },
     Permission { name: "members", level: "read", purpose: "Let a policy name teams as approvers" },
 ];
@@ -56,6 +57,11 @@ pub(crate) const REPOSITORY_EVENTS: &[&str] = &[
 /// The events to subscribe to. Those about installations arrive unasked.
 pub(crate) fn events() -> impl Iterator<Item = &'static str> {
     REPOSITORY_EVENTS.iter().copied().chain(["repository"])
+}
+
+/// The optional permissions without which a tag-last release does not start.
+pub(crate) fn for_tag_last(policy: &Policy) -> impl Iterator<Item = &'static str> {
+    ["workflows"].into_iter().chain(policy.build.workflow.is_some().then_some("actions"))
 }
 
 impl Permission {

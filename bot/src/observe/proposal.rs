@@ -14,7 +14,7 @@ use undraft_workflows::{
 
 use super::Listing;
 use crate::{
-    github::{Pull, Repository, Result},
+    github::{Pull, Repository, Result, manifest},
     services::Site,
 };
 
@@ -116,7 +116,7 @@ async fn tag_last(
         Some(app) => app.installation_on(&about.name).await?,
         None => None,
     };
-    let needed = ["workflows"].into_iter().chain(policy.build.workflow.is_some().then_some("actions"));
+    let needed = manifest::for_tag_last(policy);
     let is_granted = |permission| installation.as_ref().is_some_and(|installation| installation.may_write(permission));
     let staging_head = repository.branch(&tag.fill(&policy.build.staging_branch)).await?;
     let is_ours = |head: &CommitSha| {

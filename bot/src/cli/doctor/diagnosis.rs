@@ -51,8 +51,12 @@ impl Diagnosis {
         Self { health: Health::Fail, ..Self::warn(subject, found, fix) }
     }
 
-    pub(super) fn unanswered(subject: &'static str, error: &github::Error) -> Self {
-        Self::fail(subject, error.to_string(), "Run this again. If it lasts, look at GitHub's status page.")
+    pub(super) fn unanswered(subject: &'static str, what: &str, error: &github::Error) -> Self {
+        Self::fail(
+            subject,
+            format!("cannot read {what}: {error}"),
+            "Run this again. If it lasts, look at GitHub's status page.",
+        )
     }
 }
 
@@ -96,7 +100,7 @@ pub(super) fn key(id: u64, settings: &github::Result<Settings>) -> Diagnosis {
             error.to_string(),
             "Compare `github.app_id` with the App's settings, and generate a new private key there if this one was deleted.",
         ),
-        Err(error) => Diagnosis::unanswered("key", error),
+        Err(error) => Diagnosis::unanswered("key", "the App's settings", error),
     }
 }
 
@@ -127,7 +131,7 @@ pub(super) fn deliveries(attempts: &github::Result<Vec<Attempt>>) -> Diagnosis {
     let attempts = match attempts {
         Ok(attempts) => attempts.as_slice(),
         Err(error) if error.is_missing() => &[],
-        Err(error) => return Diagnosis::unanswered("webhooks", error),
+        Err(error) => return Diagnosis::unanswered("webhooks", "the latest deliveries", error),
     };
     let has_failed = |attempt: &&Attempt| !(200..300).contains(&attempt.status_code);
     let (failed, all) = (attempts.iter().filter(has_failed).count(), attempts.len());
@@ -183,9 +187,8 @@ pub(super) fn policy(
     };
     let names_teams = policy.owners.approvers.iter().chain(&policy.owners.reviewers).any(|owner| owner.contains('/'));
     let is_needed = |permission: &str| match permission {
-        "actions" => policy.flow == Flow::TagLast,
         "members" => names_teams,
-        _ => false,
+        _ => policy.flow == Flow::TagLast && manifest::for_tag_last(policy).any(|needed| needed == permission),
     };
     match manifest::OPTIONAL.iter().find(|one| is_needed(one.name) && !one.is_in(&installation.permissions)) {
         None => Diagnosis::ok("policy", format!("{name} has a valid one")),

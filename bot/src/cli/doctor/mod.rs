@@ -2,10 +2,7 @@
 
 mod diagnosis;
 
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    path::PathBuf,
-};
+use std::{collections::BTreeMap, path::PathBuf};
 
 use secrecy::ExposeSecret;
 use undraft_policies::{Fact, ImageReference, Policy, policy};
@@ -15,7 +12,7 @@ use super::{Exit, terminal};
 use crate::{
     Clock, Config,
     config::read_secret,
-    github::{About, App, Installation, Repository},
+    github::{self, About, App, Installation, Repository},
     registry::Registries,
     services::Services,
     store::Store,
@@ -38,8 +35,8 @@ pub(super) struct Arguments {
 #[derive(Default)]
 struct Examination {
     counts: BTreeMap<Health, usize>,
-    /// By host: an image to ask it about, and the client that the bot would use.
-    registries: BTreeMap<String, (ImageReference, Registries)>,
+    /// By host: if a policy names an image there, that image and the client that the bot would use for it.
+    registries: BTreeMap<String, Option<(ImageReference, Registries)>>,
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
@@ -118,10 +115,10 @@ impl Examination {
 
         let installations = match app.installations().await {
             Ok(installations) => installations,
-            Err(error) => return self.note(&Diagnosis::unanswered("installation", &error)),
+            Err(error) => return self.note(&Diagnosis::unanswered("installation", "the installations", &error)),
         };
         if installations.is_empty() {
-            let fix = format!("Install it at {}apps/{}/installations/new", config.github.website(), settings.slug);
+            let fix = format!("Install it at {}/installations/new", settings.html_url);
             self.note(&Diagnosis::warn("installation", "the App is not installed anywhere", fix))?;
         }
         for installation in &installations {
@@ -142,19 +139,30 @@ impl Examination {
     ) -> anyhow::Result<()> {
         let repositories = match app.repositories(installation.id).await {
             Ok(repositories) => repositories,
-            Err(error) => return self.note(&Diagnosis::unanswered("policy", &error)),
+            Err(error) => {
+                let what = format!("the repositories of {}", installation.account);
+                return self.note(&Diagnosis::unanswered("policy", &what, &error));
+            }
         };
         for About { name, .. } in repositories.iter().filter(|about| !about.archived) {
             let text = match Repository::by_name(app.client(installation.id)?, name).file(policy::PATH).await {
                 Ok(text) => text,
-                Err(error) => return self.note(&Diagnosis::unanswered("policy", &error)),
+                Err(error) => {
+                    self.note(&Diagnosis::unanswered("policy", &format!("that of {name}"), &error))?;
+                    // A refusal is about this repository, and anything else would meet the next one too.
+                    if matches!(error, github::Error::Refused { .. }) {
+                        continue;
+                    }
+                    break;
+                }
             };
             let policy = text.map(|text| Policy::parse(&text));
             self.note(&diagnosis::policy(name, policy.as_ref(), installation))?;
             let Some(Ok(policy)) = policy else { continue };
             let names = policy.images.iter().map(|image| &image.name).chain(policy.charts.iter().map(|one| &one.name));
             for image in names.filter_map(|name| probe(name.trim_start_matches("oci://"))) {
-                self.registries.insert(image.registry().into(), (image, services.registries.for_repository(name)));
+                let client = services.registries.for_repository(name);
+                self.registries.insert(image.registry().into(), Some((image, client)));
             }
         }
         Ok(())
@@ -162,15 +170,21 @@ impl Examination {
 
     /// Asks the registries that a policy or the configuration names, and no others.
     async fn probe_registries(&mut self, config: &Config, services: &Services) -> anyhow::Result<()> {
-        let named: BTreeSet<_> = config.registries.mirrors.keys().chain(config.registries.credentials.keys()).collect();
         let mut registries = std::mem::take(&mut self.registries);
-        for image in named.into_iter().filter_map(|host| probe(&format!("{host}/library/undraft"))) {
-            registries.entry(image.registry().into()).or_insert((image, services.registries.clone()));
+        for host in config.registries.mirrors.keys().chain(config.registries.credentials.keys()) {
+            registries.entry(host.clone()).or_default();
         }
-        for (host, (image, client)) in registries {
-            self.note(&match client.digest(&image).await {
-                Fact::Present(_) | Fact::Absent => Diagnosis::ok("registry", format!("{host} answers")),
-                Fact::Unknown(reason) => Diagnosis::fail(
+        for (host, named) in registries {
+            let answer = match named {
+                Some((image, client)) => match client.digest(&image).await {
+                    Fact::Present(_) | Fact::Absent => Ok(()),
+                    Fact::Unknown(reason) => Err(reason),
+                },
+                None => services.registries.ping(&host).await,
+            };
+            self.note(&match answer {
+                Ok(()) => Diagnosis::ok("registry", format!("{host} answers")),
+                Err(reason) => Diagnosis::fail(
                     "registry",
                     format!("{host}: {reason}"),
                     "Check the network, and `registries.allow`, `registries.mirrors` and `registries.credentials`.",

@@ -210,7 +210,7 @@ fn from_an_empty_folder_to_a_published_release() {
     browser.sees("Not found");
     browser.inspect("missing");
 
-    // The simulator sends no event for a change of visibility, and a new repository starts the same sweep.
+    // Once the new repository shows, the bot has listed both.
     shell.repository.make_private();
     shell.sim.add_repository("example/another");
     browser.open(&server.url);

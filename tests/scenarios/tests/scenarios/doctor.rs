@@ -25,7 +25,9 @@ fn it_runs_beside_the_server_and_notices_a_changed_secret() {
     shell.sim.post_webhooks_to(&format!("{}/webhook", server.url));
     let says = |text: &str| shell.undraft(DOCTOR).stdout.contains(text);
     server.eventually("a delivery", seconds(30), || says("the latest arrived"));
-    shell.undraft(DOCTOR).ends(0, &["ok  database      it answers", "registry.k8s.io answers", "has a valid one"]);
+    shell
+        .undraft(DOCTOR)
+        .ends(0, &["ok  database      it answers", "registry.k8s.io answers", "has a valid one", " 0 to look at"]);
 
     shell.sim.set_webhook_secret("another");
     shell.repository.commit("main", &[("README.md", "")]);
@@ -38,6 +40,8 @@ fn each_fault_comes_with_its_fix() {
     shell.sim.add_repository("example/typo").set_policy("publsh: auto");
     shell.sim.add_repository("example/teams").set_policy("owners: {approvers: [example/leads]}");
     shell.sim.installation("example").withdraw("members");
+    shell.sim.add_repository("example/last").set_policy("flow: tag-last");
+    shell.sim.add_repository("example/large").set_policy(&"#".repeat(5 << 20));
     shell.sim.add_repository("elsewhere/provider");
     shell.sim.installation("elsewhere").withdraw("checks");
     shell.sim.inject(Fault::RegistryError, Matching::request("HEAD", "/example/controller/"), Repeat::Once);
@@ -46,11 +50,25 @@ fn each_fault_comes_with_its_fix() {
         &[
             "example/typo, line 1:",
             "example/teams needs the permission `members: read`",
+            "example/last needs the permission `workflows: write`",
+            "cannot read that of example/large",
             "elsewhere has not granted `checks: write`",
             "fail  registry      registry.k8s.io",
-            "5 failing",
+            "7 failing",
         ],
     );
+}
+
+#[test]
+fn a_registry_that_wants_a_login_for_everything_is_healthy() {
+    let shell = installed();
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let mirror = format!("registries.mirrors.\"private.test\" = \"http://{}\"\n", listener.local_addr().unwrap());
+    let refusing = axum::Router::new().fallback(async || axum::http::StatusCode::UNAUTHORIZED);
+    runtime.spawn(axum::serve(listener, refusing).into_future());
+    write_config(&shell.sim, &shell.path(""), &mirror);
+    shell.undraft(DOCTOR).ends(1, &["ok  registry      private.test answers"]);
 }
 
 #[test]

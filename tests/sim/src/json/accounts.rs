@@ -8,7 +8,7 @@ use crate::world::accounts::{Installation, default_permissions};
 use crate::world::repository::{DEFAULT_BRANCH, Role, Ruleset};
 use crate::world::{APP_CLIENT_ID, APP_ID, APP_LOGIN, APP_SLUG, RepoKey, World};
 
-const EVENTS: [&str; 11] = [
+const EVENTS: [&str; 13] = [
     "check_run",
     "create",
     "delete",
@@ -19,6 +19,8 @@ const EVENTS: [&str; 11] = [
     "pull_request_review_comment",
     "push",
     "release",
+    "repository",
+    "status",
     "workflow_run",
 ];
 

@@ -92,6 +92,7 @@ impl Repository {
 
     pub fn make_private(&self) {
         self.world().repos[self.key].is_private = true;
+        self.announce(json!({"action": "privatized"}));
     }
 
     pub fn disable_issues(&self) {
