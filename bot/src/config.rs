@@ -126,8 +126,7 @@ impl Config {
         let mut sources = config::Config::builder();
         let saved = Some(Self::folder(file)?.join(APP_FILE)).filter(|saved| saved.exists());
         for file in saved.as_deref().into_iter().chain(file) {
-            let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-            sources = sources.add_source(config::File::from_str(&text, config::FileFormat::Toml));
+            sources = sources.add_source(read_toml(file)?);
         }
         let variables =
             std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
@@ -157,8 +156,9 @@ impl Config {
 impl GitHubConfig {
     /// `api.github.com` belongs to `github.com`, and an Enterprise Server's API is a path on its site.
     pub(crate) fn website(&self) -> Url {
-        let derived = || self.api_url.origin().ascii_serialization().replacen("://api.", "://", 1).parse().ok();
-        self.web_url.clone().or_else(derived).unwrap_or_else(|| self.api_url.clone())
+        let origin = self.api_url.origin().ascii_serialization();
+        let site = if self.api_url.path() == "/" { origin.replacen("://api.", "://", 1) } else { origin };
+        self.web_url.clone().or_else(|| site.parse().ok()).unwrap_or_else(|| self.api_url.clone())
     }
 
     pub(crate) fn admits(&self, account: &str) -> bool {
@@ -179,6 +179,17 @@ impl Grant {
     }
 }
 
+fn read_toml(file: &Path) -> anyhow::Result<config::Config> {
+    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let source = config::File::from_str(&text, config::FileFormat::Toml);
+    config::Config::builder().add_source(source).build().map_err(|error| {
+        // The parser also quotes the line, after a bar, and the line may hold a password.
+        let complaint = error.to_string();
+        let unquoted: Vec<_> = complaint.lines().filter(|line| !line.contains(" |")).collect();
+        anyhow::anyhow!("cannot use {}: {}", file.display(), unquoted.join(": "))
+    })
+}
+
 /// Reads the file that the key `key` names.
 pub(crate) fn read_secret(key: &str, path: Option<&Path>) -> anyhow::Result<SecretString> {
     let path = path.with_context(|| format!("`{key}` is not set"))?;
@@ -186,4 +197,32 @@ pub(crate) fn read_secret(key: &str, path: Option<&Path>) -> anyhow::Result<Secr
     let secret = text.trim_start_matches('\u{feff}').trim();
     anyhow::ensure!(!secret.is_empty(), "`{key}`, {}, is empty", path.display());
     Ok(secret.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_syntax_error_names_its_file_and_line_and_quotes_no_password() {
+        let folder = tempfile::tempdir().unwrap();
+        let saved = folder.path().join(APP_FILE);
+        std::fs::write(&saved, "\ndatabase = \"postgres://frog:sesame@localhost/undraft\n").unwrap();
+        let error = format!("{:#}", Config::load(Some(&folder.path().join("undraft.toml"))).unwrap_err());
+        assert!(error.starts_with(&format!("cannot use {}: TOML parse error at line 2", saved.display())), "{error}");
+        assert!(!error.contains("sesame"), "{error}");
+    }
+
+    #[test]
+    fn the_website_follows_from_the_api() {
+        for (api, site) in [
+            ("https://api.github.com", "https://github.com/"),
+            ("https://api.example.test/api/v3", "https://api.example.test/"),
+        ] {
+            assert_eq!(
+                GitHubConfig { api_url: api.parse().unwrap(), ..GitHubConfig::default() }.website().as_str(),
+                site
+            );
+        }
+    }
 }
