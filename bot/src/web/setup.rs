@@ -203,9 +203,15 @@ async fn review(
 }
 
 async fn finish(State(setup): State<Arc<Setup>>, Query(fields): Query<Fields>) -> Result<Response, Notice> {
+    // A handler is dropped when its browser leaves, and GitHub would not hand the key over again.
+    let saving = tokio::spawn(async move { redeem(&setup, &fields).await });
+    saving.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+async fn redeem(setup: &Setup, fields: &Fields) -> Result<Response, Notice> {
     let _turn = setup.saving.lock().await;
-    setup.admit(&setup.state, field(&fields, "state"))?;
-    let app = manifest::redeem(&setup.connection, field(&fields, "code")).await.map_err(|error| {
+    setup.admit(&setup.state, field(fields, "state"))?;
+    let app = manifest::redeem(&setup.connection, field(fields, "code")).await.map_err(|error| {
         let text = format!("{error:#}. Reload this page to try again, or begin anew from the setup link");
         Notice::new(StatusCode::BAD_GATEWAY, "GitHub did not hand the App over", &text)
     })?;
