@@ -127,11 +127,6 @@ impl<'a> Pass<'a> {
         for tag in baseline.unfinished(&self.site.policy, &releases) {
             found.extend(self.site.repository.commit_of(tags, &tag).await?.map(|commit| (tag, commit, Origin::Tag)));
         }
-        // A policy that comes back after it was removed must not pick up where it left off.
-        for record in self.records.values_mut().filter(|record| record.is_open()) {
-            (record.history, record.decisions.approval, record.looked) = (History::Release, None, None);
-        }
-        self.ledger.early.values_mut().for_each(|decisions| decisions.approval = None);
         let known = self.engine.store.all_records(self.claim.about.id).await?;
         for (tag, commit, origin) in found.into_iter().filter(|(tag, ..)| !known.contains_key(tag)) {
             self.records.insert(tag.clone(), Record::inherited(tag, commit, origin, now));
@@ -170,6 +165,12 @@ impl<'a> Pass<'a> {
         if self.ledger.baseline.is_some() {
             // "Not found" is also what a repository that we may no longer see answers.
             self.site.repository.about().await?;
+            // Nothing is in flight any more, and a policy that comes back must not pick up where it left off.
+            for record in self.records.values_mut().filter(|record| record.is_open()) {
+                (record.history, record.decisions.approval, record.looked) = (History::Release, None, None);
+            }
+            self.ledger.early.values_mut().for_each(|decisions| decisions.approval = None);
+            self.engine.store.save(self.claim, &self.ledger, &self.records.values().collect::<Vec<_>>()).await?;
         }
         (self.ledger.baseline, self.ledger.policy, self.ledger.audit) = (None, None, None);
         self.wake = self.site.now() + WITHOUT_POLICY;
