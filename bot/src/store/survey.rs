@@ -1,8 +1,10 @@
-//! Reads across all repositories, for the dashboard, the metrics and `undraft doctor`.
+//! Reads across all repositories, for the dashboard, the metrics and `undraft doctor`. A row that does not parse is
+//! left out of them, so that it stays its own repository's trouble.
 
 use std::{collections::BTreeMap, path::Path, time::Duration};
 
 use anyhow::Context;
+use serde::de::DeserializeOwned;
 use sqlx::any::AnyPoolOptions;
 use undraft_workflows::{Ledger, Record};
 
@@ -19,9 +21,9 @@ pub(crate) struct Known {
 }
 
 impl Known {
-    /// A parked repository may have turned private unseen. An archived one is still listed by the sweep.
+    /// A parked repository may have turned private unseen.
     pub(crate) fn is_public(&self) -> bool {
-        !self.about.private && (self.parked.is_none() || self.about.archived)
+        !self.about.private && self.parked.is_none()
     }
 }
 
@@ -50,14 +52,14 @@ impl Store {
 
     /// By id.
     pub(crate) async fn known_repositories(&self) -> anyhow::Result<BTreeMap<u64, Known>> {
-        let query = sqlx::query_as("SELECT about, COALESCE(parked, ''), COALESCE(trouble, '') FROM repositories");
-        let rows: Vec<(String, String, String)> = query.fetch_all(&self.pool).await?;
+        let query = sqlx::query_as("SELECT id, about, COALESCE(parked, ''), COALESCE(trouble, '') FROM repositories");
+        let rows: Vec<(i64, String, String, String)> = query.fetch_all(&self.pool).await?;
         let said = |text: String| Some(text).filter(|text| !text.is_empty());
-        let known = rows.into_iter().map(|(about, parked, trouble)| {
-            let about: About = decode(&about)?;
-            Ok((about.id, Known { about, parked: said(parked), trouble: said(trouble) }))
+        let known = rows.into_iter().filter_map(|(id, about, parked, trouble)| {
+            let (id, about) = readable(id, &about)?;
+            Some((id, Known { about, parked: said(parked), trouble: said(trouble) }))
         });
-        known.collect()
+        Ok(known.collect())
     }
 
     pub(crate) async fn ledger(&self, repository: u64) -> anyhow::Result<Ledger> {
@@ -87,6 +89,11 @@ impl Store {
 
     async fn releases(&self, query: &'static str) -> anyhow::Result<Vec<(u64, Record)>> {
         let rows: Vec<(i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
-        rows.iter().map(|(repository, record)| Ok((repository.cast_unsigned(), decode(record)?))).collect()
+        Ok(rows.iter().filter_map(|(repository, record)| readable(*repository, record)).collect())
     }
+}
+
+fn readable<T: DeserializeOwned>(repository: i64, text: &str) -> Option<(u64, T)> {
+    let value = decode(text).inspect_err(|error| tracing::warn!(repository_id = repository, "{error:#}"));
+    Some((repository.cast_unsigned(), value.ok()?))
 }

@@ -10,28 +10,41 @@ use std::sync::Arc;
 
 use axum::{
     Router,
-    extract::State,
+    extract::{Request, State},
     http::{StatusCode, header},
-    response::IntoResponse,
+    middleware::{Next, from_fn_with_state},
+    response::{IntoResponse, Response},
     routing::{get, post},
 };
 pub(crate) use server::serve;
 pub(crate) use setup::Setup;
+use tokio::sync::Semaphore;
 
 use crate::engine::Engine;
 
+/// Anyone may ask for a page or the metrics, and those share the database's connections with webhooks and passes.
+const READERS_AT_ONCE: usize = 2;
+
 pub(crate) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
-    Ok(dashboard::router(engine)?
+    let pages = dashboard::router(engine)?.route("/metrics", get(metrics).with_state(engine.clone()));
+    Ok(in_turns(pages)
         .route("/webhook", post(webhook::receive).with_state(Arc::new(webhook::Receiver::new(engine.clone())?)))
         .route("/healthz", get(async || "ok\n"))
-        .route("/metrics", get(metrics).with_state(engine.clone()))
         .route("/readyz", get(ready).with_state(engine.clone())))
+}
+
+fn in_turns(routes: Router) -> Router {
+    async fn wait(State(turns): State<Arc<Semaphore>>, request: Request, next: Next) -> Response {
+        let _turn = turns.acquire().await;
+        next.run(request).await
+    }
+    routes.layer(from_fn_with_state(Arc::new(Semaphore::new(READERS_AT_ONCE)), wait))
 }
 
 async fn metrics(State(engine): State<Arc<Engine>>) -> impl IntoResponse {
     match engine.metrics.render(&engine.store, engine.now()).await {
         Ok(text) => Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)),
-        Err(_) => Err((StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n")),
+        Err(error) => Err(unavailable(&error)),
     }
 }
 
@@ -39,6 +52,36 @@ async fn metrics(State(engine): State<Arc<Engine>>) -> impl IntoResponse {
 async fn ready(State(engine): State<Arc<Engine>>) -> (StatusCode, &'static str) {
     match engine.store.ping().await {
         Ok(()) => (StatusCode::OK, "ok\n"),
-        Err(_) => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
+        Err(error) => unavailable(&error),
+    }
+}
+
+fn unavailable(error: &anyhow::Error) -> (StatusCode, &'static str) {
+    tracing::warn!("cannot read the database: {error:#}");
+    (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+    use axum::body::Body;
+    use futures_util::{FutureExt, future::join_all};
+    use hyper::service::Service;
+    use hyper_util::service::TowerToHyperService;
+
+    use super::*;
+
+    #[test]
+    fn a_crowd_of_readers_takes_turns() {
+        static BEGUN: AtomicUsize = AtomicUsize::new(0);
+        let endless = async || {
+            BEGUN.fetch_add(1, Relaxed);
+            std::future::pending::<()>().await;
+        };
+        let service = TowerToHyperService::new(in_turns(Router::new().route("/", get(endless))));
+        let crowd = join_all((0..10).map(|_| service.call(Request::new(Body::empty()))));
+        assert!(crowd.now_or_never().is_none());
+        assert_eq!(BEGUN.load(Relaxed), 2);
     }
 }

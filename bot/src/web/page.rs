@@ -14,6 +14,7 @@ use axum::{
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
+use undraft_policies::RepositoryName;
 use undraft_workflows::wording;
 
 pub(super) const STYLE: &str = include_str!("../../templates/style.css");
@@ -112,7 +113,9 @@ impl fmt::Display for Prose {
 /// The address of a pull request, as GitHub shortens it.
 fn pull_request(word: &str) -> Option<String> {
     let (_, path) = word.split_once("://").filter(|_| word.starts_with("http"))?.1.split_once('/')?;
-    path.split_once("/pull/").map(|(repository, number)| format!("{repository}#{number}"))
+    let (repository, number) = path.split_once("/pull/")?;
+    let is_number = number.trim_end_matches(['.', ',', ';', ':', ')']).parse::<u64>().is_ok();
+    (is_number && repository.parse::<RepositoryName>().is_ok()).then(|| format!("{repository}#{number}"))
 }
 
 /// A length of time: words on a page, and seconds in JSON.
@@ -157,5 +160,8 @@ mod tests {
     fn a_pull_request_is_named_briefly() {
         let shown = Prose::new("https://github.com/kubernetes/k8s.io/pull/5 waits.").to_string();
         assert_eq!(shown, "kubernetes/k8s.io#5 waits.");
+        for other in ["https://example.test/docs/pull/5", "https://github.com/kubernetes/k8s.io/pull/5/files"] {
+            assert_eq!(Prose::new(other).to_string(), other);
+        }
     }
 }

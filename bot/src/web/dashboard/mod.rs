@@ -62,7 +62,7 @@ pub(super) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
 }
 
 async fn overview(visit: Visit) -> Response {
-    let Engine { store, .. } = visit.engine();
+    let store = &visit.engine().store;
     let page = async {
         let (under_way, published) = (store.releases_under_way().await?, store.latest_publications().await?);
         let may_sign_in = visit.dashboard.token.is_some() && visit.viewer == Viewer::Anyone;
@@ -76,7 +76,7 @@ async fn repository(visit: Visit, Path((owner, name)): Path<(String, String)>) -
 }
 
 async fn release(visit: Visit, Path((owner, name, tag)): Path<(String, String, String)>) -> Response {
-    let Engine { store, .. } = visit.engine();
+    let store = &visit.engine().store;
     let page = async {
         let (Some(known), Ok(tag)) = (visit.repository(&owner, &name).await?, tag.parse()) else { return Ok(None) };
         let (record, ledger) = (store.record(known.about.id, &tag).await?, store.ledger(known.about.id).await?);
@@ -143,7 +143,7 @@ impl Visit {
 
     async fn repository_page(&self, owner: &str, name: &str) -> anyhow::Result<Option<RepositoryPage>> {
         let Some(known) = self.repository(owner, name).await? else { return Ok(None) };
-        let Engine { store, .. } = self.engine();
+        let store = &self.engine().store;
         let (ledger, records) = (store.ledger(known.about.id).await?, store.all_records(known.about.id).await?);
         Ok(Some(RepositoryPage::new(&known, ledger, &records, self.engine().now())))
     }
@@ -155,7 +155,7 @@ impl Visit {
             Ok(None) => self.refuse(missing()),
             Err(error) => {
                 tracing::warn!("cannot read the database for the dashboard: {error:#}");
-                let text = "The database does not answer. The operator's log says why";
+                let text = "This could not be read from the database. The operator's log says why";
                 self.refuse(Notice::new(StatusCode::SERVICE_UNAVAILABLE, "Not available", text))
             }
         }

@@ -139,6 +139,48 @@ fn a_repository_that_the_app_has_lost_is_no_longer_shown() {
 }
 
 #[test]
+fn a_repository_is_hidden_once_it_turns_private_or_could_have_unseen() {
+    let mut story = Story::new(POLICY);
+    let archived = story.sim.add_repository("example/archived");
+    story.settle();
+    has(&get(&mut story, "/"), &["example/provider", "example/archived"]);
+    archived.set_archived(true);
+    story.settle();
+    archived.uninstall_app();
+    archived.make_private();
+    story.repository.make_private();
+    story.settle();
+    assert_eq!(api(&mut story, "")["repositories"], json!([]));
+}
+
+#[test]
+fn no_window_stays_open_once_the_policy_is_removed() {
+    let mut story = Story::new(POLICY);
+    story.tag_and_build("v1.0.0");
+    story.repository.delete_file("main", ".github/undraft.yaml");
+    story.settle();
+    assert_eq!(api(&mut story, "")["in_flight"], json!([]));
+    assert!(!get(&mut story, "/metrics").contains("undraft_open_window_age_seconds{"));
+}
+
+#[test]
+fn a_damaged_row_takes_only_its_own_pages_away() {
+    let mut story = Story::new(POLICY);
+    story.sim.add_repository("example/damaged");
+    story.tag_and_build("v1.0.0");
+    story.tag_and_build("v1.1.0");
+    story.query("UPDATE releases SET record = '!' || record WHERE tag = 'v1.0.0'");
+    story.query("UPDATE repositories SET about = '!' || about WHERE about LIKE '%damaged%'");
+
+    has(&get(&mut story, "/metrics"), &["undraft_releases{state=\"waiting\"} 1\n", "tag=\"v1.1.0\""]);
+    assert_eq!(api(&mut story, "")["in_flight"][0]["tag"], "v1.1.0");
+    assert_eq!(get_as(&mut story, RELEASE, "").0, 503);
+
+    story.query("UPDATE releases SET record = LTRIM(record, '!')");
+    story.query("UPDATE repositories SET about = LTRIM(about, '!')");
+}
+
+#[test]
 fn a_webhook_with_a_bad_signature_is_counted() {
     let mut story = Story::new("");
     story.request(Request::post("/webhook").body(Body::from("{}")).unwrap());
