@@ -20,8 +20,10 @@ jobs:
       - uses: actions/checkout@1af3b93b6815bc44a9784bd300feb67ff0d1eeb3 # v6.0.0
         with:
           persist-credentials: false
-      - name: Check that the tag is the version in Cargo.toml
-        run: grep --line-regexp --fixed-strings "version = \"${TAG#v}\"" Cargo.toml
+      - name: Check that the tag is the version of the crates and of the chart's image
+        run: |
+          grep --line-regexp --fixed-strings "version = \"${TAG#v}\"" Cargo.toml
+          grep --line-regexp --fixed-strings "appVersion: ${TAG#v}" deploy/chart/Chart.yaml
       - name: Make the draft, unless an earlier attempt did
         env:
           GH_TOKEN: ${{ github.token }}

@@ -41,6 +41,7 @@ fn it_publishes_and_takes_no_input_for_a_command() {
     action(&shell, &[("INPUT_COMMAND", "publish"), ("INPUT_DRY_RUN", "yes")]).ends(2, &["true or false"]);
     action(&shell, &[("INPUT_COMMAND", "serve")]).ends(2, &["verify or publish"]);
     assert!(!shell.path("ran").exists() && shell.sim.writes().is_empty());
+    assert_eq!(shell.read("outputs"), "result=error\n".repeat(3));
 
     action(&shell, &[("INPUT_COMMAND", "publish"), ("INPUT_WAIT", "1m")]).ends(0, &[]);
     assert!(shell.repository.is_published("v1.0.0") && shell.read("summary").contains("v1.0.0 is published"));
