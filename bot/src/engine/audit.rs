@@ -39,15 +39,15 @@ impl Pass<'_> {
 
         let audit = survey.audit(&self.site.policy);
         self.ledger.audit = Some(audit.clone());
-        if self.site.about.has_issues && self.site.policy.publish != Publish::Never {
-            self.tell(&audit).await?;
-        }
-        let is_well = audit.decay().is_empty() && !audit.may_hide_decay();
+        let may_tell = self.site.about.has_issues && self.site.policy.publish != Publish::Never;
+        let has_open_issue = may_tell && self.tell(&audit).await?;
+        let is_well = !has_open_issue && audit.decay().is_empty() && !audit.has_unknowns();
         self.ledger.next_audit = Some(audit.at + if is_well { DAILY } else { SOONER });
         Ok(())
     }
 
-    async fn tell(&mut self, audit: &Audit) -> anyhow::Result<()> {
+    /// Returns whether the issue is open afterwards.
+    async fn tell(&mut self, audit: &Audit) -> anyhow::Result<bool> {
         let repository = self.site.repository.clone();
         let issues = repository.our_issues().await?;
         let ours = issues.into_iter().filter(|issue| issue.title == audit::TITLE || audit::is_notice(&issue.body));
@@ -58,7 +58,9 @@ impl Pass<'_> {
             written.extend(repository.our_comments(issue.number).await?);
         }
         let last = written.iter().rfind(|text| audit::is_notice(text));
-        let Some(Notice { open, text }) = audit::notice(audit, last.map(String::as_str)) else { return Ok(()) };
+        let Some(Notice { open, text }) = audit::notice(audit, last.map(String::as_str)) else {
+            return Ok(issue.is_some_and(|issue| issue.open));
+        };
 
         self.unsettle();
         self.save(None).await?;
@@ -74,6 +76,6 @@ impl Pass<'_> {
         };
         let result = write.await.map_err(anyhow::Error::from);
         self.settle(result.as_ref().err());
-        result
+        result.map(|()| open)
     }
 }

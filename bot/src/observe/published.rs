@@ -46,13 +46,16 @@ pub(super) async fn content(site: &Site<'_>, upload: &Upload) -> anyhow::Result<
     site.services.contents.recall_or(upload, Box::pin(files::download_publicly(site, upload))).await.map(Some)
 }
 
+pub(super) async fn read(site: &Site<'_>, uploads: &[Upload]) -> anyhow::Result<Files> {
+    Ok(Files(try_join_all(uploads.iter().map(|upload| asset(site, upload))).await?))
+}
+
 async fn uploads(site: &Site<'_>, release: &Release) -> github::Result<Vec<Upload>> {
     site.repository.within(LIST_LIFETIME).uploads(release.id).await
 }
 
 async fn assets(site: &Site<'_>, release: &Release) -> anyhow::Result<Files> {
-    let uploads = uploads(site, release).await?;
-    Ok(Files(try_join_all(uploads.iter().map(|upload| asset(site, upload))).await?))
+    read(site, &uploads(site, release).await?).await
 }
 
 async fn asset(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Asset> {

@@ -10,7 +10,7 @@ use undraft_workflows::{
     situation::{Checklist, Release, Upload},
 };
 
-use super::{Workbench, build, checklist, companions, files, owners, promotion};
+use super::{Workbench, build, checklist, companions, files, owners, promotion, published};
 use crate::{
     github::{self, Repository, Tags},
     services::Site,
@@ -39,8 +39,8 @@ impl Listing {
         let previous = tag.previous(self.published().map(|release| &release.tag));
         let Some(release) = self.published().find(|release| Some(&release.tag) == previous) else { return Ok(None) };
         // Its download counts change all day, and its files do not.
-        let mut uploads = site.repository.within(jiff::SignedDuration::from_hours(24)).uploads(release.id).await?;
-        Ok(Some((release.tag.clone(), files::read(site, &mut uploads).await?)))
+        let uploads = site.repository.within(jiff::SignedDuration::from_hours(24)).uploads(release.id).await?;
+        Ok(Some((release.tag.clone(), published::read(site, &uploads).await?)))
     }
 }
 

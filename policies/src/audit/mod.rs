@@ -145,12 +145,18 @@ impl Audit {
         self.all_findings().filter(|(_, finding)| finding.severity == Severity::Error && is_decay(finding)).collect()
     }
 
-    /// Whether [`Self::decay`] may lack something, because a service did not answer or a release in flight
-    /// stands above a stranded tag.
+    /// Whether a service did not answer.
+    pub fn has_unknowns(&self) -> bool {
+        self.has_any(&["audit.unknown", "images.unknown", "charts.unknown"])
+    }
+
+    /// Whether [`Self::decay`] may lack something. A release in flight can stand above a stranded tag.
     pub fn may_hide_decay(&self) -> bool {
-        let hides =
-            |code: &str| matches!(code, "audit.unknown" | "audit.tag-in-flight" | "images.unknown" | "charts.unknown");
-        self.all_findings().any(|(_, finding)| hides(&finding.code))
+        self.has_unknowns() || self.has_any(&["audit.tag-in-flight"])
+    }
+
+    fn has_any(&self, codes: &[&str]) -> bool {
+        self.all_findings().any(|(_, finding)| codes.contains(&finding.code.as_str()))
     }
 }
 

@@ -14,7 +14,7 @@ use crate::{Row, float};
 const TAG: &str = "v1.1.0";
 
 pub(crate) fn measure() -> Vec<Row> {
-    let idle = float(counted(&Project::new(false).passing(hours(48)))) / 48.0;
+    let idle = Project::new(false).passing(hours(48));
     let [direct, promoted] = [false, true].map(|is_promoted| Project::new(is_promoted).release(Duration::ZERO));
     let [direct_wait, promoted_wait] = [false, true].map(|is_promoted| Project::new(is_promoted).release(hours(24)));
 
@@ -22,13 +22,17 @@ pub(crate) fn measure() -> Vec<Row> {
     let to_draft = in_repository.take_while(|request| !request.is_write).count() + 1;
     let release = |what, traffic: &Traffic| {
         let calls = counted(&traffic.all);
-        Row { what, target: "at most 100 calls", measured: format!("{calls} calls"), met: calls <= 100 }
+        Row {
+            what,
+            target: "at most 100 calls",
+            measured: format!("{calls} calls{}", elsewhere(&traffic.all, 1.0)),
+            met: calls <= 100,
+        }
     };
-    let hourly = |what, rate: f64| Row {
-        what,
-        target: "at most 10 an hour",
-        measured: format!("{rate:.1} an hour"),
-        met: rate <= 10.0,
+    let hourly = |what, requests: &[LoggedRequest], hours: f64| {
+        let rate = float(counted(requests)) / hours;
+        let measured = format!("{rate:.1} an hour{}", elsewhere(requests, hours));
+        Row { what, target: "at most 10 an hour", measured, met: rate <= 10.0 }
     };
     let (merged, unmerged) = (busiest_minute(&promoted_wait.copying), busiest_minute(&promoted_wait.waiting));
     vec![
@@ -40,9 +44,9 @@ pub(crate) fn measure() -> Vec<Row> {
         },
         release("Quota of a release of 10 assets", &direct),
         release("The same, with the bot's own promotion pull request", &promoted),
-        hourly("Quota of a release that waits a day for its image", float(counted(&direct_wait.waiting)) / 24.0),
-        hourly("The same, following that pull request", float(counted(&promoted_wait.waiting)) / 24.0),
-        hourly("Quota of an idle repository", idle),
+        hourly("Quota of a release that waits a day for its image", &direct_wait.waiting, 24.0),
+        hourly("The same, following that pull request", &promoted_wait.waiting, 24.0),
+        hourly("Quota of an idle repository", &idle, 48.0),
         Row {
             what: "Probes of a waiting image, in the busiest minute",
             target: "at most 12, and far fewer before the merge",
@@ -126,6 +130,15 @@ fn ten_files(tag: &str) -> Files {
 
 fn counted(requests: &[LoggedRequest]) -> usize {
     requests.iter().filter(|request| request.counted).count()
+}
+
+/// Names the share of the manifest repository, whose installation has a quota of its own.
+fn elsewhere(requests: &[LoggedRequest], hours: f64) -> String {
+    let is_elsewhere = |request: &&LoggedRequest| request.counted && request.path.starts_with("/repos/kubernetes/");
+    match requests.iter().filter(is_elsewhere).count() {
+        0 => String::new(),
+        calls => format!(", {:.0} of them to the manifest repository", float(calls) / hours),
+    }
 }
 
 fn busiest_minute(requests: &[LoggedRequest]) -> usize {
