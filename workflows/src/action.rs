@@ -65,9 +65,11 @@ pub enum Action {
         body: String,
     },
     ShowCheck(CheckRun),
-    /// `comment` is the issue, the comment's marker and its text. `chat` goes to the operator's webhook.
+    /// `comment` goes to the checklist, once for each `marker`. `chat` goes to the operator's webhook.
     Remind {
-        comment: Option<(u64, String, String)>,
+        checklist: Option<u64>,
+        marker: String,
+        comment: String,
         chat: String,
     },
     Announce(String),

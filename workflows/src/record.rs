@@ -265,6 +265,12 @@ impl Record {
         Some(end.duration_since(self.tagged?).max(SignedDuration::ZERO))
     }
 
+    pub fn note_reminder(&mut self, at: Timestamp) {
+        if let Some(stall) = self.waits.last_mut() {
+            stall.reminders.push(at);
+        }
+    }
+
     /// Notes that the release is public.
     pub fn mark_published(&mut self, at: Timestamp, url: &str) {
         let verified = self.draft.publishing && self.is_open();

@@ -17,7 +17,11 @@ use super::{
     policy,
     progress::{self, Patience, parse_duration},
 };
-use crate::{engine::Errand, github::Error, services::Site};
+use crate::{
+    engine::{Errand, Rounds},
+    github::Error,
+    services::Site,
+};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -108,8 +112,8 @@ async fn see_through(errand: &mut Errand, mut patience: Patience) -> anyhow::Res
         let record = &errand.record;
         let (obstacle, pause) = match &result {
             _ if record.published.as_ref().is_some_and(|published| published.verified) => return Ok(()),
-            Ok(wake) if record.looked.is_none() => ("The release has just changed.".into(), until(*wake)),
-            Ok(wake) => match record.stall() {
+            Ok((Rounds::CutShort, wake)) => ("The release has just changed.".into(), until(*wake)),
+            Ok((Rounds::Settled, wake)) => match record.stall() {
                 Some(stall) if matches!(Standing::of(record), Standing::Waiting | Standing::Held) => {
                     (sentence(&stall.wait.what), patience.interval().min(until(*wake)))
                 }
@@ -120,7 +124,7 @@ async fn see_through(errand: &mut Errand, mut patience: Patience) -> anyhow::Res
                 _ => return result.map(drop),
             },
         };
-        let was_cut_short = result.is_err() || record.looked.is_none();
+        let was_cut_short = !matches!(result, Ok((Rounds::Settled, _)));
         if patience.is_spent() && !(was_cut_short && second_looks.next().is_some()) {
             return result.map(drop);
         }

@@ -1,14 +1,12 @@
 //! Commands: found, decided and answered in separate steps, so that a crash between two repeats neither.
 
-use std::collections::BTreeSet;
-
 use jiff::SignedDuration;
 use undraft_policies::policy::PolicyError;
 use undraft_workflows::{
     Record, checklist,
     commands::{self, Answer, Place, Scene, start},
     markdown,
-    owners::Role,
+    owners::{Authority, Role},
     pulls,
     record::Origin,
     wording,
@@ -29,31 +27,41 @@ use crate::{
 const REPLIES_PER_PASS: usize = 10;
 
 impl Pass<'_> {
-    /// Stores the commands whose webhooks were lost, and returns the pull requests that have changed.
-    pub(super) async fn take_in_comments(&mut self, depth: Depth) -> anyhow::Result<BTreeSet<u64>> {
+    /// Stores the commands whose webhooks were lost, and notes the pull requests that have changed.
+    pub(super) async fn take_in_comments(&mut self) -> anyhow::Result<()> {
         let now = self.site.now();
-        let activity = self.store_new_comments(depth).await?;
+        let activity = self.store_new_comments(Depth::Routine).await?;
         // The cursor moves on whatever happens next, so the pull requests are noted until they have been checked.
         self.ledger.pulls_to_check.extend(activity.pulls);
         if let Some(baseline) = self.ledger.baseline.as_mut().filter(|_| activity.any) {
             baseline.scanned = now;
         }
-        Ok(self.ledger.pulls_to_check.clone())
+        Ok(())
     }
 
-    /// Whether no command waits to be decided, however it arrived.
-    pub(super) async fn has_heard_every_command(&self, depth: Depth) -> anyhow::Result<bool> {
-        self.store_new_comments(depth).await?;
-        Ok(self.pending().await?.iter().all(|pending| pending.answer.is_some()))
+    /// Whether no command that could stop a release waits to be decided, however it arrived. A stranger's cannot.
+    pub(super) async fn has_heard_every_maintainer(&self) -> anyhow::Result<bool> {
+        self.store_new_comments(Depth::Thorough).await?;
+        let undecided = self.undecided().await?;
+        if undecided.is_empty() {
+            return Ok(true);
+        }
+        let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
+        for comment in &undecided {
+            if self.role_behind(comment, &authority).await? > Role::Anyone {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub(super) async fn decide_commands(&mut self) -> anyhow::Result<()> {
-        let undecided: Vec<_> = self.pending().await?.into_iter().filter(|pending| pending.answer.is_none()).collect();
+        let undecided = self.undecided().await?;
         if undecided.is_empty() {
             return Ok(());
         }
         self.records = self.engine.store.all_records(self.claim.about.id).await?;
-        for Pending { comment, .. } in undecided {
+        for comment in undecided {
             let before = self.records.clone();
             let Some(answer) = self.decide(&comment).await? else {
                 self.engine.store.mark_answered(self.claim.about.id, &comment).await?;
@@ -84,7 +92,7 @@ impl Pass<'_> {
 
     /// Answers every command with why it cannot be considered.
     pub(super) async fn refuse_commands(&mut self, why: &str) -> anyhow::Result<()> {
-        for Pending { comment, .. } in self.pending().await?.iter().filter(|pending| pending.answer.is_none()) {
+        for comment in &self.undecided().await? {
             if self.ledger.take_turn_for_stranger(self.site.now()) {
                 self.engine
                     .store
@@ -103,7 +111,7 @@ impl Pass<'_> {
             "the policy does not parse at line {}, so this waits until it is mended. {}",
             error.line, error.message
         );
-        for Pending { comment, .. } in self.pending().await?.iter().filter(|pending| pending.answer.is_none()) {
+        for comment in &self.undecided().await? {
             if self.ledger.put_off.insert(comment.key()) && self.ledger.take_turn_for_stranger(self.site.now()) {
                 self.send(comment, &Answer::impossible(&why), "notice").await?;
             }
@@ -114,12 +122,27 @@ impl Pass<'_> {
     async fn store_new_comments(&self, depth: Depth) -> anyhow::Result<activity::Activity> {
         let Some(baseline) = &self.ledger.baseline else { return Ok(activity::Activity::default()) };
         let activity = activity::since(&self.site.repository, baseline, depth).await?;
-        self.engine.store.add_comments(self.claim.about.id, &activity.commands).await?;
+        for comment in &activity.commands {
+            self.engine.store.add_comment(self.claim.about.id, comment).await?;
+        }
         Ok(activity)
     }
 
     async fn pending(&self) -> anyhow::Result<Vec<Pending>> {
         self.engine.store.pending_comments(self.claim.about.id).await
+    }
+
+    async fn undecided(&self) -> anyhow::Result<Vec<Comment>> {
+        let pending = self.pending().await?.into_iter();
+        Ok(pending.filter(|pending| pending.answer.is_none()).map(|pending| pending.comment).collect())
+    }
+
+    async fn role_behind(&self, comment: &Comment, authority: &Authority) -> github::Result<Role> {
+        match comment.kind {
+            // The merge of a notes file has been through the project's own review.
+            CommentKind::Merge => Ok(Role::Approver),
+            _ => owners::role(&self.site.repository, authority, &comment.author).await,
+        }
     }
 
     /// Nothing for a comment from before the bot's time, or for one stranger too many.
@@ -129,11 +152,7 @@ impl Pass<'_> {
             return Ok(None);
         }
         let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
-        // The merge of a notes file has been through the project's own review.
-        let role = match comment.kind {
-            CommentKind::Merge => Role::Approver,
-            _ => owners::role(&self.site.repository, &authority, &comment.author).await?,
-        };
+        let role = self.role_behind(comment, &authority).await?;
         if role == Role::Anyone && !self.ledger.take_turn_for_stranger(self.site.now()) {
             return Ok(None);
         }

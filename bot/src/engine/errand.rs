@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use undraft_policies::{Policy, Tag};
 use undraft_workflows::{Action, Approval, Ledger, Record, Situation, record::Origin, situation::Checklist};
 
-use super::{Engine, pass::Pass};
+use super::{Engine, Rounds, pass::Pass};
 use crate::{
     Config,
     github::{About, Repository},
@@ -70,13 +70,13 @@ impl Errand {
     }
 
     /// Does all that can be done now, and returns when more may be.
-    pub(crate) async fn advance(&mut self) -> anyhow::Result<Timestamp> {
+    pub(crate) async fn advance(&mut self) -> anyhow::Result<(Rounds, Timestamp)> {
         let mut record = self.heed_checklist().await?;
         let mut pass = self.pass();
         let result = pass.reconcile(&mut record).await;
         let Pass { ledger, wake, .. } = pass;
         (self.ledger, self.record) = (ledger, record);
-        result.map(|()| wake)
+        result.map(|rounds| (rounds, wake))
     }
 
     /// After a write whose outcome is unknown, nothing may be decided until GitHub's lists can show it.

@@ -1,12 +1,14 @@
 //! The one loop. A webhook, a timer, the sweep or a registry marks a repository as due, and a pass does the rest.
 
 mod audit;
+mod bad_policy;
 mod commands;
 mod errand;
 mod pass;
 mod pulls;
 mod release;
 mod sweep;
+mod tags;
 mod watcher;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
@@ -18,8 +20,8 @@ use tokio::{sync::Notify, task::JoinSet};
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-pub(crate) use self::errand::Errand;
 use self::sweep::Sweeper;
+pub(crate) use self::{errand::Errand, release::Rounds};
 use crate::{
     Clock, Config,
     github::{self, App},
@@ -33,6 +35,8 @@ use crate::{
 const WORKERS: usize = 16;
 /// Timers, and what other replicas have marked as due, are noticed this soon.
 const TICK: Duration = Duration::from_millis(500);
+/// The rest after finding nothing due. A burst of webhooks then shares a pass, and has the database to itself.
+const GATHERING: Duration = Duration::from_millis(100);
 /// How long a write that is under way may take to arrive and to show in GitHub's lists.
 const LATE_WRITE: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
@@ -133,6 +137,9 @@ impl Engine {
                 };
                 let engine = self.clone();
                 passes.spawn(async move { engine.attend(claim).await });
+            }
+            if passes.len() < WORKERS {
+                tokio::time::sleep(GATHERING).await;
             }
             tokio::select! {
                 () = self.stirred.notified() => {}

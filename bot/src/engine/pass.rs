@@ -3,29 +3,19 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use undraft_policies::{
-    Digest, ImageReference, Policy, Tag,
-    policy::{self, PolicyError},
-};
-use undraft_workflows::{
-    Baseline, Ledger, Record,
-    record::{History, Origin},
-    wording::checks,
-};
+use undraft_policies::{ImageReference, Policy, Tag, policy};
+use undraft_workflows::{Ledger, Record};
 
 use super::{Engine, errand::Mandate};
 use crate::{
-    execute,
     github::{self, Repository},
-    observe::{Listing, activity::Depth},
+    observe::Listing,
     services::Site,
     store::Claim,
 };
 
 /// How soon a repository with nothing under way is looked at again, for the webhooks that never came.
 const IDLE: SignedDuration = SignedDuration::from_mins(5);
-/// A missing policy costs quota at each look, which an unchanged one does not.
-const WITHOUT_POLICY: SignedDuration = SignedDuration::from_mins(15);
 /// How long GitHub's lists may take to show a write.
 const LIST_LAG: SignedDuration = SignedDuration::from_secs(20);
 
@@ -88,7 +78,7 @@ impl<'a> Pass<'a> {
         let tags = self.site.repository.tags().await?;
         self.take_in_history(&tags).await?;
         self.take_in_tags(tags).await?;
-        let pulls = self.take_in_comments(Depth::Routine).await?;
+        self.take_in_comments().await?;
         self.decide_commands().await?;
 
         // A release that was cut off between its tag and its publication goes first.
@@ -107,105 +97,9 @@ impl<'a> Pass<'a> {
             outcome = outcome.and(self.answer_commands().await);
         }
         outcome?;
-        self.check_pulls(pulls).await?;
+        self.check_pulls().await?;
         self.audit_if_due().await;
         Ok(())
-    }
-
-    /// Draws the line between history and the bot's own time, the first time that the policy is read.
-    async fn take_in_history(&mut self, tags: &github::Tags) -> anyhow::Result<()> {
-        if self.ledger.baseline.is_some() {
-            return Ok(());
-        }
-        let (now, releases) = (self.site.now(), self.site.repository.releases().await?);
-        let baseline = Baseline::new(now, tags.versions(), &releases);
-        let mut found: Vec<_> = baseline
-            .interrupted(&self.site.policy, &releases)
-            .into_iter()
-            .map(|(tag, commit)| (tag, commit, Origin::TagLast))
-            .collect();
-        for tag in baseline.unfinished(&self.site.policy, &releases) {
-            found.extend(self.site.repository.commit_of(tags, &tag).await?.map(|commit| (tag, commit, Origin::Tag)));
-        }
-        let known = self.engine.store.all_records(self.claim.about.id).await?;
-        for (tag, commit, origin) in found.into_iter().filter(|(tag, ..)| !known.contains_key(tag)) {
-            self.records.insert(tag.clone(), Record::inherited(tag, commit, origin, now));
-        }
-        self.ledger.baseline = Some(baseline);
-        self.engine.store.save(self.claim, &self.ledger, &self.records.values().collect::<Vec<_>>()).await
-    }
-
-    /// Pins the commit of each new tag, and gives it its draft before anything else is read.
-    async fn take_in_tags(&mut self, tags: github::Tags) -> anyhow::Result<()> {
-        let Some(baseline) = &self.ledger.baseline else { return Ok(()) };
-        let new: Vec<_> = tags.versions().difference(&baseline.tags).cloned().collect();
-        let mut begun = Vec::new();
-        for tag in new {
-            let is_known = self.engine.store.has_record(self.claim.about.id, &tag).await?;
-            let is_release = !is_known && !self.site.policy.ignores(&tag);
-            let commit = if is_release { self.site.repository.commit_of(&tags, &tag).await? } else { None };
-            let record = commit.map(|commit| self.ledger.begin(tag.clone(), commit, Origin::Tag, self.site.now()));
-            self.ledger.baseline.iter_mut().for_each(|baseline| _ = baseline.tags.insert(tag.clone()));
-            self.save(record.as_ref()).await?;
-            begun.extend(record);
-        }
-
-        if !begun.is_empty() || self.records.values().any(|record| record.needs_look(self.site.now())) {
-            let listing = Listing { releases: self.site.repository.releases().await?, tags };
-            for record in &mut begun {
-                self.draft_at_once(record, &listing).await?;
-            }
-            self.listing = Some(listing);
-        }
-        self.records.extend(begun.into_iter().map(|record| (record.tag.clone(), record)));
-        Ok(())
-    }
-
-    async fn without_policy(&mut self) -> anyhow::Result<()> {
-        if self.ledger.baseline.is_some() {
-            // "Not found" is also what a repository that we may no longer see answers.
-            self.site.repository.about().await?;
-            // Nothing is in flight any more, and a policy that comes back must not pick up where it left off.
-            for record in self.records.values_mut().filter(|record| record.is_open()) {
-                (record.history, record.decisions.approval, record.looked) = (History::Release, None, None);
-            }
-            self.ledger.early.values_mut().for_each(|decisions| decisions.approval = None);
-            self.engine.store.save(self.claim, &self.ledger, &self.records.values().collect::<Vec<_>>()).await?;
-        }
-        (self.ledger.baseline, self.ledger.policy, self.ledger.audit) = (None, None, None);
-        self.wake = self.site.now() + WITHOUT_POLICY;
-        self.refuse_commands(&format!("this repository has no `{}`, so undraft does nothing here", policy::PATH)).await
-    }
-
-    /// Says why on the default branch and on each commit that waits to be released.
-    async fn with_broken_policy(&mut self, text: &str, error: &PolicyError) -> anyhow::Result<()> {
-        let tags = self.site.repository.tags().await?;
-        self.take_in_history(&tags).await?;
-        let repository = &self.site.repository;
-        let mut checks = Vec::new();
-        for record in self.records.values_mut().filter(|record| record.is_open()) {
-            checks.push((record.commit.clone(), checks::release_name(&record.tag)));
-            if record.shown.check_run.take().is_some() {
-                self.engine.store.save(self.claim, &self.ledger, &[record]).await?;
-            }
-        }
-        let known = self.ledger.baseline.as_ref().map(|baseline| baseline.tags.clone()).unwrap_or_default();
-        for tag in tags.versions().difference(&known) {
-            checks.extend(repository.commit_of(&tags, tag).await?.map(|commit| (commit, checks::release_name(tag))));
-        }
-        let digest = Digest::of(text.as_bytes());
-        if self.ledger.policy_reported.as_ref() != Some(&digest) {
-            checks.push((repository.head(&self.site.about.default_branch).await?, checks::POLICY_NAME.into()));
-        }
-        for (commit, name) in checks {
-            execute::ensure_check(&self.site, &commit, &checks::policy(&name, Some(error))).await?;
-        }
-        self.ledger.policy_reported = Some(digest);
-
-        // Commands wait for a good policy, so that a hold is not lost, and the pull request that mends it is checked.
-        let pulls = self.take_in_comments(Depth::Routine).await?;
-        self.put_commands_off(error).await?;
-        self.check_pulls(pulls).await
     }
 
     pub(super) async fn listing(&mut self) -> github::Result<Listing> {

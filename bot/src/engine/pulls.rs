@@ -1,7 +1,5 @@
 //! Pull requests: checking those that change the policy or propose a release, and starting a release from a merge.
 
-use std::collections::BTreeSet;
-
 use undraft_policies::{
     Policy,
     policy::{self, Flow},
@@ -20,8 +18,8 @@ use crate::{
 };
 
 impl Pass<'_> {
-    pub(super) async fn check_pulls(&mut self, numbers: BTreeSet<u64>) -> anyhow::Result<()> {
-        for number in numbers {
+    pub(super) async fn check_pulls(&mut self) -> anyhow::Result<()> {
+        for number in self.ledger.pulls_to_check.clone() {
             let proposes_release = match self.check_pull(number).await {
                 Ok(proposes_release) => proposes_release,
                 // Anyone can open a pull request, so one that cannot be checked stops nothing else.
@@ -104,8 +102,7 @@ impl Pass<'_> {
                 body,
                 created: merged,
             };
-            self.engine.store.add_comments(self.claim.about.id, &[start]).await?;
-            if !self.has_heard_every_command(crate::observe::activity::Depth::Routine).await? {
+            if self.engine.store.add_comment(self.claim.about.id, &start).await? {
                 self.wake_at(self.site.now());
             }
         }

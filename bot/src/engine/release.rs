@@ -8,7 +8,7 @@ use super::{errand::Mandate, pass::Pass};
 use crate::{
     execute::{self, Effect},
     github,
-    observe::{self, Listing, Workbench, activity::Depth, last_look, rulings::Rulings},
+    observe::{self, Listing, Workbench, last_look, rulings::Rulings},
 };
 
 /// More than any release needs. A plan that never settles must not hold the repository for ever.
@@ -20,11 +20,19 @@ const MOST_OVERTAKEN: u8 = 8;
 /// With the backoff, that is about four minutes of failed passes.
 const FAILURES_UNTOLD: u32 = 7;
 
+/// How the rounds on one release ended.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Rounds {
+    Settled,
+    /// The world changed under a plan, or the process is stopping.
+    CutShort,
+}
+
 impl Pass<'_> {
     pub(super) async fn advance(&mut self, tag: &Tag) -> anyhow::Result<()> {
         let Some(mut record) = self.records.remove(tag) else { return Ok(()) };
         let was_timed = record.is_open() && !record.is_dormant();
-        let result = self.reconcile(&mut record).await;
+        let result = self.reconcile(&mut record).await.map(drop);
         if let Some(window) = record.window(self.site.now()).filter(|_| was_timed && record.published.is_some()) {
             self.engine.metrics.window_closed(window);
         }
@@ -71,7 +79,7 @@ impl Pass<'_> {
         Ok(execute::ensure_check(&self.site, &record.commit, &check).await.map(drop)?)
     }
 
-    pub(super) async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<()> {
+    pub(super) async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<Rounds> {
         let mut workbench = Workbench::default();
         for _ in 0..MOST_ROUNDS {
             let plan = self.look(record, &mut workbench).await?;
@@ -81,7 +89,7 @@ impl Pass<'_> {
             if plan.actions.is_empty() {
                 self.wake_at(plan.wake.unwrap_or(self.wake));
                 self.watches.extend(plan.watches);
-                return Ok(());
+                return Ok(Rounds::Settled);
             }
             self.listing = None;
             for action in &plan.actions {
@@ -89,7 +97,7 @@ impl Pass<'_> {
                     || self.execute(record, &mut workbench, action).await? == Effect::Overtaken
                 {
                     self.wake_at(self.site.now() + SHORTLY * i32::from(record.overtaken));
-                    return Ok(());
+                    return Ok(Rounds::CutShort);
                 }
             }
         }
@@ -157,7 +165,7 @@ impl Pass<'_> {
     /// Whether nobody has given a command that the plan did not know of.
     async fn is_quiet(&self, record: &Record) -> anyhow::Result<bool> {
         match self.mandate {
-            Mandate::App => self.has_heard_every_command(Depth::Thorough).await,
+            Mandate::App => self.has_heard_every_maintainer().await,
             Mandate::Errand => Ok(Box::pin(Rulings::read(&self.site, record)).await? == Rulings::of(record)),
         }
     }

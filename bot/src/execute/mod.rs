@@ -98,7 +98,13 @@ pub(crate) async fn perform(
         }
         Action::ShowStatus { issue, body } => show::status(site, record, *issue, body, posted).await?,
         Action::ShowCheck(check) => show::check(site, record, check, posted).await?,
-        Action::Remind { comment, chat } => show::remind(site, record, comment.as_ref(), chat).await?,
+        Action::Remind { checklist, marker, comment, chat } => {
+            if let Some(issue) = checklist {
+                repository.comment_once(*issue, marker, comment).await?;
+            }
+            show::chat(site.services, chat).await;
+            record.note_reminder(site.now());
+        }
         Action::Announce(text) => {
             show::chat(site.services, text).await;
             record.shown.announced = true;

@@ -1,4 +1,4 @@
-//! Writes that only inform: the status comment, check runs, reminders and the operator's chat.
+//! Writes that only inform: the status comment, check runs and the operator's chat.
 
 use std::time::Duration;
 
@@ -58,22 +58,6 @@ pub(crate) async fn ensure_check(site: &Site<'_>, commit: &CommitSha, check: &Ch
                 .await
         }
     }
-}
-
-pub(super) async fn remind(
-    site: &Site<'_>,
-    record: &mut Record,
-    comment: Option<&(u64, String, String)>,
-    text: &str,
-) -> Result<()> {
-    if let Some((issue, marker, body)) = comment {
-        site.repository.comment_once(*issue, marker, body).await?;
-    }
-    chat(site.services, text).await;
-    if let Some(stall) = record.waits.last_mut() {
-        stall.reminders.push(site.now());
-    }
-    Ok(())
 }
 
 /// A chat that is down must not hold up a release, so this is tried once.

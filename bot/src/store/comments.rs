@@ -14,11 +14,9 @@ pub(crate) struct Pending {
 }
 
 impl Store {
-    pub(crate) async fn add_comments(&self, repository: u64, comments: &[Comment]) -> anyhow::Result<()> {
-        for comment in comments {
-            insert(&mut *self.pool.acquire().await?, repository, comment).await?;
-        }
-        Ok(())
+    /// Says whether it is new.
+    pub(crate) async fn add_comment(&self, repository: u64, comment: &Comment) -> anyhow::Result<bool> {
+        insert(&mut *self.pool.acquire().await?, repository, comment).await
     }
 
     /// Oldest first.
@@ -57,14 +55,9 @@ impl Store {
     }
 }
 
-pub(super) async fn insert(connection: &mut AnyConnection, repository: u64, comment: &Comment) -> anyhow::Result<()> {
+pub(super) async fn insert(connection: &mut AnyConnection, repository: u64, comment: &Comment) -> anyhow::Result<bool> {
     let insert =
         sqlx::query("INSERT INTO comments (repository, name, comment) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-    Ok(insert
-        .bind(repository.cast_signed())
-        .bind(comment.key())
-        .bind(encode(comment)?)
-        .execute(connection)
-        .await
-        .map(drop)?)
+    let insert = insert.bind(repository.cast_signed()).bind(comment.key()).bind(encode(comment)?);
+    Ok(insert.execute(connection).await?.rows_affected() > 0)
 }

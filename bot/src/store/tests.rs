@@ -157,7 +157,7 @@ async fn a_comment_takes_each_step_once(url: &str) {
     let intake = Intake::start(&store, Clock::new(|| at(0)));
     intake.accept(Delivery { comment: Some(comment.clone()), ..delivery("a", 1) }).await.unwrap();
     let pending_after_another_sighting = async || {
-        store.add_comments(1, std::slice::from_ref(&comment)).await.unwrap();
+        assert!(!store.add_comment(1, &comment).await.unwrap());
         let pending = store.pending_comments(1).await.unwrap();
         pending.into_iter().map(|pending| (pending.comment, pending.answer.is_some())).collect::<Vec<_>>()
     };

@@ -58,6 +58,15 @@ impl Story {
         story
     }
 
+    /// The same, some seconds after `tag` was pushed. Its image is there already.
+    pub fn tagged(tag: &str, policy: &str) -> Self {
+        let mut story = Self::new(policy);
+        story.sim.push_image(&provider::image(tag));
+        story.repository.push_tag(tag, "main");
+        story.wait(Duration::from_secs(10));
+        story
+    }
+
     /// The example provider before it has a policy. The bot has not looked yet.
     pub fn with(setup: Setup) -> Self {
         if std::env::var_os("RUST_LOG").is_some() {

@@ -63,11 +63,12 @@ fn reminder(Planner { policy, record, situation, .. }: &Planner<'_>) -> Option<A
     {
         return None;
     }
-    let comment = situation.issue().map(|issue| {
-        let marker = markdown::marker(&format!("reminder {} {} {sent}", record.tag, record.began.as_second()));
-        (issue.number, marker, wording::reminders::comment(record, stall, situation.now))
-    });
-    Some(Action::Remind { comment, chat: wording::reminders::chat(&situation.repository, record, stall) })
+    Some(Action::Remind {
+        checklist: situation.issue().map(|issue| issue.number),
+        marker: markdown::marker(&format!("reminder {} {} {sent}", record.tag, record.began.as_second())),
+        comment: wording::reminders::comment(record, stall, situation.now),
+        chat: wording::reminders::chat(&situation.repository, record, stall),
+    })
 }
 
 /// An alarm goes out at once. After that, each pause is twice the one before.

@@ -9,14 +9,6 @@ use undraft_sim::{Fault, Matching, Repeat};
 
 const TAG: &str = "v1.0.0";
 
-fn tagged(policy: &str) -> Story {
-    let mut story = Story::new(policy);
-    story.sim.push_image(&image(TAG));
-    story.repository.push_tag(TAG, "main");
-    story.settle();
-    story
-}
-
 fn content(story: &Story, name: &str) -> Vec<u8> {
     story.repository.release(TAG).snapshot().asset(name).unwrap().content.to_vec()
 }
@@ -62,7 +54,7 @@ fn the_tags_own_run_counts_before_the_notes_files() {
 
 #[test]
 fn runs_that_only_look_like_the_releases_are_not_trusted() {
-    let mut story = tagged(POLICY);
+    let mut story = Story::tagged(TAG, POLICY);
     let (repository, commit) = (story.repository.clone(), story.repository.sha("main"));
     let fork = repository.fork("stranger/provider");
     let later = repository.commit("main", &[("later", "work")]);
@@ -82,7 +74,7 @@ fn runs_that_only_look_like_the_releases_are_not_trusted() {
 
 #[test]
 fn a_failed_run_is_reported_and_its_rerun_is_used() {
-    let mut story = tagged(POLICY);
+    let mut story = Story::tagged(TAG, POLICY);
     let run = story.repository.start_run("release.yaml", TAG);
     run.add_artifact("release-assets", &[("metadata.yaml", "half")]).finish("failure");
     story.held(TAG, minutes(1), "ended as `failure`");
@@ -94,7 +86,7 @@ fn a_failed_run_is_reported_and_its_rerun_is_used() {
 
 #[test]
 fn a_rerun_replaces_our_uploads_and_leaves_a_persons() {
-    let mut story = tagged(POLICY);
+    let mut story = Story::tagged(TAG, POLICY);
     let run = story.repository.start_run("release.yaml", TAG);
     run.add_artifact("release-assets", &[("infrastructure-components.yaml", "["), ("stale.txt", "old")]).succeed();
     story.wait(minutes(1));
@@ -113,7 +105,7 @@ fn a_rerun_replaces_our_uploads_and_leaves_a_persons() {
 
 #[test]
 fn raw_artifacts_are_copied_too() {
-    let mut story = tagged("build: {workflow: release.yaml, artifacts: [release-assets, sbom.json]}");
+    let mut story = Story::tagged(TAG, "build: {workflow: release.yaml, artifacts: [release-assets, sbom.json]}");
     let run = story.repository.start_run("release.yaml", TAG);
     run.add_artifact("release-assets", &provider::files(TAG)).add_raw_artifact("sbom.json", "{}").succeed();
     story.published_within(TAG, seconds(15));
@@ -122,7 +114,7 @@ fn raw_artifacts_are_copied_too() {
 
 #[test]
 fn artifacts_that_cannot_be_copied_say_why() {
-    let mut story = tagged(POLICY);
+    let mut story = Story::tagged(TAG, POLICY);
     let run = story.repository.start_run("release.yaml", TAG);
     run.succeed();
     story.held(TAG, minutes(1), "has no artifact `release-assets`");
@@ -134,7 +126,7 @@ fn artifacts_that_cannot_be_copied_say_why() {
 
 #[test]
 fn our_own_broken_upload_is_replaced() {
-    let mut story = tagged(POLICY);
+    let mut story = Story::tagged(TAG, POLICY);
     story.sim.inject(Fault::StarterAsset, Matching::any(), Repeat::Times(2));
     story.repository.start_run("release.yaml", TAG).add_artifact("release-assets", &provider::files(TAG)).succeed();
     story.published_within(TAG, minutes(1));
@@ -142,7 +134,7 @@ fn our_own_broken_upload_is_replaced() {
 
 #[test]
 fn required_checks_must_be_green_on_the_release_commit() {
-    let mut story = tagged("build: {checks: [prow/e2e, lint]}");
+    let mut story = Story::tagged(TAG, "build: {checks: [prow/e2e, lint]}");
     story.repository.release(TAG).upload_all(&provider::files(TAG));
     story.repository.add_check_run(TAG, "lint", Some("success"));
     story.held(TAG, minutes(5), "`prow/e2e` has not reported");

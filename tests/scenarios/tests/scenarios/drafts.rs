@@ -9,21 +9,13 @@ use undraft_sim::{APP_LOGIN, Matching, WORKFLOW_LOGIN};
 
 const TAG: &str = "v1.0.0";
 
-fn tagged(policy: &str) -> Story {
-    let mut story = Story::new(policy);
-    story.sim.push_image(&image(TAG));
-    story.repository.push_tag(TAG, "main");
-    story.wait(seconds(10));
-    story
-}
-
 fn notes(story: &Story) -> String {
     story.repository.release(TAG).snapshot().notes.unwrap_or_default()
 }
 
 #[test]
 fn the_workflows_draft_is_adopted_once_it_has_assets() {
-    let mut story = tagged("");
+    let mut story = Story::tagged(TAG, "");
     let theirs = story.repository.by_workflow().create_draft(TAG);
     theirs.set_notes("Their notes");
     story.wait(minutes(2));
@@ -36,7 +28,7 @@ fn the_workflows_draft_is_adopted_once_it_has_assets() {
 
 #[test]
 fn our_draft_stays_when_somebody_has_written_in_it() {
-    let mut story = tagged("");
+    let mut story = Story::tagged(TAG, "");
     let ours = story.repository.release(TAG);
     ours.set_notes("A person's words");
     story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
@@ -46,7 +38,7 @@ fn our_draft_stays_when_somebody_has_written_in_it() {
 
 #[test]
 fn our_draft_stays_when_an_upload_to_it_has_just_begun() {
-    let mut story = tagged("");
+    let mut story = Story::tagged(TAG, "");
     let ours = story.repository.release(TAG);
     ours.start_upload("metadata.yaml");
     story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
@@ -56,7 +48,7 @@ fn our_draft_stays_when_an_upload_to_it_has_just_begun() {
 
 #[test]
 fn our_draft_may_be_filled_or_deleted_by_others() {
-    let mut story = tagged("");
+    let mut story = Story::tagged(TAG, "");
     story.repository.release(TAG).delete();
     story.wait(seconds(10));
     let again = story.repository.release(TAG);
@@ -68,7 +60,7 @@ fn our_draft_may_be_filled_or_deleted_by_others() {
 
 #[test]
 fn two_filled_drafts_stop_the_release() {
-    let mut story = tagged("");
+    let mut story = Story::tagged(TAG, "");
     story.repository.release(TAG).upload_all(&provider::files(TAG));
     let rival = story.repository.by_workflow().create_draft(TAG);
     rival.upload_all(&provider::files(TAG));
@@ -81,7 +73,7 @@ fn two_filled_drafts_stop_the_release() {
 
 #[test]
 fn with_draft_adopt_the_bot_makes_none() {
-    let mut story = tagged("draft: adopt");
+    let mut story = Story::tagged(TAG, "draft: adopt");
     story.held(TAG, minutes(3), "draft");
     assert_eq!(story.repository.releases().len(), 0);
 
@@ -92,14 +84,14 @@ fn with_draft_adopt_the_bot_makes_none() {
 
 #[test]
 fn an_empty_draft_is_never_published() {
-    let mut story = tagged("build: {workflow: release.yaml}");
+    let mut story = Story::tagged(TAG, "build: {workflow: release.yaml}");
     story.repository.start_run("release.yaml", TAG).succeed();
     story.held(TAG, hours(72), "no assets");
 }
 
 #[test]
 fn nothing_is_published_while_uploads_may_be_arriving() {
-    let mut story = tagged("");
+    let mut story = Story::tagged(TAG, "");
     let draft = story.repository.release(TAG);
     draft.upload_all(&provider::files(TAG));
     for name in ["one.txt", "two.txt", "three.txt"] {

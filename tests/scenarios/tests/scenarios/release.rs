@@ -139,6 +139,33 @@ fn what_changes_after_the_verdict_is_caught_by_the_last_look() {
 }
 
 #[test]
+fn a_stranger_who_keeps_commenting_does_not_put_the_publication_off() {
+    fn heckle_at_each_last_look(sim: &undraft_sim::Sim) {
+        sim.before(Matching::path("/releases/latest"), |sim| {
+            sim.repository(provider::REPOSITORY).issue(1).by("stranger").comment("/release hold mischief");
+            heckle_at_each_last_look(sim);
+        });
+    }
+    let mut story = Story::new(POLICY);
+    story.sim.set_switches(|switches| switches.list_lag = Duration::ZERO);
+    story.tag_and_build("v1.0.0");
+    heckle_at_each_last_look(&story.sim);
+    story.sim.push_image(&image("v1.0.0"));
+    story.published_within("v1.0.0", seconds(30));
+    assert!(story.checklist("v1.0.0").comments().iter().any(|comment| comment.author == "stranger"));
+}
+
+#[test]
+fn the_previous_releases_files_cost_no_quota() {
+    let mut story = Story::with(Setup::default());
+    story.released_earlier("v1.0.0");
+    story.adopt(POLICY);
+    story.tag_and_build("v1.1.0");
+    assert!(story.summary("v1.1.0").contains("v1.0.0"), "{}", story.summary("v1.1.0"));
+    assert!(!story.sim.requests().iter().any(|request| request.counted && request.path.contains("/releases/assets/")));
+}
+
+#[test]
 fn publish_never_only_reports() {
     let mut story = Story::new("publish: never");
     story.repository.push_tag("v1.0.0", "main");
