@@ -13,7 +13,8 @@ const INTRODUCTION: &str = "\
 
 <!-- Generated from policies/src/gates. To update: UNDRAFT_REGENERATE=1 cargo test --workspace generated -->
 
-Every finding has a stable code, which the [policy](policy.md) can raise or lower under `findings`.
+Every finding has a stable code, which the [policy](policy.md) can raise or lower under `findings`. Those of the
+`tag` gate cannot be lowered.
 
 | Severity | Meaning |
 |---|---|
@@ -52,7 +53,7 @@ pub fn catalogue() -> String {
         lines.push(String::new());
     }
     lines.push(
-        "## Limits\n\nA file past a limit is refused with a finding that names it.\n\n| What | Limit |\n|---|---|"
+        "## Limits\n\nA file past a limit is refused with a message that names it.\n\n| What | Limit |\n|---|---|"
             .into(),
     );
     let limits = [

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use undraft_policies::{CommitSha, Digest, Finding, Tag, Verified};
+use undraft_policies::{CommitSha, Digest, Finding, Tag, Verified, facts::DraftState};
 
 use crate::{
     Record,
@@ -157,6 +157,8 @@ pub struct Publication {
     pub draft: Release,
     /// The uploads that were verified.
     pub uploads: Vec<Upload>,
+    /// The drafts that the verdict knew of. A policy or a waiver can tolerate rivals.
+    pub drafts: DraftState,
     /// In tag-last, the tag object that the ref must name one call earlier.
     pub tag_object: Option<String>,
 }

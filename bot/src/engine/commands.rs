@@ -25,6 +25,8 @@ use crate::{
 
 /// GitHub allows 80 writes a minute, and releases need some.
 const REPLIES_PER_PASS: usize = 10;
+/// Each can cost a call, during which the last look grows old.
+const ROLES_AT_LAST_LOOK: usize = 2;
 
 impl Pass<'_> {
     /// Stores the commands whose webhooks were lost, and notes the pull requests that have changed.
@@ -43,8 +45,8 @@ impl Pass<'_> {
     pub(super) async fn has_heard_every_maintainer(&self) -> anyhow::Result<bool> {
         self.store_new_comments(Depth::Thorough).await?;
         let undecided = self.undecided().await?;
-        if undecided.is_empty() {
-            return Ok(true);
+        if undecided.is_empty() || undecided.len() > ROLES_AT_LAST_LOOK {
+            return Ok(undecided.is_empty());
         }
         let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
         for comment in &undecided {

@@ -19,7 +19,8 @@ pub(crate) async fn images_hold(site: &Site<'_>, publication: &Publication) -> b
 /// The versions that compete for "latest", or nothing if another release of this tag has appeared.
 pub(crate) async fn other_releases(site: &Site<'_>, publication: &Publication) -> Result<Option<Vec<Tag>>> {
     let (tag, releases) = (&publication.draft.tag, site.repository.releases().await?);
-    let has_rival = matches!(drafts::state(tag, &releases), DraftState::Rivals(_));
+    let drafts = drafts::state(tag, &releases);
+    let has_rival = matches!(drafts, DraftState::Rivals(_)) && drafts != publication.drafts;
     let releases = releases.into_iter().chain(site.repository.latest_release().await?);
     let published: Vec<_> = releases.filter(|release| release.published.is_some()).collect();
     let is_alone = !has_rival && published.iter().all(|release| release.tag != *tag);

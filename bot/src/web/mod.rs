@@ -26,8 +26,8 @@ use crate::engine::Engine;
 const READERS_AT_ONCE: usize = 2;
 
 pub(crate) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
-    let pages = dashboard::router(engine)?.route("/metrics", get(metrics).with_state(engine.clone()));
-    Ok(in_turns(pages)
+    Ok(in_turns(dashboard::router(engine)?)
+        .merge(in_turns(Router::new().route("/metrics", get(metrics).with_state(engine.clone()))))
         .route("/webhook", post(webhook::receive).with_state(Arc::new(webhook::Receiver::new(engine.clone())?)))
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready).with_state(engine.clone())))

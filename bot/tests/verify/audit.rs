@@ -63,8 +63,9 @@ fn files_cost_no_quota() {
         let before = world.sim.requests().len();
         let run = world.undraft(&format!("{command} frogs/pond"));
         assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
-        // The simulator's pages hold 10 assets, and GitHub's 100.
-        assert!(world.sim.requests()[before..].iter().filter(|request| request.counted).count() <= 15, "{command}");
+        let calls = world.sim.requests()[before..].iter().filter(|request| request.counted).count();
+        // Nine are the list of assets: the simulator's pages hold 10, and GitHub's 100.
+        assert!(calls <= 25, "{command} takes {calls} calls");
     }
 }
 

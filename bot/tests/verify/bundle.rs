@@ -158,6 +158,14 @@ fn providers_that_happen_to_share_a_version_keep_their_own_metadata() {
 }
 
 #[test]
+fn a_provider_need_not_list_the_series_of_another() {
+    let workspace = config_maps(&["v1.1.0", "v1.2.0"]);
+    workspace.write("maps/a-brook.yaml", &workspace.undraft(&BUNDLE.replace("name pond", "name brook")).stdout);
+    edit(&workspace, "maps/a-brook.yaml", "minor: 1,", "minor: 0,");
+    assert_eq!(findings(&workspace), [""; 0]);
+}
+
+#[test]
 fn a_provider_s_selector_must_match_its_version_alone() {
     let workspace = config_maps(&["v1.1.0", "v1.2.0"]);
     workspace.undraft(&format!("{BUNDLE} --provider maps/provider.yaml"));

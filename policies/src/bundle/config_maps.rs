@@ -70,7 +70,10 @@ impl ConfigMaps {
     /// The release that the ConfigMaps of this version hold, after the one before it in the folder.
     pub fn facts(&self, tag: &Tag) -> Facts {
         let is_ours = |other: &&ConfigMap| self.of(tag).any(|ours| ours.provider() == other.provider());
-        let tags: BTreeSet<_> = self.all.iter().filter(is_ours).filter_map(ConfigMap::tag).collect();
+        // The metadata is the first provider's, and need not list the series of another.
+        let first = self.of(tag).find(|each| each.metadata.is_ok()).map(ConfigMap::provider);
+        let tags: BTreeSet<_> =
+            self.all.iter().filter(|each| Some(each.provider()) == first).filter_map(ConfigMap::tag).collect();
         let previous = tag.previous(&tags).map(|before| (before.clone(), files(self.of(before).filter(is_ours))));
         Facts { tags, previous, ..Facts::new(tag.clone(), files(self.of(tag))) }
     }

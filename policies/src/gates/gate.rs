@@ -84,7 +84,9 @@ impl<'a> Context<'a> {
         };
         // Some checks are put off until the uploads end, so a build that no longer blocks must count as ended.
         let is_building = matches!(build::GATE.run(&context).status, Status::Wait | Status::Fail);
-        context.is_uploading = is_building || (facts.hosted.is_some() && facts.files.0.is_empty());
+        let awaits_first_file =
+            facts.hosted.is_some() && facts.files.0.is_empty() && policy.preset != Some(Preset::Plain);
+        context.is_uploading = is_building || awaits_first_file;
         context
     }
 

@@ -5,7 +5,7 @@
 use jiff::SignedDuration;
 
 use super::{Level, Policy, PolicyError};
-use crate::{ImageReference, Severity, Tag, catalogue, cosign::PublicKey, gates, prose::quoted};
+use crate::{ImageReference, Severity, Tag, catalogue, cosign::PublicKey, facts::Content, gates, prose::quoted};
 
 /// The error comes with the path of the value at fault.
 type Checked = Result<(), (String, PolicyError)>;
@@ -25,6 +25,11 @@ const ASSET: Form = Form(
     |text| !text.is_empty() && !example(text).contains(['/', '{', '}']),
     "the name of an asset",
     "Assets have no folders. A name may use `*`, `{tag}` and `{version}`.",
+);
+const MANIFEST: Form = Form(
+    |text| text.ends_with('*') || Content::is_wanted(text),
+    "the name of a YAML file",
+    "Only `.yaml` and `.yml` files are read. Name others under `assets.required`.",
 );
 const TEXT: Form = Form(|text| !text.trim().is_empty(), "a name", "Fill it in or remove it.");
 const IMAGE: Form = Form(
@@ -76,6 +81,7 @@ pub(super) fn check(policy: &Policy) -> Checked {
     }
     each("assets/required", &assets.required, &ASSET)?;
     each("assets/components", &assets.components, &ASSET)?;
+    each("assets/components", &assets.components, &MANIFEST)?;
     each("assets/exempt", &assets.exempt, &ASSET)?;
     each("notes/path", &policy.notes.path, &PATH_PATTERN)?;
     each("owners/file", &owners.file, &PATH)?;

@@ -132,6 +132,14 @@ fn a_build_that_no_longer_blocks_puts_off_no_check() {
 }
 
 #[test]
+fn a_plain_release_that_lost_every_file_is_still_compared() {
+    let policy = "{preset: plain, findings: {upgrade.asset-removed: error}}";
+    let mut release = Release::good().after(Release::at("v1.1.0").file("pondctl", "binary")).policy(policy).hosted(&[]);
+    release.facts.files.0.clear();
+    assert_eq!(release.status("upgrade"), Status::Fail);
+}
+
+#[test]
 fn tolerating_rival_drafts_does_not_excuse_a_missing_file() {
     let release = Release::good().without(METADATA).on_github(|github| github.draft = DraftState::Rivals(Vec::new()));
     release.finds(&["error assets.rival-drafts"]);

@@ -46,6 +46,13 @@ fn a_duration_needs_a_unit() {
 }
 
 #[test]
+fn components_are_yaml() {
+    assert!(Policy::parse("assets: {components: [install.yml, 'crds-*']}").is_ok());
+    let error = Policy::parse("assets: {components: [install.json]}").unwrap_err();
+    assert_eq!(error.message, "`install.json` is not the name of a YAML file.");
+}
+
+#[test]
 fn a_list_has_a_limit() {
     let with = |count| Policy::parse(&format!("assets:\n  exempt: [{}]", "a, ".repeat(count)));
     assert!(with(200).is_ok());

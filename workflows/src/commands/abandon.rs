@@ -1,6 +1,11 @@
 //! `/release abandon`
 
+use jiff::SignedDuration;
+
 use super::{Arguments, Command, Outcome, Refusal, Role, Scene};
+
+/// Time to tag a higher version, before the audit says that this one strands users.
+const GRACE: SignedDuration = SignedDuration::from_hours(6);
 
 pub(super) const COMMAND: Command = Command {
     name: "abandon",
@@ -21,6 +26,7 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
     } else {
         "It has no tag, so users never saw it."
     };
+    scene.ledger.next_audit = scene.ledger.next_audit.min(Some(scene.now + GRACE));
     scene.decide(&tag, format!("abandoned it: {reason}"));
     Ok(Outcome::DoneBut(format!("{tag} is abandoned. {consequence}")))
 }

@@ -23,7 +23,8 @@ fn publish(Planner { record, situation, report, .. }: &Planner<'_>) -> Option<Ac
         Some(_) => None,
         None => Some(record.build.tag_object.clone().filter(|_| record.awaits_tag())?),
     };
-    Some(Action::Publish(Publication { verified, draft, uploads: situation.uploads.clone(), tag_object }))
+    let (uploads, drafts) = (situation.uploads.clone(), drafts::state(&record.tag, &situation.releases));
+    Some(Action::Publish(Publication { verified, draft, uploads, drafts, tag_object }))
 }
 
 pub(super) fn check_downloads(Planner { record, situation, .. }: &Planner<'_>) -> Option<Action> {

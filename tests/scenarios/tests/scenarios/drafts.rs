@@ -72,6 +72,15 @@ fn two_filled_drafts_stop_the_release() {
 }
 
 #[test]
+fn a_policy_that_tolerates_rival_drafts_gets_one_published_and_keeps_the_other() {
+    let mut story = Story::tagged(TAG, "findings: {assets.rival-drafts: warning}");
+    story.repository.release(TAG).upload_all(&provider::files(TAG));
+    story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
+    story.published_within(TAG, minutes(10));
+    assert_eq!(story.repository.releases().iter().filter(|release| release.draft).count(), 1);
+}
+
+#[test]
 fn with_draft_adopt_the_bot_makes_none() {
     let mut story = Story::tagged(TAG, "draft: adopt");
     story.held(TAG, minutes(3), "draft");

@@ -156,6 +156,22 @@ fn a_stranger_who_keeps_commenting_does_not_put_the_publication_off() {
 }
 
 #[test]
+fn a_crowd_of_strangers_cannot_stretch_the_last_look_past_a_hold() {
+    let mut story = Story::new(POLICY);
+    story.sim.set_switches(|switches| switches.list_lag = Duration::ZERO);
+    // Without this file, each role is a call.
+    story.repository.delete_file("main", "OWNERS");
+    story.tag_and_build("v1.0.0");
+    story.sim.before(Matching::path("/releases/latest"), |sim| {
+        let checklist = sim.repository(provider::REPOSITORY).issue(1);
+        (0..5).for_each(|number| _ = checklist.by(&format!("stranger-{number}")).comment("/release status"));
+        sim.before(Matching::path("/stranger-4"), move |_| _ = checklist.comment("/release hold wait"));
+    });
+    story.sim.push_image(&image("v1.0.0"));
+    story.held("v1.0.0", minutes(2), "holds it");
+}
+
+#[test]
 fn the_previous_releases_files_cost_no_quota() {
     let mut story = Story::with(Setup::default());
     story.released_earlier("v1.0.0");
