@@ -82,7 +82,8 @@ impl Story {
         }
         let repository = sim.add_repository(provider::REPOSITORY);
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
-        let folder = tempfile::tempdir().expect("a temporary folder");
+        // No story cuts the power, so none needs to wait for a disk.
+        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).expect("a temporary folder");
         let config = write_config(&sim, folder.path(), &setup.config);
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
         Self {

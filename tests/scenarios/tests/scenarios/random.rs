@@ -4,8 +4,18 @@ use undraft_scenarios::simulation;
 
 #[test]
 fn the_promises_hold_under_random_faults() {
-    // The last four once found a fault.
-    for seed in [0, 2, 3, 4, 1, 237, 1212, 2359] {
+    // Each of these once found a fault.
+    assert_promises_hold([1, 237, 1212, 2359]);
+}
+
+#[test]
+#[ignore = "slow, so tests/peers/run runs it"]
+fn the_promises_hold_under_more_seeds() {
+    assert_promises_hold(2..14);
+}
+
+fn assert_promises_hold(seeds: impl IntoIterator<Item = u64>) {
+    for seed in seeds {
         let run = simulation::run(seed);
         assert_eq!(run.faults, [""; 0], "seed {seed}:\n{}", run.diary.join("\n"));
     }
