@@ -18,9 +18,9 @@ pub struct Decisions {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Decision {
-    pub by: String,
-    pub at: Timestamp,
-    pub reason: String,
+    pub(crate) by: String,
+    pub(crate) at: Timestamp,
+    pub(crate) reason: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -50,7 +50,7 @@ pub struct Baseline {
     /// Every release tag that has been seen.
     pub tags: BTreeSet<Tag>,
     /// The versions that had a draft at first.
-    pub drafts: BTreeSet<Tag>,
+    pub(crate) drafts: BTreeSet<Tag>,
     /// Issues and pull requests have been read up to here.
     pub scanned: Timestamp,
 }

@@ -116,7 +116,7 @@ pub(crate) fn finding(finding: &Finding) -> String {
 }
 
 /// Escapes plain text, and gives it a capital and a full stop.
-pub fn sentence(plain: &str) -> String {
+pub(crate) fn sentence(plain: &str) -> String {
     text(&crate::wording::sentence(plain))
 }
 

@@ -47,7 +47,7 @@ pub struct Cut {
     pub branch: String,
     pub head: CommitSha,
     /// The series' branch, if the project's rule calls for creating it now.
-    pub creates: Option<String>,
+    pub(crate) creates: Option<String>,
 }
 
 /// From the series' branch if there is one, and otherwise from the default branch.

@@ -97,7 +97,7 @@ pub struct Draft {
     /// GitHub wrote those notes, so a notes file that appears later is better.
     pub notes_generated: bool,
     /// The list of assets as last seen, and since when it has been so.
-    pub assets_seen: Option<(Digest, Timestamp)>,
+    pub(crate) assets_seen: Option<(Digest, Timestamp)>,
     /// A publication was sent, whatever came of it.
     pub publishing: bool,
 }
@@ -117,13 +117,13 @@ pub struct Build {
     /// The annotated tag object, which is invisible until a ref names it.
     pub tag_object: Option<String>,
     /// When the staging branch was first seen at the frozen commit.
-    pub staged: Option<Timestamp>,
+    pub(crate) staged: Option<Timestamp>,
     /// The commit at which an earlier attempt may have left the staging branch.
     pub stale_branch: Option<CommitSha>,
     /// The staging branch has been there, and is gone.
     pub branch_removed: bool,
     pub dispatches: Vec<Timestamp>,
-    pub restarted: bool,
+    pub(crate) restarted: bool,
 }
 
 /// The files in the artifacts of one attempt of one run.
@@ -150,8 +150,8 @@ pub struct Promotion {
     pub pull: Option<u64>,
     /// The open pull requests that promote this version.
     pub followed: BTreeSet<u64>,
-    pub merged: Option<Timestamp>,
-    pub arrived: Option<Timestamp>,
+    pub(crate) merged: Option<Timestamp>,
+    pub(crate) arrived: Option<Timestamp>,
     /// Our branch has been removed, or there never was one.
     pub tidied: bool,
 }
@@ -186,7 +186,7 @@ pub struct Stall {
     pub wait: Wait,
     pub since: Timestamp,
     pub until: Option<Timestamp>,
-    pub reminders: Vec<Timestamp>,
+    pub(crate) reminders: Vec<Timestamp>,
 }
 
 impl Record {

@@ -21,9 +21,9 @@ pub struct WorkflowRun {
 /// A ref and a commit on which the release's run is expected.
 #[derive(Clone, Debug)]
 pub struct Source {
-    pub branch: String,
+    pub(crate) branch: String,
     pub commit: CommitSha,
-    pub events: &'static [&'static str],
+    pub(crate) events: &'static [&'static str],
 }
 
 impl Source {

@@ -25,14 +25,14 @@ const OUTAGE: &str = "outage";
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Wait {
     /// Stays the same for as long as this is the same stall.
-    pub key: String,
+    pub(crate) key: String,
     pub what: String,
     pub how: String,
     pub who: Who,
     /// The handles to mention if it lasts.
     pub people: Vec<String>,
     /// Something is wrong, so people are told at once.
-    pub alarm: bool,
+    pub(crate) alarm: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

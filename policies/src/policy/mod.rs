@@ -20,30 +20,30 @@ pub const PATH: &str = ".github/undraft.yaml";
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// What kind of release this is. Inferred from the assets when absent.
-    pub preset: Option<Preset>,
+    pub(crate) preset: Option<Preset>,
     pub flow: Flow,
     pub publish: Publish,
     pub draft: Draft,
     pub tag: Tagging,
     pub branch: Branching,
     pub build: Build,
-    pub assets: Assets,
+    pub(crate) assets: Assets,
     pub notes: Notes,
     /// The project's own images. Every image in the components is checked in any case.
     pub images: Vec<OwnImage>,
     /// The project's Helm charts in OCI registries.
     pub charts: Vec<OwnChart>,
-    pub provider_templates: ProviderTemplates,
-    pub signatures: Signatures,
+    pub(crate) provider_templates: ProviderTemplates,
+    pub(crate) signatures: Signatures,
     /// Releases of other repositories that must be published first.
-    pub companions: Vec<Companion>,
+    pub(crate) companions: Vec<Companion>,
     pub promotion: Option<Promotion>,
     pub owners: Owners,
     pub checklist: Checklist,
     /// The gates that an approver may waive for one release.
     pub waivable: Vec<String>,
     /// Raises or lowers findings, by code.
-    pub findings: BTreeMap<String, Level>,
+    pub(crate) findings: BTreeMap<String, Level>,
 }
 
 impl Policy {
@@ -75,7 +75,7 @@ impl Policy {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Preset {
+pub(crate) enum Preset {
     /// A Cluster API provider.
     ClusterApi,
     /// Any Kubernetes manifests.
@@ -120,9 +120,9 @@ pub enum Draft {
 #[serde(default, deny_unknown_fields)]
 pub struct Tagging {
     /// Who makes the tag: `project` by default, and `bot` in tag-last.
-    pub by: Option<Tagger>,
+    pub(crate) by: Option<Tagger>,
     /// Tags that get no release. `*` stands for any text.
-    pub ignore: Vec<String>,
+    pub(crate) ignore: Vec<String>,
     /// Go modules that get a tag of their own when the bot tags: `api` gives `api/v1.2.3`.
     pub modules: Vec<String>,
 }
@@ -176,7 +176,7 @@ pub struct Build {
     /// In tag-last, the branch that starts the image build. Its name is also the staging image's tag.
     pub staging_branch: String,
     /// In tag-last, workflows that run on the tag or the notes file and do no harm.
-    pub harmless_workflows: Vec<String>,
+    pub(crate) harmless_workflows: Vec<String>,
 }
 
 impl Default for Build {
@@ -194,20 +194,20 @@ impl Default for Build {
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Assets {
+pub(crate) struct Assets {
     /// Files that every release must have. `*`, `{tag}` and `{version}` may be used.
-    pub required: Vec<String>,
+    pub(crate) required: Vec<String>,
     /// The files that users install, when their names do not tell.
-    pub components: Vec<String>,
+    pub(crate) components: Vec<String>,
     /// Files that are exempt from the image rules, besides `*-development.yaml`.
-    pub exempt: Vec<String>,
+    pub(crate) exempt: Vec<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Notes {
     /// The notes file on the default branch, with `{tag}` or `{version}`.
-    pub path: Option<String>,
+    pub(crate) path: Option<String>,
 }
 
 impl Notes {
@@ -226,7 +226,7 @@ pub struct OwnImage {
     #[serde(default)]
     pub platforms: Vec<String>,
     /// The image's tag: `{tag}` by default, or `{version}` for one without the `v`.
-    pub tag: Option<String>,
+    pub(crate) tag: Option<String>,
 }
 
 impl OwnImage {
@@ -242,38 +242,38 @@ pub struct OwnChart {
     /// The chart in its registry, without a tag.
     pub name: String,
     /// The chart's version: `{version}` by default, or `{tag}` for one with the `v`.
-    pub tag: Option<String>,
+    pub(crate) tag: Option<String>,
     /// Its `appVersion`. By default the release's version, with or without the `v`.
-    pub app_version: Option<String>,
+    pub(crate) app_version: Option<String>,
 }
 
 /// For releases with k0rdent `ProviderTemplate` objects.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct ProviderTemplates {
+pub(crate) struct ProviderTemplates {
     /// Where the charts that they name must exist, such as `ghcr.io/k0rdent/kcm/charts`.
-    pub registry: Option<String>,
+    pub(crate) registry: Option<String>,
 }
 
 /// The cosign signatures of the project's own images and charts. They are checked when either key is set.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
-pub struct Signatures {
+pub(crate) struct Signatures {
     /// The public key, in PEM form.
-    pub key: Option<String>,
+    pub(crate) key: Option<String>,
     /// Whether the release waits for them. Otherwise they are advisory.
-    pub required: Option<bool>,
+    pub(crate) required: Option<bool>,
 }
 
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Companion {
-    pub repository: RepositoryName,
+pub(crate) struct Companion {
+    pub(crate) repository: RepositoryName,
     /// Its release: the same `{tag}` by default, or a fixed one such as `v2.0.0`.
-    pub tag: Option<String>,
+    pub(crate) tag: Option<String>,
     /// The first of our versions that needs it.
     #[schemars(with = "Option<String>")]
-    pub since: Option<Tag>,
+    pub(crate) since: Option<Tag>,
 }
 
 /// For images that reach their registry through the Kubernetes image promoter.
@@ -283,19 +283,19 @@ pub struct Promotion {
     /// The name after `k8s-staging-`.
     pub project: String,
     /// The repository of the promoter's manifests, if not kubernetes/k8s.io.
-    pub repository: Option<RepositoryName>,
+    pub(crate) repository: Option<RepositoryName>,
     /// The path of `images.yaml` there, if not the usual one.
-    pub images: Option<String>,
+    pub(crate) images: Option<String>,
     /// The path of `promoter-manifest.yaml` there, if not the usual one.
-    pub manifest: Option<String>,
+    pub(crate) manifest: Option<String>,
     /// How long the staging build may take.
     #[serde(default = "minutes::<60>")]
     #[schemars(with = "String")]
-    pub staging_within: SignedDuration,
+    pub(crate) staging_within: SignedDuration,
     /// How long the images may take to arrive after the merge.
     #[serde(default = "minutes::<60>")]
     #[schemars(with = "String")]
-    pub arrival_within: SignedDuration,
+    pub(crate) arrival_within: SignedDuration,
     /// How long to wait for all regions when the promoter's signature does not appear.
     #[serde(default = "minutes::<2>")]
     #[schemars(with = "String")]
@@ -358,7 +358,7 @@ pub enum ReleaseKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub enum Level {
+pub(crate) enum Level {
     Error,
     Warning,
     Ignore,

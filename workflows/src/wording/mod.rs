@@ -52,7 +52,7 @@ pub(crate) fn age(since: Timestamp, now: Timestamp) -> String {
 }
 
 /// Handles as code, which notifies nobody.
-pub fn handles(people: &[String]) -> String {
+pub(crate) fn handles(people: &[String]) -> String {
     const SHOWN: usize = 8;
     let names: Vec<_> = people.iter().take(SHOWN).map(|handle| format!("`{}`", handle.replace('`', ""))).collect();
     let more = people.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));

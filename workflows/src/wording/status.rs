@@ -18,7 +18,7 @@ pub fn marker(record: &Record) -> String {
 }
 
 /// One line that says what happens next and who has to act.
-pub fn headline(record: &Record) -> String {
+pub(crate) fn headline(record: &Record) -> String {
     let tag = &record.tag;
     match (record.stall(), &record.published) {
         (Some(stall), _) => {
