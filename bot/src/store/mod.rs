@@ -97,6 +97,9 @@ impl Store {
     }
 
     async fn open_sqlite(path: &str) -> anyhow::Result<Self> {
+        // A checkpoint stalls every webhook, so it comes after 64 MB of log and not after 4.
+        const SETTINGS: &str =
+            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 16000";
         let lock = (path != ":memory:").then(|| lock(Path::new(path))).transpose()?;
         // SQLite has one writer anyway, and a single connection never finds the file busy.
         let pool = AnyPoolOptions::new()
@@ -104,11 +107,7 @@ impl Store {
             .idle_timeout(None)
             .max_lifetime(None)
             .test_before_acquire(false)
-            .after_connect(|connection, _| {
-                Box::pin(async {
-                    connection.execute("PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL").await.map(drop)
-                })
-            })
+            .after_connect(|connection, _| Box::pin(async { connection.execute(SETTINGS).await.map(drop) }))
             .connect(&format!("sqlite:{path}?mode=rwc"))
             .await
             .with_context(|| format!("cannot open the database {path}"))?;
