@@ -20,7 +20,9 @@ CREATE TABLE repositories (
     watched_until BIGINT NOT NULL DEFAULT 0,
     probe_at BIGINT NOT NULL DEFAULT 0
 );
-CREATE INDEX repositories_due ON repositories (due_at);
+CREATE INDEX repositories_due ON repositories (due_at, id);
+CREATE INDEX repositories_claimed ON repositories (claimed_until) WHERE claimed_by IS NOT NULL;
+CREATE INDEX repositories_watched ON repositories (watched_until);
 
 CREATE TABLE releases (
     repository BIGINT NOT NULL,

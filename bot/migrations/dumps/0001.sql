@@ -8,7 +8,7 @@ CREATE TABLE _sqlx_migrations (
     checksum BLOB NOT NULL,
     execution_time BIGINT NOT NULL
 );
-INSERT INTO _sqlx_migrations VALUES(1,'start','2026-12-25 09:43:34',1,X'eae4755b982159c8c7551ea7c48f6932f84c073cc38956711cfed8d414a4f8ac4ba792a444e75a9946bb91d9b79e404f',6446820);
+INSERT INTO _sqlx_migrations VALUES(1,'start','2026-12-25 09:43:34',1,X'9780176bfedddca9ad81d4521762c69358730f132b4c13628e1c80780e62c92898021b4702af913a04f7e0c32c8a1dd3',6446820);
 CREATE TABLE repositories (
     id BIGINT PRIMARY KEY,
     installation BIGINT NOT NULL,
@@ -61,7 +61,9 @@ CREATE TABLE deliveries (
     received_at BIGINT NOT NULL
 );
 INSERT INTO deliveries VALUES('52c2ba91-289d-98c5-3700-290ec8596751',2219756845000);
-CREATE INDEX repositories_due ON repositories (due_at);
+CREATE INDEX repositories_due ON repositories (due_at, id);
+CREATE INDEX repositories_claimed ON repositories (claimed_until) WHERE claimed_by IS NOT NULL;
+CREATE INDEX repositories_watched ON repositories (watched_until);
 CREATE INDEX releases_published ON releases (published_at);
 CREATE INDEX deliveries_received ON deliveries (received_at);
 COMMIT;

@@ -59,14 +59,15 @@ impl Store {
     /// Leases run on the wall clock, whatever `now` is.
     pub(crate) async fn claim(&self, now: Timestamp) -> anyhow::Result<Option<Claim>> {
         let (token, started) = (format!("{:032x}", fastrand::u128(..)), Instant::now());
+        let (may_run, lock) = ("parked IS NULL AND paused_until <= $4", self.dialect.for_update_if_free());
+        // Two searches, because each has an index and one over both would read every row.
         let row: Option<(i64, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
-            "UPDATE repositories SET claimed_by = $1, claimed_until = $2, due_at = $5 WHERE id = (
-                 SELECT id FROM repositories
-                 WHERE claimed_until < $3 AND (due_at <= $4 OR claimed_by IS NOT NULL)
-                     AND parked IS NULL AND paused_until <= $4
-                 ORDER BY claimed_by IS NULL, due_at, id LIMIT 1 {})
-             RETURNING installation, about, ledger, failures",
-            self.dialect.for_update_if_free()
+            "UPDATE repositories SET claimed_by = $1, claimed_until = $2, due_at = $5 WHERE id = COALESCE(
+                 (SELECT id FROM repositories WHERE claimed_by IS NOT NULL AND claimed_until < $3 AND {may_run}
+                  ORDER BY claimed_until LIMIT 1 {lock}),
+                 (SELECT id FROM repositories WHERE claimed_by IS NULL AND due_at <= $4 AND {may_run}
+                  ORDER BY due_at, id LIMIT 1 {lock}))
+             RETURNING installation, about, ledger, failures"
         )))
         .bind(&token)
         .bind(lease_end())
