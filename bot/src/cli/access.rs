@@ -81,7 +81,7 @@ pub(super) fn explained(error: &anyhow::Error) -> String {
     format!("{error:#}{}", if is_limited { ". Without GITHUB_TOKEN it is 60 calls an hour" } else { "" })
 }
 
-fn variable(name: &str) -> Option<String> {
+pub(super) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 

@@ -12,7 +12,7 @@ use undraft_workflows::{Action, Record, Standing, wording::sentence};
 
 use super::{
     Exit,
-    access::{Access, Mirrors},
+    access::{Access, Mirrors, variable},
     output::{self, Format, Outcome},
     policy,
     progress::{self, Patience, parse_duration},
@@ -65,7 +65,7 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
-    let has_token = std::env::var("GITHUB_TOKEN").is_ok_and(|token| !token.trim().is_empty());
+    let has_token = variable("GITHUB_TOKEN").is_some();
     anyhow::ensure!(has_token, "GITHUB_TOKEN is not set, and GitHub shows drafts only to those who may write");
     let mut access = Access::new(&arguments.mirrors)?;
     if let Some(address) = &arguments.go_proxy {

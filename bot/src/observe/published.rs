@@ -20,8 +20,7 @@ const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 pub(crate) async fn facts(site: &Site<'_>, listing: &Listing, release: &Release) -> anyhow::Result<Facts> {
     let mut facts = Facts::new(release.tag.clone(), assets(site, release).await?);
     facts.tags = listing.published().map(|other| other.tag.clone()).collect();
-    let previous = release.tag.previous(&facts.tags);
-    if let Some(previous) = listing.published().find(|other| Some(&other.tag) == previous) {
+    if let Some(previous) = listing.before(&release.tag) {
         facts.previous = Some((previous.tag.clone(), assets(site, previous).await?));
     }
     Ok(facts)

@@ -34,10 +34,15 @@ impl Listing {
         self.releases.iter().filter(|release| release.published.is_some())
     }
 
-    /// The published release that users of `tag` come from, with its files.
+    /// The published release that users of `tag` come from.
+    pub(super) fn before(&self, tag: &Tag) -> Option<&Release> {
+        let previous = tag.previous(self.published().map(|release| &release.tag))?;
+        self.published().find(|release| release.tag == *previous)
+    }
+
+    /// The tag and the files of [`Self::before`].
     pub(super) async fn previous(&self, site: &Site<'_>, tag: &Tag) -> anyhow::Result<Option<(Tag, Files)>> {
-        let previous = tag.previous(self.published().map(|release| &release.tag));
-        let Some(release) = self.published().find(|release| Some(&release.tag) == previous) else { return Ok(None) };
+        let Some(release) = self.before(tag) else { return Ok(None) };
         // Its download counts change all day, and its files do not.
         let uploads = site.repository.within(jiff::SignedDuration::from_hours(24)).uploads(release.id).await?;
         Ok(Some((release.tag.clone(), published::read(site, &uploads).await?)))
