@@ -17,8 +17,17 @@ use crate::registry::RegistryConfig;
 pub(crate) const APP_FILE: &str = "undraft-app.toml";
 const ENVIRONMENT_PREFIX: &str = "UNDRAFT_";
 /// The top-level keys. Other `UNDRAFT_` variables are not ours to refuse: Kubernetes sets some for a Service.
-const KEYS: &[&str] =
-    &["LISTEN", "DATABASE", "GO_PROXY", "CA_FILE", "LOG_FORMAT", "GITHUB__", "REGISTRIES__", "CHAT__", "DASHBOARD__"];
+const KEYS: &[&str] = &[
+    "LISTEN",
+    "DATABASE",
+    "GO_PROXY",
+    "CA_FILE",
+    "LOG_FORMAT",
+    "GITHUB__",
+    "REGISTRIES__",
+    "CHAT__",
+    "DASHBOARD__",
+];
 const LISTS: &[&str] = &["github.accounts", "registries.allow"];
 
 #[derive(Clone, Debug, Deserialize)]
@@ -128,12 +137,20 @@ impl Config {
         for file in saved.as_deref().into_iter().chain(file) {
             sources = sources.add_source(read_toml(file)?);
         }
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let is_ours =
-            |key: &str| KEYS.iter().any(|ours| key == *ours || (ours.ends_with("__") && key.starts_with(ours)));
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let is_ours = |key: &str| {
+            KEYS.iter()
+                .any(|ours| key == *ours || (ours.ends_with("__") && key.starts_with(ours)))
+        };
         for (name, value) in variables {
-            let Some(key) = name.strip_prefix(ENVIRONMENT_PREFIX).filter(|key| is_ours(key)) else { continue };
+            let Some(key) = name
+                .strip_prefix(ENVIRONMENT_PREFIX)
+                .filter(|key| is_ours(key))
+            else {
+                continue;
+            };
             let key = key.to_lowercase().replace("__", ".");
             sources = if LISTS.contains(&key.as_str()) {
                 sources.set_override(key, value.split(',').map(str::trim).collect::<Vec<_>>())?
@@ -149,7 +166,11 @@ impl Config {
     /// Where the first start saves its files: beside `file`, or else in the working directory.
     pub(crate) fn folder(file: Option<&Path>) -> std::io::Result<PathBuf> {
         let file = file.map(std::path::absolute).transpose()?;
-        Ok(file.as_deref().and_then(Path::parent).map(Into::into).unwrap_or_default())
+        Ok(file
+            .as_deref()
+            .and_then(Path::parent)
+            .map(Into::into)
+            .unwrap_or_default())
     }
 }
 
@@ -157,43 +178,73 @@ impl GitHubConfig {
     /// `api.github.com` belongs to `github.com`, and an Enterprise Server's API is a path on its site.
     pub(crate) fn website(&self) -> Url {
         let origin = self.api_url.origin().ascii_serialization();
-        let site = if self.api_url.path() == "/" { origin.replacen("://api.", "://", 1) } else { origin };
-        self.web_url.clone().or_else(|| site.parse().ok()).unwrap_or_else(|| self.api_url.clone())
+        let site = if self.api_url.path() == "/" {
+            origin.replacen("://api.", "://", 1)
+        } else {
+            origin
+        };
+        self.web_url
+            .clone()
+            .or_else(|| site.parse().ok())
+            .unwrap_or_else(|| self.api_url.clone())
     }
 
     pub(crate) fn admits(&self, account: &str) -> bool {
-        self.accounts.is_empty() || self.accounts.iter().any(|allowed| allowed.eq_ignore_ascii_case(account))
+        self.accounts.is_empty()
+            || self
+                .accounts
+                .iter()
+                .any(|allowed| allowed.eq_ignore_ascii_case(account))
     }
 }
 
 impl Grant {
     /// A policy's own paths could name another project's file, so they must lie in the project's folder.
-    pub(crate) fn covers(&self, repository: &RepositoryName, promotion: &undraft_policies::policy::Promotion) -> bool {
-        let same = |a: &RepositoryName, b: &RepositoryName| a.as_str().eq_ignore_ascii_case(b.as_str());
+    pub(crate) fn covers(
+        &self,
+        repository: &RepositoryName,
+        promotion: &undraft_policies::policy::Promotion,
+    ) -> bool {
+        let same =
+            |a: &RepositoryName, b: &RepositoryName| a.as_str().eq_ignore_ascii_case(b.as_str());
         let (project, path) = (&promotion.project, promotion.images_path());
-        let folder = path.strip_suffix("/images.yaml").and_then(|folder| folder.rsplit('/').next());
-        self.repositories.iter().any(|allowed| same(allowed, repository))
+        let folder = path
+            .strip_suffix("/images.yaml")
+            .and_then(|folder| folder.rsplit('/').next());
+        self.repositories
+            .iter()
+            .any(|allowed| same(allowed, repository))
             && self.projects.contains(project)
             && same(&self.target, &promotion.repository())
-            && folder.is_some_and(|folder| folder.strip_prefix("k8s-staging-").unwrap_or(folder) == project)
+            && folder.is_some_and(|folder| {
+                folder.strip_prefix("k8s-staging-").unwrap_or(folder) == project
+            })
     }
 }
 
 fn read_toml(file: &Path) -> anyhow::Result<config::Config> {
-    let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+    let text =
+        std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
     let source = config::File::from_str(&text, config::FileFormat::Toml);
-    config::Config::builder().add_source(source).build().map_err(|error| {
-        // The parser also quotes the line, after a bar, and the line may hold a password.
-        let complaint = error.to_string();
-        let unquoted: Vec<_> = complaint.lines().filter(|line| !line.contains(" |")).collect();
-        anyhow::anyhow!("cannot use {}: {}", file.display(), unquoted.join(": "))
-    })
+    config::Config::builder()
+        .add_source(source)
+        .build()
+        .map_err(|error| {
+            // The parser also quotes the line, after a bar, and the line may hold a password.
+            let complaint = error.to_string();
+            let unquoted: Vec<_> = complaint
+                .lines()
+                .filter(|line| !line.contains(" |"))
+                .collect();
+            anyhow::anyhow!("cannot use {}: {}", file.display(), unquoted.join(": "))
+        })
 }
 
 /// Reads the file that the key `key` names.
 pub(crate) fn read_secret(key: &str, path: Option<&Path>) -> anyhow::Result<SecretString> {
     let path = path.with_context(|| format!("`{key}` is not set"))?;
-    let text = std::fs::read_to_string(path).with_context(|| format!("cannot read `{key}`, {}", path.display()))?;
+    let text = std::fs::read_to_string(path)
+        .with_context(|| format!("cannot read `{key}`, {}", path.display()))?;
     let secret = text.trim_start_matches('\u{feff}').trim();
     anyhow::ensure!(!secret.is_empty(), "`{key}`, {}, is empty", path.display());
     Ok(secret.into())
@@ -207,9 +258,22 @@ mod tests {
     fn a_syntax_error_names_its_file_and_line_and_quotes_no_password() {
         let folder = tempfile::tempdir().unwrap();
         let saved = folder.path().join(APP_FILE);
-        std::fs::write(&saved, "\ndatabase = \"postgres://frog:sesame@localhost/undraft\n").unwrap();
-        let error = format!("{:#}", Config::load(Some(&folder.path().join("undraft.toml"))).unwrap_err());
-        assert!(error.starts_with(&format!("cannot use {}: TOML parse error at line 2", saved.display())), "{error}");
+        std::fs::write(
+            &saved,
+            "\ndatabase = \"postgres://frog:sesame@localhost/undraft\n",
+        )
+        .unwrap();
+        let error = format!(
+            "{:#}",
+            Config::load(Some(&folder.path().join("undraft.toml"))).unwrap_err()
+        );
+        assert!(
+            error.starts_with(&format!(
+                "cannot use {}: TOML parse error at line 2",
+                saved.display()
+            )),
+            "{error}"
+        );
         assert!(!error.contains("sesame"), "{error}");
     }
 
@@ -217,10 +281,18 @@ mod tests {
     fn the_website_follows_from_the_api() {
         for (api, site) in [
             ("https://api.github.com", "https://github.com/"),
-            ("https://api.example.test/api/v3", "https://api.example.test/"),
+            (
+                "https://api.example.test/api/v3",
+                "https://api.example.test/",
+            ),
         ] {
             assert_eq!(
-                GitHubConfig { api_url: api.parse().unwrap(), ..GitHubConfig::default() }.website().as_str(),
+                GitHubConfig {
+                    api_url: api.parse().unwrap(),
+                    ..GitHubConfig::default()
+                }
+                .website()
+                .as_str(),
                 site
             );
         }

@@ -10,8 +10,9 @@ use undraft_workflows::Standing;
 use crate::store::Store;
 
 /// From tag-last's single call to a promotion that waits for a week.
-const WINDOW_BUCKETS: [f64; 11] =
-    [1.0, 10.0, 60.0, 300.0, 900.0, 1800.0, 3600.0, 7200.0, 21_600.0, 86_400.0, 604_800.0];
+const WINDOW_BUCKETS: [f64; 11] = [
+    1.0, 10.0, 60.0, 300.0, 900.0, 1800.0, 3600.0, 7200.0, 21_600.0, 86_400.0, 604_800.0,
+];
 
 type ByWord<Metric> = Family<[(&'static str, &'static str); 1], Metric>;
 
@@ -25,7 +26,16 @@ impl Default for Metrics {
     fn default() -> Self {
         Self {
             windows: Histogram::new(WINDOW_BUCKETS),
-            webhooks: zeroed("outcome", ["accepted", "ignored", "bad_signature", "malformed", "failed"]),
+            webhooks: zeroed(
+                "outcome",
+                [
+                    "accepted",
+                    "ignored",
+                    "bad_signature",
+                    "malformed",
+                    "failed",
+                ],
+            ),
             passes: zeroed("outcome", ["ok", "failed"]),
         }
     }
@@ -48,7 +58,9 @@ impl Metrics {
     }
 
     pub(crate) fn pass_ended<T>(&self, result: &anyhow::Result<T>) {
-        self.passes.get_or_create(&[("outcome", if result.is_ok() { "ok" } else { "failed" })]).inc();
+        self.passes
+            .get_or_create(&[("outcome", if result.is_ok() { "ok" } else { "failed" })])
+            .inc();
     }
 
     /// In the OpenMetrics text format.
@@ -65,15 +77,27 @@ impl Metrics {
         }
 
         let releases: ByWord<Gauge> = zeroed("state", Standing::ALL.map(Standing::word));
-        let count = |standing: Standing, count| releases.get_or_create(&[("state", standing.word())]).inc_by(count);
+        let count = |standing: Standing, count| {
+            releases
+                .get_or_create(&[("state", standing.word())])
+                .inc_by(count)
+        };
         let (published, abandoned) = store.count_finished().await?;
         count(Standing::Published, published);
         count(Standing::Abandoned, abandoned);
         let ages = Family::<[(&str, String); 2], Gauge>::default();
         for (id, record) in store.releases_under_way().await? {
-            let Some(repository) = known.get(&id).filter(|repository| repository.parked.is_none()) else { continue };
+            let Some(repository) = known
+                .get(&id)
+                .filter(|repository| repository.parked.is_none())
+            else {
+                continue;
+            };
             count(Standing::of(&record), 1);
-            if let Some(window) = record.window(now).filter(|_| record.is_open() && !record.is_dormant()) {
+            if let Some(window) = record
+                .window(now)
+                .filter(|_| record.is_open() && !record.is_dormant())
+            {
                 let (name, tag) = if repository.is_public() {
                     (repository.about.name.to_string(), record.tag.to_string())
                 } else {
@@ -85,10 +109,28 @@ impl Metrics {
         }
 
         let mut registry = Registry::with_prefix("undraft");
-        registry.register_with_unit("open_window_age", "How long a tag has had no release", Unit::Seconds, ages);
-        registry.register_with_unit("window", "The time from tag to release", Unit::Seconds, self.windows.clone());
-        registry.register("repositories", "The repositories that the App knows", repositories);
-        registry.register("releases", "The releases that the App has followed", releases);
+        registry.register_with_unit(
+            "open_window_age",
+            "How long a tag has had no release",
+            Unit::Seconds,
+            ages,
+        );
+        registry.register_with_unit(
+            "window",
+            "The time from tag to release",
+            Unit::Seconds,
+            self.windows.clone(),
+        );
+        registry.register(
+            "repositories",
+            "The repositories that the App knows",
+            repositories,
+        );
+        registry.register(
+            "releases",
+            "The releases that the App has followed",
+            releases,
+        );
         registry.register("webhooks", "Webhook deliveries", self.webhooks.clone());
         registry.register("passes", "Passes over a repository", self.passes.clone());
         let mut text = String::new();
@@ -98,7 +140,10 @@ impl Metrics {
 }
 
 /// A series that starts at zero lets an alert see its first increase.
-fn zeroed<Metric: Default, const COUNT: usize>(label: &'static str, words: [&'static str; COUNT]) -> ByWord<Metric> {
+fn zeroed<Metric: Default, const COUNT: usize>(
+    label: &'static str,
+    words: [&'static str; COUNT],
+) -> ByWord<Metric> {
     let family = ByWord::default();
     for word in words {
         drop(family.get_or_create(&[(label, word)]));

@@ -19,18 +19,28 @@ pub(crate) struct Uploader {
 
 impl Uploader {
     pub(crate) fn new(ca_file: Option<PathBuf>) -> Self {
-        Self { ca_file, client: tokio::sync::OnceCell::new() }
+        Self {
+            ca_file,
+            client: tokio::sync::OnceCell::new(),
+        }
     }
 
     pub(crate) async fn client(&self) -> anyhow::Result<&reqwest::Client> {
         self.client
-            .get_or_try_init(async || builder(self.ca_file.as_deref())?.build().context("cannot set up TLS"))
+            .get_or_try_init(async || {
+                builder(self.ca_file.as_deref())?
+                    .build()
+                    .context("cannot set up TLS")
+            })
             .await
     }
 }
 
 pub(crate) fn client(ca_file: Option<&Path>) -> anyhow::Result<reqwest::Client> {
-    builder(ca_file)?.read_timeout(Duration::from_secs(30)).build().context("cannot set up TLS")
+    builder(ca_file)?
+        .read_timeout(Duration::from_secs(30))
+        .build()
+        .context("cannot set up TLS")
 }
 
 /// Honours `HTTPS_PROXY` and follows no redirect: reqwest would put `Authorization` back on a second hop within a
@@ -42,9 +52,14 @@ fn builder(ca_file: Option<&Path>) -> anyhow::Result<reqwest::ClientBuilder> {
         .connect_timeout(Duration::from_secs(10))
         .timeout(Duration::from_mins(15));
     if let Some(path) = ca_file {
-        let pem = std::fs::read(path).with_context(|| format!("cannot read the CA file {}", path.display()))?;
+        let pem = std::fs::read(path)
+            .with_context(|| format!("cannot read the CA file {}", path.display()))?;
         let certificates = reqwest::Certificate::from_pem_bundle(&pem).unwrap_or_default();
-        anyhow::ensure!(!certificates.is_empty(), "the CA file {} holds no PEM certificate", path.display());
+        anyhow::ensure!(
+            !certificates.is_empty(),
+            "the CA file {} holds no PEM certificate",
+            path.display()
+        );
         builder = builder.tls_certs_merge(certificates);
     }
     Ok(builder)
@@ -58,7 +73,10 @@ pub(crate) enum BodyError {
     BrokeOff,
 }
 
-pub(crate) async fn read_body(mut response: reqwest::Response, limit: usize) -> Result<Bytes, BodyError> {
+pub(crate) async fn read_body(
+    mut response: reqwest::Response,
+    limit: usize,
+) -> Result<Bytes, BodyError> {
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await.map_err(|_| BodyError::BrokeOff)? {
         if body.len() + chunk.len() > limit {
@@ -71,5 +89,7 @@ pub(crate) async fn read_body(mut response: reqwest::Response, limit: usize) -> 
 
 /// Why a request got no answer. The address is left out, because a signed one is a credential.
 pub(crate) fn describe(error: reqwest::Error) -> String {
-    anyhow::Error::from(error.without_url()).root_cause().to_string()
+    anyhow::Error::from(error.without_url())
+        .root_cause()
+        .to_string()
 }

@@ -51,25 +51,40 @@ impl Services {
         let uploader = network::Uploader::new(config.ca_file.clone());
         let connection = Connection::new(api.clone(), http.clone(), uploader, clock.clone());
         let app = config.github.app_id.map(|id| {
-            let key = read_secret("github.private_key_file", config.github.private_key_file.as_deref())?;
+            let key = read_secret(
+                "github.private_key_file",
+                config.github.private_key_file.as_deref(),
+            )?;
             App::new(&connection, id, &key).context("cannot use `github.private_key_file`")
         });
         let grants = config.promotion.iter().map(|grant| {
-            let token = grant.token_file.as_deref().map(|path| read_secret("promotion.token_file", Some(path)));
+            let token = grant
+                .token_file
+                .as_deref()
+                .map(|path| read_secret("promotion.token_file", Some(path)));
             let client = token.map(|token| GitHub::with_token(&connection, Some(token?)));
             Ok((grant.clone(), client.transpose()?))
         });
-        let chat = config.chat.webhook_url_file.as_deref().map(|path| read_secret("chat.webhook_url_file", Some(path)));
+        let chat = config
+            .chat
+            .webhook_url_file
+            .as_deref()
+            .map(|path| read_secret("chat.webhook_url_file", Some(path)));
         let chat = chat.transpose()?;
         let is_url = |chat: &SecretString| chat.expose_secret().parse::<Url>().is_ok();
-        anyhow::ensure!(chat.as_ref().is_none_or(is_url), "`chat.webhook_url_file` does not hold a URL");
+        anyhow::ensure!(
+            chat.as_ref().is_none_or(is_url),
+            "`chat.webhook_url_file` does not hold a URL"
+        );
         let go_proxy = (config.go_proxy != "off").then(|| config.go_proxy.parse());
         Ok(Self {
             app: app.transpose()?,
             registries: Registries::new(config.registries.clone(), http.clone(), clock.clone())?,
             contents: Contents::default(),
             grants: grants.collect::<anyhow::Result<_>>()?,
-            go_proxy: go_proxy.transpose().context("`go_proxy` must be a URL or \"off\"")?,
+            go_proxy: go_proxy
+                .transpose()
+                .context("`go_proxy` must be a URL or \"off\"")?,
             chat,
             connection,
             clock,
@@ -85,9 +100,19 @@ impl<'a> Site<'a> {
         name: &RepositoryName,
         token: Option<SecretString>,
     ) -> anyhow::Result<Self> {
-        let repository = Repository::by_name(GitHub::with_token(&services.connection, token)?, name);
-        let about = repository.about().await.with_context(|| format!("cannot read {name}"))?;
-        Ok(Self { services, repository, about, policy: Policy::default(), fence: None })
+        let repository =
+            Repository::by_name(GitHub::with_token(&services.connection, token)?, name);
+        let about = repository
+            .about()
+            .await
+            .with_context(|| format!("cannot read {name}"))?;
+        Ok(Self {
+            services,
+            repository,
+            about,
+            policy: Policy::default(),
+            fence: None,
+        })
     }
 
     pub(crate) fn now(&self) -> jiff::Timestamp {

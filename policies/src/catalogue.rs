@@ -29,18 +29,31 @@ program.
 
 /// Every code that there is, in groups with a name and a sentence each.
 pub(crate) fn sections() -> impl Iterator<Item = (&'static str, &'static str, &'static [Code])> {
-    GATES.iter().map(|gate| (gate.name, gate.about, gate.codes)).chain([
-        ("Before the tag", crate::preflight::ABOUT, crate::preflight::CODES),
-        ("After publication", crate::audit::ABOUT, crate::audit::CODES),
-        ("configmaps", crate::bundle::ABOUT, crate::bundle::CODES),
-    ])
+    GATES
+        .iter()
+        .map(|gate| (gate.name, gate.about, gate.codes))
+        .chain([
+            (
+                "Before the tag",
+                crate::preflight::ABOUT,
+                crate::preflight::CODES,
+            ),
+            (
+                "After publication",
+                crate::audit::ABOUT,
+                crate::audit::CODES,
+            ),
+            ("configmaps", crate::bundle::ABOUT, crate::bundle::CODES),
+        ])
 }
 
 /// The text of `docs/checks.md`.
 pub fn catalogue() -> String {
     let mut lines = vec![INTRODUCTION.to_owned()];
     for (name, about, codes) in sections() {
-        lines.push(format!("## {name}\n\n{about}\n\n| Code | Severity | Meaning |\n|---|---|---|"));
+        lines.push(format!(
+            "## {name}\n\n{about}\n\n| Code | Severity | Meaning |\n|---|---|---|"
+        ));
         lines.extend(codes.iter().map(|code| {
             let severity = match code.severity {
                 Severity::Error => "error",
@@ -58,15 +71,40 @@ pub fn catalogue() -> String {
     );
     let limits = [
         ("A YAML asset", format!("{} MiB", Content::MAX_SIZE >> 20)),
-        ("The policy", format!("{} KiB", policy::parse::MAX_SIZE >> 10)),
-        ("Items in a list of the policy", policy::parse::MAX_ITEMS.to_string()),
+        (
+            "The policy",
+            format!("{} KiB", policy::parse::MAX_SIZE >> 10),
+        ),
+        (
+            "Items in a list of the policy",
+            policy::parse::MAX_ITEMS.to_string(),
+        ),
         ("Documents in a file", yaml::MAX_DOCUMENTS.to_string()),
-        ("Values in a document, outside CRD schemas", yaml::MAX_NODES.to_string()),
+        (
+            "Values in a document, outside CRD schemas",
+            yaml::MAX_NODES.to_string(),
+        ),
         ("Nesting", format!("{} levels", yaml::MAX_DEPTH)),
-        ("What a file's aliases expand to", format!("{} MiB", yaml::MAX_ALIAS_BYTES >> 20)),
-        ("Variables in a file", format!("{}, nested {} deep", variables::MAX_EXPRESSIONS, variables::MAX_NESTING)),
-        ("Images and charts in a release", crate::gates::MAX_LOOKUPS.to_string()),
-        ("Findings shown for one code", format!("{MAX_REPEATS}; the rest are counted")),
+        (
+            "What a file's aliases expand to",
+            format!("{} MiB", yaml::MAX_ALIAS_BYTES >> 20),
+        ),
+        (
+            "Variables in a file",
+            format!(
+                "{}, nested {} deep",
+                variables::MAX_EXPRESSIONS,
+                variables::MAX_NESTING
+            ),
+        ),
+        (
+            "Images and charts in a release",
+            crate::gates::MAX_LOOKUPS.to_string(),
+        ),
+        (
+            "Findings shown for one code",
+            format!("{MAX_REPEATS}; the rest are counted"),
+        ),
     ];
     lines.extend(limits.map(|(what, limit)| format!("| {what} | {limit} |")));
     lines.push(

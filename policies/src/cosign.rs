@@ -18,8 +18,13 @@ pub(crate) struct PublicKey(Vec<ParsedPublicKey>);
 
 impl PublicKey {
     pub(crate) fn from_pem(pem: &str) -> Option<Self> {
-        let body = pem.trim().strip_prefix("-----BEGIN PUBLIC KEY-----")?.strip_suffix("-----END PUBLIC KEY-----")?;
-        let der = BASE64_STANDARD.decode(body.split_whitespace().collect::<String>()).ok()?;
+        let body = pem
+            .trim()
+            .strip_prefix("-----BEGIN PUBLIC KEY-----")?
+            .strip_suffix("-----END PUBLIC KEY-----")?;
+        let der = BASE64_STANDARD
+            .decode(body.split_whitespace().collect::<String>())
+            .ok()?;
         let algorithms: [&'static dyn VerificationAlgorithm; 5] = [
             &signature::ECDSA_P256_SHA256_ASN1,
             &signature::ECDSA_P384_SHA384_ASN1,
@@ -27,7 +32,10 @@ impl PublicKey {
             &signature::RSA_PKCS1_2048_8192_SHA256,
             &signature::ED25519,
         ];
-        let keys: Vec<_> = algorithms.into_iter().filter_map(|each| ParsedPublicKey::new(each, &der).ok()).collect();
+        let keys: Vec<_> = algorithms
+            .into_iter()
+            .filter_map(|each| ParsedPublicKey::new(each, &der).ok())
+            .collect();
         (!keys.is_empty()).then_some(Self(keys))
     }
 
@@ -35,19 +43,29 @@ impl PublicKey {
         // A bundle signs DSSE's encoding of the payload and its type.
         let prefix = match signature.layout {
             Layout::Tag => String::new(),
-            Layout::Bundle => format!("DSSEv1 {} {STATEMENT_TYPE} {} ", STATEMENT_TYPE.len(), signature.payload.len()),
+            Layout::Bundle => format!(
+                "DSSEv1 {} {STATEMENT_TYPE} {} ",
+                STATEMENT_TYPE.len(),
+                signature.payload.len()
+            ),
         };
         let message = [prefix.as_bytes(), &signature.payload].concat();
-        self.0.iter().any(|key| key.verify_sig(&message, &signature.signature).is_ok())
+        self.0
+            .iter()
+            .any(|key| key.verify_sig(&message, &signature.signature).is_ok())
     }
 }
 
 impl Signature {
     /// Whether its payload says that it signs this image, so that it is neither an attestation nor another's copy.
     pub fn is_for(&self, digest: &Digest) -> bool {
-        let Ok(payload) = serde_json::from_slice::<Value>(&self.payload) else { return false };
+        let Ok(payload) = serde_json::from_slice::<Value>(&self.payload) else {
+            return false;
+        };
         match self.layout {
-            Layout::Tag => payload["critical"]["image"]["docker-manifest-digest"] == digest.as_str(),
+            Layout::Tag => {
+                payload["critical"]["image"]["docker-manifest-digest"] == digest.as_str()
+            }
             Layout::Bundle => {
                 let mut subjects = payload["subject"].as_array().into_iter().flatten();
                 payload["predicateType"] == SIGNATURE_PREDICATE

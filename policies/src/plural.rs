@@ -57,10 +57,25 @@ pub(crate) fn of(kind: &str) -> Plural {
             Some(format!("{}{plural}", kind.strip_suffix(singular)?))
         }
     });
-    let word = by_ending.unwrap_or_else(|| if kind.ends_with('s') { kind.clone() } else { format!("{kind}s") });
-    let is_known =
-        ["data", "quota", "index", "status", "service", "device", "redis"].iter().any(|end| kind.ends_with(end));
-    Plural { word, is_certain: is_known || !DOUBTFUL.split_whitespace().any(|ending| kind.ends_with(ending)) }
+    let word = by_ending.unwrap_or_else(|| {
+        if kind.ends_with('s') {
+            kind.clone()
+        } else {
+            format!("{kind}s")
+        }
+    });
+    let is_known = [
+        "data", "quota", "index", "status", "service", "device", "redis",
+    ]
+    .iter()
+    .any(|end| kind.ends_with(end));
+    Plural {
+        word,
+        is_certain: is_known
+            || !DOUBTFUL
+                .split_whitespace()
+                .any(|ending| kind.ends_with(ending)),
+    }
 }
 
 #[cfg(test)]

@@ -8,8 +8,19 @@ pub(crate) const MOST_LISTED: usize = 10;
 pub(crate) fn quoted(name: impl Display) -> String {
     const LONGEST: usize = 240;
     let name = name.to_string();
-    let shown: String = name.chars().take(LONGEST).map(|c| if c.is_control() || c == '`' { '?' } else { c }).collect();
-    format!("`{shown}{}`", if name.chars().nth(LONGEST).is_some() { "…" } else { "" })
+    let shown: String = name
+        .chars()
+        .take(LONGEST)
+        .map(|c| if c.is_control() || c == '`' { '?' } else { c })
+        .collect();
+    format!(
+        "`{shown}{}`",
+        if name.chars().nth(LONGEST).is_some() {
+            "…"
+        } else {
+            ""
+        }
+    )
 }
 
 /// Quoted names as one phrase.
@@ -34,7 +45,11 @@ pub(crate) fn joined(phrases: impl IntoIterator<Item = String>) -> String {
 
 /// Series as one phrase, each as `1.2`.
 pub(crate) fn numbered(series: impl IntoIterator<Item = (u64, u64)>) -> String {
-    joined(series.into_iter().map(|(major, minor)| format!("{major}.{minor}")))
+    joined(
+        series
+            .into_iter()
+            .map(|(major, minor)| format!("{major}.{minor}")),
+    )
 }
 
 pub(crate) fn counted(count: usize, noun: &str) -> String {
@@ -42,8 +57,16 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
 }
 
 /// The candidate that `name` is most likely a misspelling of.
-pub(crate) fn closest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+pub(crate) fn closest<'a>(
+    name: &str,
+    candidates: impl IntoIterator<Item = &'a str>,
+) -> Option<&'a str> {
     let name: String = name.chars().take(100).collect::<String>().to_lowercase();
-    let scored = candidates.into_iter().map(|candidate| (strsim::jaro_winkler(&name, candidate), candidate));
-    scored.filter(|(score, _)| *score > 0.8).max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
+    let scored = candidates
+        .into_iter()
+        .map(|candidate| (strsim::jaro_winkler(&name, candidate), candidate));
+    scored
+        .filter(|(score, _)| *score > 0.8)
+        .max_by(|a, b| a.0.total_cmp(&b.0))
+        .map(|(_, candidate)| candidate)
 }

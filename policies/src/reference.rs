@@ -43,12 +43,20 @@ impl ImageReference {
 
     /// The same name with only this tag, if it is one.
     pub fn with_tag(&self, tag: &str) -> Option<Self> {
-        is_tag(tag).then(|| Self { tag: Some(tag.into()), digest: None, ..self.clone() })
+        is_tag(tag).then(|| Self {
+            tag: Some(tag.into()),
+            digest: None,
+            ..self.clone()
+        })
     }
 
     /// The same name with only this digest.
     pub fn with_digest(&self, digest: &Digest) -> Self {
-        Self { tag: None, digest: Some(digest.clone()), ..self.clone() }
+        Self {
+            tag: None,
+            digest: Some(digest.clone()),
+            ..self.clone()
+        }
     }
 
     /// Whether its registry refuses a stranger in the same way for a missing repository as for a private one.
@@ -74,9 +82,15 @@ impl ImageReference {
             Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => (host, path),
             _ => ("docker.io", name),
         };
-        let is_valid =
-            name.len() <= 255 && is_host(registry) && path.split('/').all(is_component) && tag.is_none_or(is_tag);
-        let library = if registry == "docker.io" && !path.contains('/') { "library/" } else { "" };
+        let is_valid = name.len() <= 255
+            && is_host(registry)
+            && path.split('/').all(is_component)
+            && tag.is_none_or(is_tag);
+        let library = if registry == "docker.io" && !path.contains('/') {
+            "library/"
+        } else {
+            ""
+        };
         is_valid.then(|| Self {
             registry: registry.into(),
             repository: format!("{library}{path}"),
@@ -91,14 +105,17 @@ fn is_host(text: &str) -> bool {
     let is_label = |label: &str| {
         !label.is_empty()
             && label.trim_matches('-') == label
-            && label.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
+            && label
+                .bytes()
+                .all(|byte| byte.is_ascii_alphanumeric() || byte == b'-')
     };
     host.split('.').all(is_label) && !port.starts_with('+') && port.parse::<u16>().is_ok()
 }
 
 fn is_component(text: &str) -> bool {
     let is_alphanumeric = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
-    let is_separator = |run: &str| matches!(run, "." | "_" | "__") || run.bytes().all(|byte| byte == b'-');
+    let is_separator =
+        |run: &str| matches!(run, "." | "_" | "__") || run.bytes().all(|byte| byte == b'-');
     text.starts_with(is_alphanumeric)
         && text.ends_with(is_alphanumeric)
         && text.split(is_alphanumeric).all(is_separator)
@@ -107,7 +124,9 @@ fn is_component(text: &str) -> bool {
 fn is_tag(text: &str) -> bool {
     (1..=128).contains(&text.len())
         && !text.starts_with(['.', '-'])
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
 }
 
 impl FromStr for ImageReference {
@@ -141,6 +160,8 @@ impl fmt::Display for ImageReference {
         if let Some(tag) = &self.tag {
             write!(formatter, ":{tag}")?;
         }
-        self.digest.as_ref().map_or(Ok(()), |digest| write!(formatter, "@{digest}"))
+        self.digest
+            .as_ref()
+            .map_or(Ok(()), |digest| write!(formatter, "@{digest}"))
     }
 }

@@ -29,7 +29,10 @@ impl Report {
 
     /// The only way to obtain the proof that publication needs.
     pub fn verified(&self) -> Option<Verified> {
-        self.fingerprint.clone().filter(|_| self.verdict == Verdict::Pass).map(Verified)
+        self.fingerprint
+            .clone()
+            .filter(|_| self.verdict == Verdict::Pass)
+            .map(Verified)
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
@@ -38,8 +41,14 @@ impl Report {
 
     /// The findings that keep the release from passing, errors first.
     pub fn obstacles(&self) -> Vec<&Finding> {
-        let open = self.gates.iter().filter(|gate| gate.status != Status::Waived).flat_map(|gate| &gate.findings);
-        let mut obstacles: Vec<_> = open.filter(|finding| finding.severity != Severity::Warning).collect();
+        let open = self
+            .gates
+            .iter()
+            .filter(|gate| gate.status != Status::Waived)
+            .flat_map(|gate| &gate.findings);
+        let mut obstacles: Vec<_> = open
+            .filter(|finding| finding.severity != Severity::Warning)
+            .collect();
         obstacles.sort_by_key(|finding| finding.severity != Severity::Error);
         obstacles
     }

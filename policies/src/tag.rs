@@ -28,7 +28,9 @@ impl Tag {
 
     /// The version that users of this one come from. For a stable version, prereleases do not count.
     pub fn previous<'a>(&self, tags: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
-        tags.into_iter().filter(|tag| *tag < self && (self.is_prerelease() || !tag.is_prerelease())).max()
+        tags.into_iter()
+            .filter(|tag| *tag < self && (self.is_prerelease() || !tag.is_prerelease()))
+            .max()
     }
 
     /// Fills `{tag}`, `{version}`, `{major}` and `{minor}` into a pattern from the policy.
@@ -50,7 +52,10 @@ impl FromStr for Tag {
             .and_then(|version| Version::parse(version).ok())
             .filter(|version| version.build.is_empty())
             .map(Self)
-            .ok_or_else(|| InvalidName { text: text.into(), expected: "a release tag such as v1.2.3 or v1.2.3-rc.0" })
+            .ok_or_else(|| InvalidName {
+                text: text.into(),
+                expected: "a release tag such as v1.2.3 or v1.2.3-rc.0",
+            })
     }
 }
 

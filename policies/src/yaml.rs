@@ -76,7 +76,10 @@ impl<'text> Node<'text> {
 
     /// Of two equal keys the last counts, as in Kubernetes. A key with nothing after it is absent.
     pub(crate) fn get(&self, key: &str) -> Option<&Self> {
-        let (_, value) = self.entries().iter().rfind(|(name, _)| name.text() == Some(key))?;
+        let (_, value) = self
+            .entries()
+            .iter()
+            .rfind(|(name, _)| name.text() == Some(key))?;
         Some(&**value).filter(|value| !value.is_null())
     }
 
@@ -93,15 +96,27 @@ impl<'text> Node<'text> {
     }
 
     pub(crate) fn items(&self) -> &[Rc<Self>] {
-        if let Value::Sequence(items) = &self.value { items } else { &[] }
+        if let Value::Sequence(items) = &self.value {
+            items
+        } else {
+            &[]
+        }
     }
 
     pub(crate) fn entries(&self) -> &[Entry<'text>] {
-        if let Value::Mapping(entries) = &self.value { entries } else { &[] }
+        if let Value::Mapping(entries) = &self.value {
+            entries
+        } else {
+            &[]
+        }
     }
 
     pub(crate) fn text(&self) -> Option<&str> {
-        if let Value::Plain(text) | Value::Quoted(text) = &self.value { Some(text) } else { None }
+        if let Value::Plain(text) | Value::Quoted(text) = &self.value {
+            Some(text)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_null(&self) -> bool {
@@ -109,28 +124,41 @@ impl<'text> Node<'text> {
     }
 
     pub(crate) fn boolean(&self) -> Option<bool> {
-        let Value::Plain(text) = &self.value else { return None };
+        let Value::Plain(text) = &self.value else {
+            return None;
+        };
         match &**text {
-            "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "y" | "Y" | "on" | "On" | "ON" => Some(true),
-            "false" | "False" | "FALSE" | "no" | "No" | "NO" | "n" | "N" | "off" | "Off" | "OFF" => Some(false),
+            "true" | "True" | "TRUE" | "yes" | "Yes" | "YES" | "y" | "Y" | "on" | "On" | "ON" => {
+                Some(true)
+            }
+            "false" | "False" | "FALSE" | "no" | "No" | "NO" | "n" | "N" | "off" | "Off"
+            | "OFF" => Some(false),
             _ => None,
         }
     }
 
     pub(crate) fn integer(&self) -> Option<i64> {
         let number = self.number()?;
-        let (sign, digits) = number.strip_prefix('-').map_or((1, number.trim_start_matches('+')), |rest| (-1, rest));
+        let (sign, digits) = number
+            .strip_prefix('-')
+            .map_or((1, number.trim_start_matches('+')), |rest| (-1, rest));
         let prefixed = [("0x", 16), ("0o", 8), ("0b", 2), ("0", 8)]
             .into_iter()
-            .find_map(|(prefix, radix)| u64::from_str_radix(digits.strip_prefix(prefix)?, radix).ok());
+            .find_map(|(prefix, radix)| {
+                u64::from_str_radix(digits.strip_prefix(prefix)?, radix).ok()
+            });
         // Kubernetes goes through JSON, where 1.0 becomes 1.
-        let magnitude = prefixed.or_else(|| digits.strip_suffix(".0").unwrap_or(digits).parse().ok())?;
+        let magnitude =
+            prefixed.or_else(|| digits.strip_suffix(".0").unwrap_or(digits).parse().ok())?;
         Some(sign * i64::try_from(magnitude).ok()?)
     }
 
     fn number(&self) -> Option<String> {
-        let Value::Plain(text) = &self.value else { return None };
-        text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first)).then(|| text.replace('_', ""))
+        let Value::Plain(text) = &self.value else {
+            return None;
+        };
+        text.starts_with(|first: char| first.is_ascii_digit() || "+-.".contains(first))
+            .then(|| text.replace('_', ""))
     }
 
     pub(crate) fn type_of(&self) -> Type {
@@ -140,7 +168,12 @@ impl<'text> Node<'text> {
             Value::Mapping(_) => Type::Mapping,
             _ if self.boolean().is_some() => Type::Boolean,
             _ if self.integer().is_some() => Type::Integer,
-            _ if self.number().is_some_and(|number| number.parse().is_ok_and(f64::is_finite)) => Type::Float,
+            _ if self
+                .number()
+                .is_some_and(|number| number.parse().is_ok_and(f64::is_finite)) =>
+            {
+                Type::Float
+            }
             _ => Type::String,
         }
     }
@@ -164,27 +197,51 @@ pub(crate) struct Reader {
 
 impl Reader {
     /// The documents of `text`, empty ones included. The file has `lines_before` lines before it.
-    pub(crate) fn read<'text>(&mut self, text: &'text str, lines_before: u64) -> Result<Vec<Rc<Node<'text>>>, Error> {
+    pub(crate) fn read<'text>(
+        &mut self,
+        text: &'text str,
+        lines_before: u64,
+    ) -> Result<Vec<Rc<Node<'text>>>, Error> {
         self.parse(text, lines_before).map_err(|mut error| {
             // The parser often notices only on the next line.
-            let line = usize::try_from(error.line.saturating_sub(lines_before)).unwrap_or(usize::MAX);
-            if text.lines().skip(line.saturating_sub(2)).take(2).any(|line| line.contains(NO_BREAK_SPACE)) {
-                error.message.push_str(", near a no-break space that looks like an ordinary one");
+            let line =
+                usize::try_from(error.line.saturating_sub(lines_before)).unwrap_or(usize::MAX);
+            if text
+                .lines()
+                .skip(line.saturating_sub(2))
+                .take(2)
+                .any(|line| line.contains(NO_BREAK_SPACE))
+            {
+                error
+                    .message
+                    .push_str(", near a no-break space that looks like an ordinary one");
             }
             error
         })
     }
 
-    fn parse<'text>(&mut self, text: &'text str, lines_before: u64) -> Result<Vec<Rc<Node<'text>>>, Error> {
+    fn parse<'text>(
+        &mut self,
+        text: &'text str,
+        lines_before: u64,
+    ) -> Result<Vec<Rc<Node<'text>>>, Error> {
         let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-        let mut builder =
-            Builder { reader: self, parser, lines_before, position: (1, 1), anchors: HashMap::new(), nodes: 0 };
+        let mut builder = Builder {
+            reader: self,
+            parser,
+            lines_before,
+            position: (1, 1),
+            anchors: HashMap::new(),
+            nodes: 0,
+        };
         let mut documents = Vec::new();
         while let Some(event) = builder.next()? {
             if event.is_node() {
                 builder.reader.documents += 1;
                 if builder.reader.documents > MAX_DOCUMENTS {
-                    return Err(builder.limit(format!("it has more than {MAX_DOCUMENTS} documents")));
+                    return Err(
+                        builder.limit(format!("it has more than {MAX_DOCUMENTS} documents"))
+                    );
                 }
                 documents.push(builder.build(event, 0)?);
             }
@@ -208,13 +265,23 @@ impl<'text> Builder<'_, 'text> {
         match self.parser.next_event() {
             None => Ok(None),
             Some(Ok((event, Span { start, .. }))) => {
-                self.position = (self.lines_before + start.line() as u64, start.col() as u64 + 1);
+                self.position = (
+                    self.lines_before + start.line() as u64,
+                    start.col() as u64 + 1,
+                );
                 Ok(Some(event))
             }
             Some(Err(error)) => {
-                self.position = (self.lines_before + error.marker().line() as u64, error.marker().col() as u64 + 1);
+                self.position = (
+                    self.lines_before + error.marker().line() as u64,
+                    error.marker().col() as u64 + 1,
+                );
                 let message = error.info();
-                Err(if message.contains("limit") { self.limit(message) } else { self.error(message) })
+                Err(if message.contains("limit") {
+                    self.limit(message)
+                } else {
+                    self.error(message)
+                })
             }
         }
     }
@@ -241,7 +308,9 @@ impl<'text> Builder<'_, 'text> {
         let anchor = event.anchor_id();
         let value = match event {
             Event::Alias { anchor_id, .. } => return self.resolve(anchor_id, depth),
-            Event::Scalar { value, style, tag, .. } => {
+            Event::Scalar {
+                value, style, tag, ..
+            } => {
                 if !matches!(style, ScalarStyle::Plain { .. })
                     || tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"))
                 {
@@ -262,7 +331,13 @@ impl<'text> Builder<'_, 'text> {
             _ => Value::Mapping(self.build_entries(depth + 1)?),
         };
         let (weight, height) = measure(&value);
-        let node = Rc::new(Node { line, column, value, weight, height });
+        let node = Rc::new(Node {
+            line,
+            column,
+            value,
+            weight,
+            height,
+        });
         if let Some(anchor) = anchor {
             self.anchors.insert(anchor, Rc::clone(&node));
         }
@@ -274,7 +349,9 @@ impl<'text> Builder<'_, 'text> {
         let mut merged = Vec::new();
         while let Some(event) = self.next_child()? {
             let key = self.build(event, depth)?;
-            let Some(event) = self.next_child()? else { break };
+            let Some(event) = self.next_child()? else {
+                break;
+            };
             match &key.value {
                 Value::Plain(name) if name == "<<" => {
                     let source = self.build(event, depth)?;
@@ -307,37 +384,60 @@ impl<'text> Builder<'_, 'text> {
     }
 
     fn resolve(&mut self, anchor: usize, depth: usize) -> Result<Rc<Node<'text>>, Error> {
-        let node = self.anchors.get(&anchor).cloned().ok_or_else(|| self.error("an alias contains itself".into()))?;
+        let node = self
+            .anchors
+            .get(&anchor)
+            .cloned()
+            .ok_or_else(|| self.error("an alias contains itself".into()))?;
         self.check_depth(depth + node.height)?;
         self.reader.alias_bytes += node.weight;
         if self.reader.alias_bytes > MAX_ALIAS_BYTES {
-            return Err(self.limit(format!("its aliases expand to more than {} MiB", MAX_ALIAS_BYTES >> 20)));
+            return Err(self.limit(format!(
+                "its aliases expand to more than {} MiB",
+                MAX_ALIAS_BYTES >> 20
+            )));
         }
         Ok(node)
     }
 
     fn check_depth(&self, depth: usize) -> Result<(), Error> {
-        if depth > MAX_DEPTH { Err(self.limit(format!("it nests deeper than {MAX_DEPTH} levels"))) } else { Ok(()) }
+        if depth > MAX_DEPTH {
+            Err(self.limit(format!("it nests deeper than {MAX_DEPTH} levels")))
+        } else {
+            Ok(())
+        }
     }
 
     fn error(&self, message: String) -> Error {
-        Error { line: self.position.0, column: self.position.1, message, is_limit: false }
+        Error {
+            line: self.position.0,
+            column: self.position.1,
+            message,
+            is_limit: false,
+        }
     }
 
     fn limit(&self, message: String) -> Error {
-        Error { is_limit: true, ..self.error(message) }
+        Error {
+            is_limit: true,
+            ..self.error(message)
+        }
     }
 }
 
 /// The weight and height of a node with this value.
 fn measure(value: &Value) -> (usize, usize) {
     const OVERHEAD: usize = 8;
-    let add =
-        |(weight, height): (usize, usize), child: &Rc<Node>| (weight + child.weight, height.max(child.height + 1));
+    let add = |(weight, height): (usize, usize), child: &Rc<Node>| {
+        (weight + child.weight, height.max(child.height + 1))
+    };
     match value {
         Value::Null => (OVERHEAD, 0),
         Value::Plain(text) | Value::Quoted(text) => (OVERHEAD + text.len(), 0),
         Value::Sequence(items) => items.iter().fold((OVERHEAD, 0), add),
-        Value::Mapping(entries) => entries.iter().flat_map(|(key, value)| [key, value]).fold((OVERHEAD, 0), add),
+        Value::Mapping(entries) => entries
+            .iter()
+            .flat_map(|(key, value)| [key, value])
+            .fold((OVERHEAD, 0), add),
     }
 }

@@ -80,13 +80,19 @@ impl Action {
     pub fn creates(&self, record: &Record) -> bool {
         match self {
             Self::ShowStatus { .. } => record.shown.status_comment.is_none(),
-            _ => matches!(self, Self::CreateDraft { .. } | Self::OpenChecklist { .. } | Self::Remind { .. }),
+            _ => matches!(
+                self,
+                Self::CreateDraft { .. } | Self::OpenChecklist { .. } | Self::Remind { .. }
+            ),
         }
     }
 
     /// Whether it writes to the manifest repository, with other credentials than the release's own.
     pub fn is_elsewhere(&self) -> bool {
-        matches!(self, Self::PushPromotion(_) | Self::OpenPromotion(_) | Self::WithdrawPromotion { .. })
+        matches!(
+            self,
+            Self::PushPromotion(_) | Self::OpenPromotion(_) | Self::WithdrawPromotion { .. }
+        )
     }
 
     /// Whether it only tells people how the release is going.
@@ -128,7 +134,9 @@ impl fmt::Display for Action {
             Self::AimDraft(_) => "point the draft at the frozen commit",
             Self::WriteNotes { .. } | Self::PreferNotesFile(_) => "write the notes",
             Self::UploadAsset { name, .. } => &format!("upload `{name}`"),
-            Self::DeleteAsset { upload, .. } => &format!("remove its own upload of `{}`", upload.name),
+            Self::DeleteAsset { upload, .. } => {
+                &format!("remove its own upload of `{}`", upload.name)
+            }
             Self::CreateBranch(name) => &format!("create the branch `{name}`"),
             Self::DeleteBranch(name) => &format!("remove the branch `{name}`"),
             Self::MakeTagObject => "prepare the annotated tag",

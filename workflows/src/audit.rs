@@ -37,7 +37,10 @@ pub fn notice(audit: &Audit, last: Option<&str>) -> Option<Notice> {
     }
     let time = wording::time(audit.at);
     let (key, text) = if causes.is_empty() {
-        (RESOLVED.into(), format!("The audit of {time} no longer finds this, so the issue is closed.\n"))
+        (
+            RESOLVED.into(),
+            format!("The audit of {time} no longer finds this, so the issue is closed.\n"),
+        )
     } else {
         let text = format!(
             "The daily audit of {time} found this:\n\n{}\n{}The bot changes no published release. It closes this \
@@ -47,17 +50,33 @@ pub fn notice(audit: &Audit, last: Option<&str>) -> Option<Notice> {
             audit.repository
         );
         // Messages hold ages, and begin with the name of what is broken.
-        let names = causes.iter().map(|(_, finding)| finding.message.split('`').nth(1).unwrap_or(&finding.code));
-        (Digest::of(names.collect::<Vec<_>>().join(" ").as_bytes()).hex()[..16].to_owned(), text)
+        let names = causes
+            .iter()
+            .map(|(_, finding)| finding.message.split('`').nth(1).unwrap_or(&finding.code));
+        (
+            Digest::of(names.collect::<Vec<_>>().join(" ").as_bytes()).hex()[..16].to_owned(),
+            text,
+        )
     };
     let text = format!("{}\n{}", finish(&text), marker(&format!("audit {key}")));
-    (key != told).then_some(Notice { open: !causes.is_empty(), text })
+    (key != told).then_some(Notice {
+        open: !causes.is_empty(),
+        text,
+    })
 }
 
 /// A whole audit, as `undraft audit --format markdown` prints it.
 pub fn report(audit: &Audit) -> String {
-    let heading = format!("## {} {}", markdown::text(audit.repository.as_str()), verdict(audit));
-    finish(&format!("{heading}\n\n{}{}", consumers(audit), findings(audit.all_findings().collect())))
+    let heading = format!(
+        "## {} {}",
+        markdown::text(audit.repository.as_str()),
+        verdict(audit)
+    );
+    finish(&format!(
+        "{heading}\n\n{}{}",
+        consumers(audit),
+        findings(audit.all_findings().collect())
+    ))
 }
 
 /// The words that follow the repository's name.
@@ -70,7 +89,11 @@ pub fn verdict(audit: &Audit) -> &'static str {
 }
 
 fn key(text: &str) -> Option<&str> {
-    text.trim_end().lines().next_back()?.strip_prefix(MARKER_START)?.strip_suffix(" -->")
+    text.trim_end()
+        .lines()
+        .next_back()?
+        .strip_prefix(MARKER_START)?
+        .strip_suffix(" -->")
 }
 
 fn consumers(audit: &Audit) -> String {
@@ -84,21 +107,43 @@ fn consumers(audit: &Audit) -> String {
             Outcome::Unsupported { .. } => "➖",
             Outcome::Unknown { .. } => "❔",
         };
-        format!("| {icon} | {} | {} |\n", each.consumer, cell(&each.outcome.to_string()))
+        format!(
+            "| {icon} | {} | {} |\n",
+            each.consumer,
+            cell(&each.outcome.to_string())
+        )
     });
-    rows.fold(String::from("| | Consumer | Result |\n| --- | --- | --- |\n"), |table, row| table + &row) + "\n"
+    rows.fold(
+        String::from("| | Consumer | Result |\n| --- | --- | --- |\n"),
+        |table, row| table + &row,
+    ) + "\n"
 }
 
 fn findings(mut all: Vec<(Option<&Tag>, &Finding)>) -> String {
-    all.sort_by_key(|(_, finding)| (finding.severity == Severity::Warning, finding.severity != Severity::Error));
-    let more = (all.len() > FINDINGS_SHOWN).then(|| format!("and {} more", all.len() - FINDINGS_SHOWN));
-    let lines =
-        all.into_iter().take(FINDINGS_SHOWN).map(|(release, finding)| markdown::finding(&placed(release, finding)));
+    all.sort_by_key(|(_, finding)| {
+        (
+            finding.severity == Severity::Warning,
+            finding.severity != Severity::Error,
+        )
+    });
+    let more =
+        (all.len() > FINDINGS_SHOWN).then(|| format!("and {} more", all.len() - FINDINGS_SHOWN));
+    let lines = all
+        .into_iter()
+        .take(FINDINGS_SHOWN)
+        .map(|(release, finding)| markdown::finding(&placed(release, finding)));
     list(lines.chain(more))
 }
 
 /// The finding with its release in front of its file, as in `v1.2.0/metadata.yaml`.
 pub fn placed(release: Option<&Tag>, finding: &Finding) -> Finding {
-    let parts: Vec<_> = release.map(Tag::to_string).into_iter().chain(finding.file.clone()).collect();
-    Finding { file: (!parts.is_empty()).then(|| parts.join("/")), ..finding.clone() }
+    let parts: Vec<_> = release
+        .map(Tag::to_string)
+        .into_iter()
+        .chain(finding.file.clone())
+        .collect();
+    Finding {
+        file: (!parts.is_empty()).then(|| parts.join("/")),
+        ..finding.clone()
+    }
 }

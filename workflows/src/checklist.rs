@@ -15,7 +15,10 @@ use crate::{
 };
 
 /// Where projects keep the template of their release issue.
-const TEMPLATES: [&str; 2] = [".github/ISSUE_TEMPLATE/new_release.md", ".github/ISSUE_TEMPLATE/release.md"];
+const TEMPLATES: [&str; 2] = [
+    ".github/ISSUE_TEMPLATE/new_release.md",
+    ".github/ISSUE_TEMPLATE/release.md",
+];
 const BLOCKING: &str = "(blocking)";
 const DEFAULT_TEMPLATE: &str = "\
 - [ ] Read the release notes
@@ -66,7 +69,10 @@ pub(crate) fn open_tasks(policy: &Policy, tag: &Tag, checklist: &Checklist) -> V
     };
     tasks(body)
         .filter(|(done, text)| !done && applies(text, tag))
-        .map(|(_, text)| OpenTask { text: text.into(), blocking: text.to_lowercase().contains(BLOCKING) })
+        .map(|(_, text)| OpenTask {
+            text: text.into(),
+            blocking: text.to_lowercase().contains(BLOCKING),
+        })
         .collect()
 }
 
@@ -80,10 +86,17 @@ pub fn candidates<'a>(tag: &Tag, issues: &'a [Issue]) -> Vec<&'a Issue> {
         }
         let title = issue.title.to_lowercase();
         let names = |wanted: &str| numbers_in(&title).any(|number| number == wanted);
-        let plausible = issue.open && title.contains("release") && tasks(&issue.body).next().is_some();
-        [(1, &version), (2, &series)].into_iter().find(|(_, name)| plausible && names(name)).map(|(rank, _)| rank)
+        let plausible =
+            issue.open && title.contains("release") && tasks(&issue.body).next().is_some();
+        [(1, &version), (2, &series)]
+            .into_iter()
+            .find(|(_, name)| plausible && names(name))
+            .map(|(rank, _)| rank)
     };
-    let mut ranked: Vec<_> = issues.iter().filter_map(|issue| Some((rank(issue)?, issue))).collect();
+    let mut ranked: Vec<_> = issues
+        .iter()
+        .filter_map(|issue| Some((rank(issue)?, issue)))
+        .collect();
     ranked.sort_by_key(|(rank, issue)| (*rank, issue.number));
     ranked.into_iter().map(|(_, issue)| issue).collect()
 }
@@ -92,7 +105,9 @@ pub fn candidates<'a>(tag: &Tag, issues: &'a [Issue]) -> Vec<&'a Issue> {
 pub fn version_in(title: &str) -> Option<Tag> {
     let title = title.to_lowercase();
     let mut versions = numbers_in(&title).filter_map(|number| format!("v{number}").parse().ok());
-    versions.next().filter(|_| title.contains("release") && versions.next().is_none())
+    versions
+        .next()
+        .filter(|_| title.contains("release") && versions.next().is_none())
 }
 
 fn numbers_in(title: &str) -> impl Iterator<Item = &str> {
@@ -103,36 +118,60 @@ fn numbers_in(title: &str) -> impl Iterator<Item = &str> {
 
 /// Each task that GitHub shows as a checkbox: whether it is ticked, and its first line.
 fn tasks(body: &str) -> impl Iterator<Item = (bool, &str)> {
-    Parser::new_ext(body, Options::ENABLE_TASKLISTS).into_offset_iter().filter_map(|(event, range)| match event {
-        Event::TaskListMarker(done) => Some((done, body.get(range.end..)?.lines().next()?.trim())),
-        _ => None,
-    })
+    Parser::new_ext(body, Options::ENABLE_TASKLISTS)
+        .into_offset_iter()
+        .filter_map(|(event, range)| match event {
+            Event::TaskListMarker(done) => {
+                Some((done, body.get(range.end..)?.lines().next()?.trim()))
+            }
+            _ => None,
+        })
 }
 
 fn list_tasks(tasks: &[Task], tag: &Tag) -> String {
-    tasks.iter().filter(|task| task.only.is_none_or(|only| only == kind(tag))).fold(String::new(), |mut list, task| {
-        let text = tag.fill(&task.text).replace(['\r', '\n'], " ");
-        let _ = writeln!(list, "- [ ] {text} {}", if task.blocking { BLOCKING } else { "" });
-        list
-    })
+    tasks
+        .iter()
+        .filter(|task| task.only.is_none_or(|only| only == kind(tag)))
+        .fold(String::new(), |mut list, task| {
+            let text = tag.fill(&task.text).replace(['\r', '\n'], " ");
+            let _ = writeln!(
+                list,
+                "- [ ] {text} {}",
+                if task.blocking { BLOCKING } else { "" }
+            );
+            list
+        })
 }
 
 fn fill_template(template: &str, tag: &Tag) -> String {
-    static FRONT_MATTER: LazyLock<Regex> = LazyLock::new(|| markdown::pattern(r"(?s)\A\s*---\n.*?\n---\n"));
-    static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| markdown::pattern(r"(?i)\bvX\.[XY]\.[XZ]\b"));
+    static FRONT_MATTER: LazyLock<Regex> =
+        LazyLock::new(|| markdown::pattern(r"(?s)\A\s*---\n.*?\n---\n"));
+    static PLACEHOLDER: LazyLock<Regex> =
+        LazyLock::new(|| markdown::pattern(r"(?i)\bvX\.[XY]\.[XZ]\b"));
 
-    let template = template.trim_start_matches('\u{feff}').replace("\r\n", "\n");
+    let template = template
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n");
     let text = tag.fill(&PLACEHOLDER.replace_all(&FRONT_MATTER.replace(&template, ""), "{tag}"));
-    let lines = text.lines().filter(|line| !line.contains("[ ]") || applies(line, tag));
+    let lines = text
+        .lines()
+        .filter(|line| !line.contains("[ ]") || applies(line, tag));
     lines.collect::<Vec<_>>().join("\n")
 }
 
 /// A task marked `(minor)`, `(patch)` or `(prerelease)` is for those releases only.
 fn applies(task: &str, tag: &Tag) -> bool {
-    let marks =
-        [("(minor)", ReleaseKind::Minor), ("(patch)", ReleaseKind::Patch), ("(prerelease)", ReleaseKind::Prerelease)];
+    let marks = [
+        ("(minor)", ReleaseKind::Minor),
+        ("(patch)", ReleaseKind::Patch),
+        ("(prerelease)", ReleaseKind::Prerelease),
+    ];
     let task = task.to_lowercase();
-    let kinds: Vec<_> = marks.into_iter().filter(|(mark, _)| task.contains(mark)).map(|(_, kind)| kind).collect();
+    let kinds: Vec<_> = marks
+        .into_iter()
+        .filter(|(mark, _)| task.contains(mark))
+        .map(|(_, kind)| kind)
+        .collect();
     kinds.is_empty() || kinds.contains(&kind(tag))
 }
 

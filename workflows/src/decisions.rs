@@ -41,12 +41,22 @@ pub struct Event {
 
 impl Decisions {
     pub fn note(&mut self, at: Timestamp, what: impl Into<String>) {
-        self.log.push(Event { at, by: None, what: what.into() });
+        self.log.push(Event {
+            at,
+            by: None,
+            what: what.into(),
+        });
     }
 
     /// Drops the approval if something that it covered is now different.
     pub(crate) fn review_approval(&mut self, current: &Fingerprint, now: Timestamp) {
-        let Some(Approval { by, covers: Some(covered) }) = &self.approval else { return };
+        let Some(Approval {
+            by,
+            covers: Some(covered),
+        }) = &self.approval
+        else {
+            return;
+        };
         if let Some(changed) = first_change(covered, current) {
             let what = format!("The approval by `{by}` is void, because {changed} changed");
             self.approval = None;
@@ -59,9 +69,14 @@ fn first_change(covered: &Fingerprint, current: &Fingerprint) -> Option<String> 
     if covered.commit != current.commit {
         return Some("the commit".into());
     }
-    let asset = covered.assets.iter().find(|(name, digest)| current.assets.get(*name) != Some(digest));
+    let asset = covered
+        .assets
+        .iter()
+        .find(|(name, digest)| current.assets.get(*name) != Some(digest));
     // An image that is missing here may only be unreachable, and its gate holds the release meanwhile.
-    let image =
-        covered.images.iter().find(|(name, digest)| current.images.get(*name).is_some_and(|now| now != *digest));
+    let image = covered
+        .images
+        .iter()
+        .find(|(name, digest)| current.images.get(*name).is_some_and(|now| now != *digest));
     asset.or(image).map(|(name, _)| format!("`{name}`"))
 }

@@ -57,8 +57,15 @@ pub struct Baseline {
 
 impl Baseline {
     pub fn new(now: Timestamp, tags: BTreeSet<Tag>, releases: &[Release]) -> Self {
-        let drafts = releases.iter().filter(|release| release.published.is_none());
-        Self { since: now, tags, drafts: drafts.map(|draft| draft.tag.clone()).collect(), scanned: now }
+        let drafts = releases
+            .iter()
+            .filter(|release| release.published.is_none());
+        Self {
+            since: now,
+            tags,
+            drafts: drafts.map(|draft| draft.tag.clone()).collect(),
+            scanned: now,
+        }
     }
 
     /// Whether a comment is from the bot's time. GitHub dates it to the second.
@@ -68,26 +75,38 @@ impl Baseline {
 
     /// The tags from before that look like unfinished releases, as opposed to markers and burnt versions.
     pub fn unfinished(&self, policy: &Policy, releases: &[Release]) -> Vec<Tag> {
-        let published: BTreeSet<_> =
-            releases.iter().filter(|release| release.published.is_some()).map(|release| &release.tag).collect();
-        let highest_by_series: BTreeMap<_, _> = self.tags.iter().map(|tag| (tag.series(), tag)).collect();
+        let published: BTreeSet<_> = releases
+            .iter()
+            .filter(|release| release.published.is_some())
+            .map(|release| &release.tag)
+            .collect();
+        let highest_by_series: BTreeMap<_, _> =
+            self.tags.iter().map(|tag| (tag.series(), tag)).collect();
         let recent = highest_by_series.into_values().rev().take(RECENT_SERIES);
         let candidates: BTreeSet<_> = self.drafts.intersection(&self.tags).chain(recent).collect();
-        candidates.into_iter().filter(|tag| !published.contains(tag) && !policy.ignores(tag)).cloned().collect()
+        candidates
+            .into_iter()
+            .filter(|tag| !published.contains(tag) && !policy.ignores(tag))
+            .cloned()
+            .collect()
     }
 
     /// The tag-last releases that were under way when the database was lost. Their drafts name the frozen commits.
     pub fn interrupted(&self, policy: &Policy, releases: &[Release]) -> Vec<(Tag, CommitSha)> {
-        let untagged =
-            releases.iter().filter(|release| policy.flow == Flow::TagLast && !self.tags.contains(&release.tag));
-        untagged.filter_map(|draft| Some((draft.tag.clone(), draft.target.parse().ok()?))).collect()
+        let untagged = releases
+            .iter()
+            .filter(|release| policy.flow == Flow::TagLast && !self.tags.contains(&release.tag));
+        untagged
+            .filter_map(|draft| Some((draft.tag.clone(), draft.target.parse().ok()?)))
+            .collect()
     }
 }
 
 impl Ledger {
     /// Takes a turn to answer someone who has no role. GitHub allows a whole installation 500 writes an hour.
     pub fn take_turn_for_stranger(&mut self, now: Timestamp) -> bool {
-        self.small_talk.retain(|at| now.duration_since(*at).as_hours() < 1);
+        self.small_talk
+            .retain(|at| now.duration_since(*at).as_hours() < 1);
         let has_turn = self.small_talk.len() < STRANGERS_AN_HOUR;
         self.small_talk.extend(has_turn.then_some(now));
         has_turn
@@ -97,11 +116,21 @@ impl Ledger {
     pub fn begin(&mut self, tag: Tag, commit: CommitSha, origin: Origin, now: Timestamp) -> Record {
         let mut record = Record::new(tag, commit, origin, now);
         record.decisions = self.early.remove(&record.tag).unwrap_or_default();
-        if self.baseline.as_ref().is_some_and(|baseline| baseline.drafts.contains(&record.tag)) {
+        if self
+            .baseline
+            .as_ref()
+            .is_some_and(|baseline| baseline.drafts.contains(&record.tag))
+        {
             record.history = History::Draft;
         }
-        let verb = if origin == Origin::Tag { "Tagged" } else { "Frozen" };
-        record.decisions.note(now, format!("{verb} at `{}`", record.commit.short()));
+        let verb = if origin == Origin::Tag {
+            "Tagged"
+        } else {
+            "Frozen"
+        };
+        record
+            .decisions
+            .note(now, format!("{verb} at `{}`", record.commit.short()));
         record
     }
 }
@@ -112,7 +141,13 @@ impl Record {
         let mut record = Self::new(tag, commit, origin, now);
         record.history = History::Release;
         record.promotion.staging_in_doubt = origin == Origin::TagLast;
-        record.decisions.note(now, format!("Found at `{}`, from before the bot's time", record.commit.short()));
+        record.decisions.note(
+            now,
+            format!(
+                "Found at `{}`, from before the bot's time",
+                record.commit.short()
+            ),
+        );
         record
     }
 }

@@ -18,7 +18,13 @@ pub fn report(report: &Report) -> String {
         Verdict::Wait => "is not ready",
         Verdict::Fail => "fails",
     };
-    finish(&format!("## {} {verdict}\n\n{}\n{}{}", report.tag, gates(report), changes(report), findings(report)))
+    finish(&format!(
+        "## {} {verdict}\n\n{}\n{}{}",
+        report.tag,
+        gates(report),
+        changes(report),
+        findings(report)
+    ))
 }
 
 /// Escapes plain text for use within a line. Pairs of backticks become code, and plain addresses stay links.
@@ -29,8 +35,16 @@ pub fn text(plain: &str) -> String {
     for (index, part) in parts.iter().enumerate() {
         if index % 2 == 1 && index + 1 < parts.len() && !part.trim().is_empty() {
             // Two spans with nothing between them would read as one run of backticks.
-            let gap = if escaped.ends_with('`') { INVISIBLE } else { "" };
-            let _ = write!(escaped, "{gap}`{}`", part.replace("<!--", &format!("<{INVISIBLE}!--")));
+            let gap = if escaped.ends_with('`') {
+                INVISIBLE
+            } else {
+                ""
+            };
+            let _ = write!(
+                escaped,
+                "{gap}`{}`",
+                part.replace("<!--", &format!("<{INVISIBLE}!--"))
+            );
         } else {
             escaped.extend(part.split_inclusive(' ').map(escape_word));
         }
@@ -47,7 +61,9 @@ pub fn cell(plain: &str) -> String {
 /// Makes a body safe to post. Prow runs any line that starts with a slash, even in a fence.
 pub fn finish(body: &str) -> String {
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?mR)^([^\S\r\n]*)/"));
-    let mut body = COMMAND.replace_all(body, format!("${{1}}{INVISIBLE}/")).into_owned();
+    let mut body = COMMAND
+        .replace_all(body, format!("${{1}}{INVISIBLE}/"))
+        .into_owned();
     if body.len() > BODY_LIMIT {
         body.truncate(body.floor_char_boundary(BODY_LIMIT));
         body.push_str("\n\n(cut short)");
@@ -62,8 +78,11 @@ pub fn marker(key: &str) -> String {
 
 /// Keeps a project's own Markdown as it is, except that it mentions nobody and holds no marker.
 pub(crate) fn defuse(markdown: &str) -> String {
-    static MENTION: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?i)(\B@|&#0*64;|&#x0*40;|&commat;)"));
-    MENTION.replace_all(markdown, format!("@{INVISIBLE}")).replace("undraft:", &format!("undraft{INVISIBLE}:"))
+    static MENTION: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"(?i)(\B@|&#0*64;|&#x0*40;|&commat;)"));
+    MENTION
+        .replace_all(markdown, format!("@{INVISIBLE}"))
+        .replace("undraft:", &format!("undraft{INVISIBLE}:"))
 }
 
 pub(crate) fn fence(language: &str, content: &str) -> String {
@@ -73,30 +92,59 @@ pub(crate) fn fence(language: &str, content: &str) -> String {
 }
 
 pub(crate) fn folded(summary: &str, content: &str) -> String {
-    format!("<details><summary>{summary}</summary>\n\n{}\n\n</details>\n\n", content.trim_end())
+    format!(
+        "<details><summary>{summary}</summary>\n\n{}\n\n</details>\n\n",
+        content.trim_end()
+    )
 }
 
 pub(crate) fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
-    items.into_iter().fold(String::new(), |list, item| list + "- " + item.as_ref() + "\n")
+    items.into_iter().fold(String::new(), |list, item| {
+        list + "- " + item.as_ref() + "\n"
+    })
 }
 
 pub(crate) fn gates(report: &Report) -> String {
-    let rows = report.gates.iter().filter(|gate| gate.status != Status::Skipped).map(gate_row);
-    rows.fold("| | Gate | State |\n| --- | --- | --- |\n".into(), |table, row| table + &row)
+    let rows = report
+        .gates
+        .iter()
+        .filter(|gate| gate.status != Status::Skipped)
+        .map(gate_row);
+    rows.fold(
+        "| | Gate | State |\n| --- | --- | --- |\n".into(),
+        |table, row| table + &row,
+    )
 }
 
 pub(crate) fn changes(report: &Report) -> String {
     if report.changes.is_empty() {
         return String::new();
     }
-    format!("**What changes for users**\n\n{}\n", list(report.changes.iter().map(|change| text(change))))
+    format!(
+        "**What changes for users**\n\n{}\n",
+        list(report.changes.iter().map(|change| text(change)))
+    )
 }
 
 pub(crate) fn findings(report: &Report) -> String {
     let mut all: Vec<_> = report.findings().collect();
-    all.sort_by_key(|finding| (finding.severity == Severity::Warning, finding.severity != Severity::Error));
-    let more = all.len().checked_sub(FINDINGS_SHOWN).filter(|more| *more > 0).map(|more| format!("and {more} more"));
-    list(all.into_iter().take(FINDINGS_SHOWN).map(finding).chain(more))
+    all.sort_by_key(|finding| {
+        (
+            finding.severity == Severity::Warning,
+            finding.severity != Severity::Error,
+        )
+    });
+    let more = all
+        .len()
+        .checked_sub(FINDINGS_SHOWN)
+        .filter(|more| *more > 0)
+        .map(|more| format!("and {more} more"));
+    list(
+        all.into_iter()
+            .take(FINDINGS_SHOWN)
+            .map(finding)
+            .chain(more),
+    )
 }
 
 pub(crate) fn pattern(literal: &'static str) -> Regex {
@@ -110,9 +158,21 @@ pub(crate) fn finding(finding: &Finding) -> String {
         Severity::Wait => "⏳",
         Severity::Unknown => "❔",
     };
-    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = finding.file.as_ref().map(|file| text(&format!(" in `{file}{line}`"))).unwrap_or_default();
-    format!("{icon} `{}`{place}: {} {}", finding.code, sentence(&finding.message), sentence(&finding.hint))
+    let line = finding
+        .line
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
+    let place = finding
+        .file
+        .as_ref()
+        .map(|file| text(&format!(" in `{file}{line}`")))
+        .unwrap_or_default();
+    format!(
+        "{icon} `{}`{place}: {} {}",
+        finding.code,
+        sentence(&finding.message),
+        sentence(&finding.hint)
+    )
 }
 
 /// Escapes plain text, and gives it a capital and a full stop.
@@ -130,7 +190,11 @@ fn gate_row(gate: &GateReport) -> String {
     };
     let worst = [Severity::Error, Severity::Unknown, Severity::Wait]
         .into_iter()
-        .find_map(|severity| gate.findings.iter().find(|finding| finding.severity == severity));
+        .find_map(|severity| {
+            gate.findings
+                .iter()
+                .find(|finding| finding.severity == severity)
+        });
     let state = match (gate.status, worst, gate.findings.len()) {
         (Status::Waived, ..) => "waived".into(),
         (_, Some(finding), 1) => finding.message.clone(),
@@ -143,7 +207,8 @@ fn gate_row(gate: &GateReport) -> String {
 }
 
 fn escape_word(word: &str) -> String {
-    static ADDRESS: LazyLock<Regex> = LazyLock::new(|| pattern(r"^https?://[A-Za-z0-9./:_?=%#+-]+[,;)]? ?$"));
+    static ADDRESS: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"^https?://[A-Za-z0-9./:_?=%#+-]+[,;)]? ?$"));
     if ADDRESS.is_match(word) {
         return word.into();
     }

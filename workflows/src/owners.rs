@@ -82,26 +82,50 @@ struct AliasesFile {
 impl Owners {
     pub fn named(approvers: &[String], reviewers: &[String]) -> Self {
         let handles = |names: &[String]| names.iter().map(|name| normalise(name)).collect();
-        Self { approvers: handles(approvers), reviewers: handles(reviewers) }
+        Self {
+            approvers: handles(approvers),
+            reviewers: handles(reviewers),
+        }
     }
 
     /// The owners of `subject`, from the OWNERS files above it as `(path, text)`, nearest first.
-    pub fn of(subject: &str, files: &[(String, String)], aliases: Option<&str>) -> Result<Self, BrokenOwners> {
+    pub fn of(
+        subject: &str,
+        files: &[(String, String)],
+        aliases: Option<&str>,
+    ) -> Result<Self, BrokenOwners> {
         let aliases: AliasesFile = parse(ALIASES_PATH, aliases.unwrap_or_default())?;
-        let aliases: BTreeMap<_, _> =
-            aliases.aliases.into_iter().flatten().map(|(alias, names)| (normalise(&alias), names)).collect();
+        let aliases: BTreeMap<_, _> = aliases
+            .aliases
+            .into_iter()
+            .flatten()
+            .map(|(alias, names)| (normalise(&alias), names))
+            .collect();
         let expand = |names: Names| -> Vec<String> {
             let names = names.into_iter().flatten().map(|name| normalise(&name));
-            let members = |name| aliases.get(&name).map_or_else(|| vec![name], |list| list.clone().unwrap_or_default());
-            names.flat_map(members).map(|name| normalise(&name)).collect()
+            let members = |name| {
+                aliases
+                    .get(&name)
+                    .map_or_else(|| vec![name], |list| list.clone().unwrap_or_default())
+            };
+            names
+                .flat_map(members)
+                .map(|name| normalise(&name))
+                .collect()
         };
 
         let mut owners = Self::default();
         for (path, text) in files {
             let file: OwnersFile = parse(path, text)?;
             let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
-            let relative = subject.strip_prefix(folder).unwrap_or(subject).trim_start_matches('/');
-            let plain = Filter { approvers: file.approvers, reviewers: file.reviewers };
+            let relative = subject
+                .strip_prefix(folder)
+                .unwrap_or(subject)
+                .trim_start_matches('/');
+            let plain = Filter {
+                approvers: file.approvers,
+                reviewers: file.reviewers,
+            };
             for filter in applying(plain, file.filters.unwrap_or_default(), relative) {
                 owners.approvers.extend(expand(filter.approvers));
                 owners.reviewers.extend(expand(filter.reviewers));
@@ -115,7 +139,11 @@ impl Owners {
 
     /// The role of someone who goes by any of `handles`: their login, and their teams.
     pub fn role(&self, handles: &[String]) -> Role {
-        let among = |names: &BTreeSet<String>| handles.iter().any(|handle| names.contains(&normalise(handle)));
+        let among = |names: &BTreeSet<String>| {
+            handles
+                .iter()
+                .any(|handle| names.contains(&normalise(handle)))
+        };
         if among(&self.approvers) {
             Role::Approver
         } else if among(&self.reviewers) {
@@ -127,30 +155,48 @@ impl Owners {
 
     /// As `(organisation, team)`.
     pub fn teams(&self) -> impl Iterator<Item = (&str, &str)> {
-        self.approvers.union(&self.reviewers).filter_map(|name| name.split_once('/'))
+        self.approvers
+            .union(&self.reviewers)
+            .filter_map(|name| name.split_once('/'))
     }
 }
 
 /// The paths of the OWNERS files above `subject`, nearest first.
 pub fn paths_above(subject: &str) -> Vec<String> {
-    let folders = subject.rmatch_indices('/').filter_map(|(index, _)| subject.get(..=index));
-    folders.chain([""]).map(|folder| format!("{folder}OWNERS")).collect()
+    let folders = subject
+        .rmatch_indices('/')
+        .filter_map(|(index, _)| subject.get(..=index));
+    folders
+        .chain([""])
+        .map(|folder| format!("{folder}OWNERS"))
+        .collect()
 }
 
 /// Prow reads the filters only when the file names nobody outside them.
 fn applying(plain: Filter, filters: BTreeMap<String, Option<Filter>>, path: &str) -> Vec<Filter> {
-    if [&plain.approvers, &plain.reviewers].into_iter().flatten().any(|names| !names.is_empty()) {
+    if [&plain.approvers, &plain.reviewers]
+        .into_iter()
+        .flatten()
+        .any(|names| !names.is_empty())
+    {
         return vec![plain];
     }
-    let matches = |pattern: &str| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(path));
-    filters.into_iter().filter(|(pattern, _)| matches(pattern)).filter_map(|(_, filter)| filter).collect()
+    let matches =
+        |pattern: &str| regex::Regex::new(pattern).is_ok_and(|regex| regex.is_match(path));
+    filters
+        .into_iter()
+        .filter(|(pattern, _)| matches(pattern))
+        .filter_map(|(_, filter)| filter)
+        .collect()
 }
 
 fn parse<T: DeserializeOwned + Default>(path: &str, text: &str) -> Result<T, BrokenOwners> {
-    serde_saphyr::from_str::<Option<T>>(text).map(Option::unwrap_or_default).map_err(|error| BrokenOwners::Invalid {
-        path: path.into(),
-        line: error.location().map(|location| location.line()),
-    })
+    serde_saphyr::from_str::<Option<T>>(text)
+        .map(Option::unwrap_or_default)
+        .map_err(|error| BrokenOwners::Invalid {
+            path: path.into(),
+            line: error.location().map(|location| location.line()),
+        })
 }
 
 fn normalise(handle: &str) -> String {

@@ -25,20 +25,41 @@ pub struct NotesFile {
 
 pub fn notes_files(policy: &Policy, files: &[ChangedFile]) -> Vec<NotesFile> {
     let added = files.iter().filter(|file| file.change == Change::Added);
-    let notes = added
-        .filter_map(|file| policy.notes.patterns().into_iter().find_map(|pattern| notes_file(pattern, &file.path)));
-    notes.filter(|notes| !notes.tag.as_ref().is_some_and(|tag| policy.ignores(tag))).collect()
+    let notes = added.filter_map(|file| {
+        policy
+            .notes
+            .patterns()
+            .into_iter()
+            .find_map(|pattern| notes_file(pattern, &file.path))
+    });
+    notes
+        .filter(|notes| !notes.tag.as_ref().is_some_and(|tag| policy.ignores(tag)))
+        .collect()
 }
 
 fn notes_file(pattern: &str, path: &str) -> Option<NotesFile> {
-    let (prefix, suffix) = pattern.split_once("{tag}").or_else(|| pattern.split_once("{version}"))?;
+    let (prefix, suffix) = pattern
+        .split_once("{tag}")
+        .or_else(|| pattern.split_once("{version}"))?;
     // The rest of the pattern may hold other parts of the version, so only its last literal part is compared here.
     let (before, after) = (prefix.rsplit('}').next()?, suffix.split('{').next()?);
-    let (_, name) = if before == prefix { ("", path.strip_prefix(prefix)?) } else { path.rsplit_once(before)? };
+    let (_, name) = if before == prefix {
+        ("", path.strip_prefix(prefix)?)
+    } else {
+        path.rsplit_once(before)?
+    };
     let name = name.strip_suffix(after)?;
     let version = name.trim_start_matches(['v', 'V']);
-    let tag = format!("v{version}").parse::<Tag>().ok().filter(|tag| tag.fill(pattern) == path);
-    version.starts_with(|first: char| first.is_ascii_digit()).then(|| NotesFile { path: path.into(), tag })
+    let tag = format!("v{version}")
+        .parse::<Tag>()
+        .ok()
+        .filter(|tag| tag.fill(pattern) == path);
+    version
+        .starts_with(|first: char| first.is_ascii_digit())
+        .then(|| NotesFile {
+            path: path.into(),
+            tag,
+        })
 }
 
 /// Where a version is cut from.
@@ -51,15 +72,28 @@ pub struct Cut {
 }
 
 /// From the series' branch if there is one, and otherwise from the default branch.
-pub fn cut(policy: &Policy, tag: &Tag, series_head: Option<CommitSha>, default: (&str, CommitSha)) -> Cut {
+pub fn cut(
+    policy: &Policy,
+    tag: &Tag,
+    series_head: Option<CommitSha>,
+    default: (&str, CommitSha),
+) -> Cut {
     let series = tag.fill(&policy.branch.name);
     if let Some(head) = series_head {
-        return Cut { branch: series, head, creates: None };
+        return Cut {
+            branch: series,
+            head,
+            creates: None,
+        };
     }
     let due = match policy.branch.create {
         BranchAt::Never => false,
         BranchAt::Rc => !tag.is_prerelease() || tag.version().pre.starts_with("rc"),
         BranchAt::Stable => !tag.is_prerelease(),
     };
-    Cut { branch: default.0.into(), head: default.1, creates: due.then_some(series) }
+    Cut {
+        branch: default.0.into(),
+        head: default.1,
+        creates: due.then_some(series),
+    }
 }

@@ -218,8 +218,16 @@ impl Record {
     /// Begins again at `commit`. The draft, the checklist and a hold stay; all that was built or approved goes.
     pub(crate) fn restart(&mut self, commit: CommitSha, origin: Origin, now: Timestamp) {
         let old = std::mem::replace(self, Self::new(self.tag.clone(), commit, origin, now));
-        self.decisions = Decisions { hold: old.decisions.hold, log: old.decisions.log, ..Decisions::default() };
-        self.draft = Draft { id: old.draft.id, notes_written: old.draft.notes_written, ..Draft::default() };
+        self.decisions = Decisions {
+            hold: old.decisions.hold,
+            log: old.decisions.log,
+            ..Decisions::default()
+        };
+        self.draft = Draft {
+            id: old.draft.id,
+            notes_written: old.draft.notes_written,
+            ..Draft::default()
+        };
         self.build.restarted = true;
         self.build.stale_branch = Some(old.build.stale_branch.unwrap_or(old.commit));
         self.build.spent_run = old.build.run.or(old.build.spent_run);
@@ -240,18 +248,27 @@ impl Record {
 
     /// From before the bot's time, and nobody has asked for it.
     pub fn is_dormant(&self) -> bool {
-        self.history == History::Release && self.decisions.approval.is_none() && self.published.is_none()
+        self.history == History::Release
+            && self.decisions.approval.is_none()
+            && self.published.is_none()
     }
 
     /// Whether a pass should look at it now.
     pub fn needs_look(&self, now: Timestamp) -> bool {
-        let resting = self.is_dormant() && self.looked.is_some_and(|looked| now < looked + DORMANT_INTERVAL);
+        let resting = self.is_dormant()
+            && self
+                .looked
+                .is_some_and(|looked| now < looked + DORMANT_INTERVAL);
         !self.finished && !resting
     }
 
     /// Whether the gates still have anything to say.
     pub fn needs_gates(&self) -> bool {
-        !self.abandoned && self.published.as_ref().is_none_or(|published| !published.verified)
+        !self.abandoned
+            && self
+                .published
+                .as_ref()
+                .is_none_or(|published| !published.verified)
     }
 
     /// What it waits for now.
@@ -261,7 +278,10 @@ impl Record {
 
     /// How long users saw a tag without a release, so far or in all.
     pub fn window(&self, now: Timestamp) -> Option<SignedDuration> {
-        let end = self.published.as_ref().map_or(now, |published| published.at);
+        let end = self
+            .published
+            .as_ref()
+            .map_or(now, |published| published.at);
         Some(end.duration_since(self.tagged?).max(SignedDuration::ZERO))
     }
 
@@ -276,7 +296,19 @@ impl Record {
         let verified = self.draft.publishing && self.is_open();
         self.tagged.get_or_insert(at);
         self.abandoned = false;
-        self.published = Some(Published { at, url: url.into(), verified, downloads: Downloads::Unchecked });
-        self.decisions.note(at, if verified { "Published" } else { "Published by hand" });
+        self.published = Some(Published {
+            at,
+            url: url.into(),
+            verified,
+            downloads: Downloads::Unchecked,
+        });
+        self.decisions.note(
+            at,
+            if verified {
+                "Published"
+            } else {
+                "Published by hand"
+            },
+        );
     }
 }

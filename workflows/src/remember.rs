@@ -33,9 +33,12 @@ pub fn remember(record: &mut Record, situation: &mut Situation) {
         record.build.stale_branch = None;
         record.build.branch_removed = record.build.staged.is_some();
     }
-    let staged = situation.staging_branch.as_ref() == Some(&record.commit) && record.build.stale_branch.is_none();
+    let staged = situation.staging_branch.as_ref() == Some(&record.commit)
+        && record.build.stale_branch.is_none();
 
-    let Some(facts) = &mut situation.facts else { return };
+    let Some(facts) = &mut situation.facts else {
+        return;
+    };
     facts.waived = record.decisions.waivers.keys().cloned().collect();
     if let Some(hosted) = &mut facts.hosted {
         remember_tag(record, hosted);
@@ -67,7 +70,12 @@ fn remember_tag(record: &mut Record, hosted: &Hosted) {
 }
 
 /// A draft that has been empty since `empty_since` gets its quiet period too, since its first upload may be coming.
-fn assets_changed(record: &mut Record, uploads: &[Upload], empty_since: Timestamp, now: Timestamp) -> Timestamp {
+fn assets_changed(
+    record: &mut Record,
+    uploads: &[Upload],
+    empty_since: Timestamp,
+    now: Timestamp,
+) -> Timestamp {
     let listing = uploads.iter().fold(String::new(), |mut listing, upload| {
         let _ = writeln!(listing, "{} {} {}", upload.id, upload.finished, upload.name);
         listing
@@ -77,7 +85,11 @@ fn assets_changed(record: &mut Record, uploads: &[Upload], empty_since: Timestam
         Some((seen, since)) if *seen == listing => *since,
         // A deletion leaves no date on GitHub, so only the first look can go by the uploads' own.
         Some(_) => now,
-        None => uploads.iter().map(|upload| upload.updated).max().unwrap_or(empty_since),
+        None => uploads
+            .iter()
+            .map(|upload| upload.updated)
+            .max()
+            .unwrap_or(empty_since),
     };
     record.draft.assets_seen = Some((listing, since));
     since
@@ -86,7 +98,11 @@ fn assets_changed(record: &mut Record, uploads: &[Upload], empty_since: Timestam
 fn remember_promotion(record: &mut Record, progress: &mut Progress, now: Timestamp) {
     let unpushed = record.awaits_tag() && record.build.staged.is_none();
     let memory = &mut record.promotion;
-    memory.staging_in_doubt |= unpushed && progress.images.iter().any(|image| image.staging.present().is_some());
+    memory.staging_in_doubt |= unpushed
+        && progress
+            .images
+            .iter()
+            .any(|image| image.staging.present().is_some());
 
     let unanswered = |image: &undraft_policies::promotion::Candidate| {
         matches!(image.staging, Fact::Unknown(_)) || matches!(image.production, Fact::Unknown(_))
@@ -95,19 +111,25 @@ fn remember_promotion(record: &mut Record, progress: &mut Progress, now: Timesta
     if repin {
         memory.repin = false;
         memory.pins.clear();
-        memory.pull = memory.pull.filter(|number| progress.pulls.iter().any(|pull| pull.number == *number));
+        memory.pull = memory
+            .pull
+            .filter(|number| progress.pulls.iter().any(|pull| pull.number == *number));
     }
     for image in &mut progress.images {
         let built = image.sound_staging_digest();
         let promoted = image.production.present().or(image.listed.as_ref());
         let pin = match (repin, memory.staging_in_doubt) {
             (true, _) => promoted.or(built),
-            (false, true) => built.filter(|built| image.tied && promoted.is_none_or(|promoted| promoted == *built)),
+            (false, true) => built
+                .filter(|built| image.tied && promoted.is_none_or(|promoted| promoted == *built)),
             (false, false) => built.filter(|_| promoted.is_none()),
         };
         if let Some(digest) = pin.filter(|_| !memory.pins.contains_key(&image.name)) {
             memory.pins.insert(image.name.clone(), digest.clone());
-            record.decisions.note(now, format!("Pinned `{}` to `{}`", image.name, digest.short()));
+            record.decisions.note(
+                now,
+                format!("Pinned `{}` to `{}`", image.name, digest.short()),
+            );
         }
         image.pinned = memory.pins.get(&image.name).cloned();
     }

@@ -28,17 +28,29 @@ pub struct Source {
 
 impl Source {
     pub fn tag(name: String, commit: CommitSha) -> Self {
-        Self { branch: name, commit, events: &["push", "workflow_dispatch"] }
+        Self {
+            branch: name,
+            commit,
+            events: &["push", "workflow_dispatch"],
+        }
     }
 
     /// The push that added the notes file to the default branch.
     pub fn notes(default_branch: String, commit: CommitSha) -> Self {
-        Self { branch: default_branch, commit, events: &["push"] }
+        Self {
+            branch: default_branch,
+            commit,
+            events: &["push"],
+        }
     }
 
     /// Tag-last's dispatch. The final tag may start the same workflow again, which does not count.
     pub fn dispatched(branch: String, commit: CommitSha) -> Self {
-        Self { branch, commit, events: &["workflow_dispatch"] }
+        Self {
+            branch,
+            commit,
+            events: &["workflow_dispatch"],
+        }
     }
 
     /// The newest run of `workflow` that came from here.

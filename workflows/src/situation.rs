@@ -90,7 +90,9 @@ pub struct Issue {
 
 impl Situation {
     pub(crate) fn draft(&self) -> Option<&Release> {
-        self.release.as_ref().filter(|release| release.published.is_none())
+        self.release
+            .as_ref()
+            .filter(|release| release.published.is_none())
     }
 
     pub(crate) fn issue(&self) -> Option<&Issue> {

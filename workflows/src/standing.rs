@@ -20,8 +20,15 @@ pub enum Standing {
 }
 
 impl Standing {
-    pub const ALL: [Self; 7] =
-        [Self::Broken, Self::Stopped, Self::Held, Self::Waiting, Self::Dormant, Self::Published, Self::Abandoned];
+    pub const ALL: [Self; 7] = [
+        Self::Broken,
+        Self::Stopped,
+        Self::Held,
+        Self::Waiting,
+        Self::Dormant,
+        Self::Published,
+        Self::Abandoned,
+    ];
 
     pub fn of(record: &Record) -> Self {
         let has_failed = record.stall().is_some_and(|stall| is_failure(&stall.wait));

@@ -44,21 +44,35 @@ impl Access {
         services.registries = services.registries.with_docker_credentials();
         let token = variable("GITHUB_TOKEN").map(SecretString::from);
         let github = GitHub::with_token(&services.connection, token.clone())?;
-        Ok(Self { services, api: config.github.api_url, token, github })
+        Ok(Self {
+            services,
+            api: config.github.api_url,
+            token,
+            github,
+        })
     }
 
     /// The look-ups for a folder, which belongs to no repository.
     pub(super) async fn look_up(&self, policy: &Policy, facts: &mut Facts) {
         let wanted = wanted(policy, facts);
         let lookups = self.services.registries.look_up(&wanted).await;
-        facts.lookups = Some(Lookups { companions: companions::look_up(&self.github, None, &wanted).await, ..lookups });
+        facts.lookups = Some(Lookups {
+            companions: companions::look_up(&self.github, None, &wanted).await,
+            ..lookups
+        });
     }
 
     /// A repository under the given policy, or else under its own.
-    pub(super) async fn site(&self, name: &RepositoryName, policy: Option<Policy>) -> anyhow::Result<Site<'_>> {
+    pub(super) async fn site(
+        &self,
+        name: &RepositoryName,
+        policy: Option<Policy>,
+    ) -> anyhow::Result<Site<'_>> {
         let site = match Site::with_token(&self.services, name, self.token.clone()).await {
             Err(error) if error.downcast_ref().is_some_and(Error::is_missing) => {
-                anyhow::bail!("{name} does not exist, or is private and GITHUB_TOKEN does not open it")
+                anyhow::bail!(
+                    "{name} does not exist, or is private and GITHUB_TOKEN does not open it"
+                )
             }
             site => site?,
         };
@@ -72,20 +86,36 @@ impl Access {
 
 /// Whether GitHub did not answer, so that the same command may work later.
 pub(super) fn is_outage(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(Error::Unclear(_) | Error::Limited { .. }))
+    matches!(
+        error.downcast_ref(),
+        Some(Error::Unclear(_) | Error::Limited { .. })
+    )
 }
 
 /// The error with its causes, and the usual way out of a rate limit.
 pub(super) fn explained(error: &anyhow::Error) -> String {
-    let is_limited = matches!(error.downcast_ref(), Some(Error::Limited { .. })) && variable("GITHUB_TOKEN").is_none();
-    format!("{error:#}{}", if is_limited { ". Without GITHUB_TOKEN it is 60 calls an hour" } else { "" })
+    let is_limited = matches!(error.downcast_ref(), Some(Error::Limited { .. }))
+        && variable("GITHUB_TOKEN").is_none();
+    format!(
+        "{error:#}{}",
+        if is_limited {
+            ". Without GITHUB_TOKEN it is 60 calls an hour"
+        } else {
+            ""
+        }
+    )
 }
 
 pub(super) fn variable(name: &str) -> Option<String> {
-    std::env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+    std::env::var(name)
+        .ok()
+        .map(|value| value.trim().to_owned())
+        .filter(|value| !value.is_empty())
 }
 
 fn parse_mirror(text: &str) -> Result<(String, Url), &'static str> {
-    let mirror = text.split_once('=').and_then(|(host, url)| Some((host.into(), url.parse().ok()?)));
+    let mirror = text
+        .split_once('=')
+        .and_then(|(host, url)| Some((host.into(), url.parse().ok()?)));
     mirror.ok_or("write it as HOST=URL, such as registry.k8s.io=http://127.0.0.1:5000")
 }

@@ -59,8 +59,10 @@ enum Format {
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let names = repositories(arguments)?;
     let mut access = Access::new(&arguments.mirrors)?;
-    access.services.go_proxy =
-        go_proxy(&std::env::var("GOPROXY").unwrap_or_default(), access.services.go_proxy.take())?;
+    access.services.go_proxy = go_proxy(
+        &std::env::var("GOPROXY").unwrap_or_default(),
+        access.services.go_proxy.take(),
+    )?;
 
     let style = ProgressStyle::with_template("Auditing {bar:30} {pos}/{len} {elapsed}")?;
     let progress = ProgressBar::new(names.len() as u64).with_style(style);
@@ -68,13 +70,22 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let attempt = async |name| {
         let result = Box::pin(audit(&access, name, &progress)).await;
         progress.inc(1);
-        result.inspect_err(|error| progress.suspend(|| anstream::eprintln!("{BAD}error{BAD:#}: {error:#}"))).ok()
+        result
+            .inspect_err(|error| {
+                progress.suspend(|| anstream::eprintln!("{BAD}error{BAD:#}: {error:#}"))
+            })
+            .ok()
     };
-    let attempts: Vec<_> = stream::iter(&names).map(attempt).buffered(SIDE_BY_SIDE).collect().await;
+    let attempts: Vec<_> = stream::iter(&names)
+        .map(attempt)
+        .buffered(SIDE_BY_SIDE)
+        .collect()
+        .await;
     progress.finish_and_clear();
 
     let audits: Vec<_> = attempts.into_iter().flatten().collect();
-    let each = |render: fn(&Audit) -> String| audits.iter().map(render).collect::<Vec<_>>().join("\n");
+    let each =
+        |render: fn(&Audit) -> String| audits.iter().map(render).collect::<Vec<_>>().join("\n");
     terminal::print(&match arguments.format {
         Format::Text => each(text),
         Format::Json => serde_json::to_string_pretty(&audits)? + "\n",
@@ -89,13 +100,24 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     })
 }
 
-async fn audit(access: &Access, name: &RepositoryName, progress: &ProgressBar) -> anyhow::Result<Audit> {
+async fn audit(
+    access: &Access,
+    name: &RepositoryName,
+    progress: &ProgressBar,
+) -> anyhow::Result<Audit> {
     let look = async {
         let mut site = access.site(name, Some(Policy::default())).await?;
         // Whoever audits a provider that they depend on cannot mend its policy.
-        match Policy::parse(&site.repository.file(policy::PATH).await?.unwrap_or_default()) {
+        match Policy::parse(
+            &site
+                .repository
+                .file(policy::PATH)
+                .await?
+                .unwrap_or_default(),
+        ) {
             Ok(policy) => site.policy = policy,
-            Err(_) => progress.suspend(|| eprintln!("note: the policy of {name} is not valid, and is not used.")),
+            Err(_) => progress
+                .suspend(|| eprintln!("note: the policy of {name} is not valid, and is not used.")),
         }
         anyhow::Ok(observe::survey(&site).await?.audit(&site.policy))
     };
@@ -103,7 +125,11 @@ async fn audit(access: &Access, name: &RepositoryName, progress: &ProgressBar) -
         if !is_outage(&error) {
             return Err(error);
         }
-        Ok(Audit::unknown(name.clone(), access.services.clock.now(), &explained(&error)))
+        Ok(Audit::unknown(
+            name.clone(),
+            access.services.clock.now(),
+            &explained(&error),
+        ))
     })
 }
 
@@ -120,24 +146,46 @@ fn repositories(arguments: &Arguments) -> anyhow::Result<Vec<RepositoryName>> {
 }
 
 fn configured(path: &Path) -> anyhow::Result<Vec<RepositoryName>> {
-    let text = String::from_utf8(std::fs::read(path)?).ok().context("it is not saved as UTF-8")?;
-    let providers = configured_providers(&text).map_err(|error| anyhow::anyhow!(printable(&error)))?;
-    for provider in providers.iter().filter(|provider| provider.repository.is_none()) {
-        eprintln!("note: {} is not on https://github.com, and is left out.", printable(&provider.url));
+    let text = String::from_utf8(std::fs::read(path)?)
+        .ok()
+        .context("it is not saved as UTF-8")?;
+    let providers =
+        configured_providers(&text).map_err(|error| anyhow::anyhow!(printable(&error)))?;
+    for provider in providers
+        .iter()
+        .filter(|provider| provider.repository.is_none())
+    {
+        eprintln!(
+            "note: {} is not on https://github.com, and is left out.",
+            printable(&provider.url)
+        );
     }
-    Ok(providers.into_iter().filter_map(|provider| provider.repository).collect())
+    Ok(providers
+        .into_iter()
+        .filter_map(|provider| provider.repository)
+        .collect())
 }
 
 /// Only the first of the list counts.
 fn go_proxy(variable: &str, default: Option<Url>) -> anyhow::Result<Option<Url>> {
-    match variable.split([',', '|']).map(str::trim).find(|entry| !entry.is_empty()) {
+    match variable
+        .split([',', '|'])
+        .map(str::trim)
+        .find(|entry| !entry.is_empty())
+    {
         None => Ok(default),
         Some("off" | "direct") => Ok(None),
         Some(entry) => {
-            let scheme = if entry.contains("://") { "" } else { "https://" };
+            let scheme = if entry.contains("://") {
+                ""
+            } else {
+                "https://"
+            };
             let address = format!("{scheme}{entry}").parse::<Url>().ok();
             let address = address.filter(|address| matches!(address.scheme(), "http" | "https"));
-            address.map(Some).context("GOPROXY must start with an HTTP address, `direct` or `off`")
+            address
+                .map(Some)
+                .context("GOPROXY must start with an HTTP address, `direct` or `off`")
         }
     }
 }
@@ -151,18 +199,35 @@ fn text(audit: &Audit) -> String {
             Outcome::Unsupported { .. } => FAINT,
             Outcome::Unknown { .. } => PENDING,
         };
-        format!("  {:<38}{style}{}{style:#}", each.consumer, printable(&each.outcome.to_string()))
+        format!(
+            "  {:<38}{style}{}{style:#}",
+            each.consumer,
+            printable(&each.outcome.to_string())
+        )
     }));
-    table.extend(audit.releases.iter().map(|report| format!("  {}", terminal::verdict(report))));
+    table.extend(
+        audit
+            .releases
+            .iter()
+            .map(|report| format!("  {}", terminal::verdict(report))),
+    );
 
     let mut sections = vec![table.join("\n")];
-    sections.extend(audit.all_findings().map(|(release, finding)| terminal::finding(&placed(release, finding))));
+    sections.extend(
+        audit
+            .all_findings()
+            .map(|(release, finding)| terminal::finding(&placed(release, finding))),
+    );
     let style = match audit.verdict {
         Verdict::Pass => GOOD,
         Verdict::Wait => PENDING,
         Verdict::Fail => BAD,
     };
-    sections.push(format!("{style}{} {}{style:#}.\n", audit.repository, verdict(audit)));
+    sections.push(format!(
+        "{style}{} {}{style:#}.\n",
+        audit.repository,
+        verdict(audit)
+    ));
     sections.join("\n\n")
 }
 
@@ -170,9 +235,17 @@ fn text(audit: &Audit) -> String {
 mod tests {
     #[test]
     fn goproxy_is_read_as_clusterctl_reads_it() {
-        let read = |text| super::go_proxy(text, "https://default.test".parse().ok()).map(|url| url.map(String::from));
+        let read = |text| {
+            super::go_proxy(text, "https://default.test".parse().ok())
+                .map(|url| url.map(String::from))
+        };
         assert_eq!(read("").unwrap().unwrap(), "https://default.test/");
-        assert_eq!(read("one.test/go|https://two.test,direct").unwrap().unwrap(), "https://one.test/go");
+        assert_eq!(
+            read("one.test/go|https://two.test,direct")
+                .unwrap()
+                .unwrap(),
+            "https://one.test/go"
+        );
         assert_eq!(read("direct,https://two.test").unwrap(), None);
         assert!(read("file:///modules").is_err());
     }

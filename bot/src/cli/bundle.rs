@@ -74,12 +74,24 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         return Ok(report.verdict.into());
     }
 
-    let choice = bundle::choose(&policy, &facts, arguments.components.as_deref(), arguments.provider_type)
-        .map_err(anyhow::Error::msg)?;
-    let provider_type = choice
-        .provider_type
-        .with_context(|| format!("{} does not tell the provider's type. Give --type", choice.file))?;
-    let provider = Provider::new(provider_type, arguments.name.clone(), arguments.namespace.clone());
+    let choice = bundle::choose(
+        &policy,
+        &facts,
+        arguments.components.as_deref(),
+        arguments.provider_type,
+    )
+    .map_err(anyhow::Error::msg)?;
+    let provider_type = choice.provider_type.with_context(|| {
+        format!(
+            "{} does not tell the provider's type. Give --type",
+            choice.file
+        )
+    })?;
+    let provider = Provider::new(
+        provider_type,
+        arguments.name.clone(),
+        arguments.namespace.clone(),
+    );
     let bundle = Bundle {
         provider: provider.map_err(anyhow::Error::msg)?,
         tag: subject.tag.clone(),
@@ -90,7 +102,9 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let config_map = match bundle.config_map() {
         Ok(config_map) => config_map,
         Err(reason) => {
-            anstream::eprintln!("{BAD}error{BAD:#}: {reason}, so cluster-api-operator cannot install it");
+            anstream::eprintln!(
+                "{BAD}error{BAD:#}: {reason}, so cluster-api-operator cannot install it"
+            );
             return Ok(Exit::Fails);
         }
     };
@@ -101,33 +115,56 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         match pinned(registries, &facts, &choice.images).await? {
             Ok(lines) => files.push((path, lines)),
             Err(reason) => {
-                eprintln!("The images cannot be listed yet: {}.", terminal::printable(&reason));
+                eprintln!(
+                    "The images cannot be listed yet: {}.",
+                    terminal::printable(&reason)
+                );
                 return Ok(Exit::NotReady);
             }
         }
     }
     let oci = arguments.push.as_ref().map(Destination::to_string);
-    files.extend(arguments.provider.iter().map(|path| (path, bundle.provider_resource(oci.as_deref()))));
+    files.extend(
+        arguments
+            .provider
+            .iter()
+            .map(|path| (path, bundle.provider_resource(oci.as_deref()))),
+    );
     // First, so that no provider resource is left that names an artifact which is not there.
     if let Some(destination) = &arguments.push {
-        let pushed = registries.push(destination, &bundle.tag, &bundle.layers()).await;
-        eprintln!("Pushed {}", pushed.with_context(|| format!("cannot push to {destination}"))?);
+        let pushed = registries
+            .push(destination, &bundle.tag, &bundle.layers())
+            .await;
+        eprintln!(
+            "Pushed {}",
+            pushed.with_context(|| format!("cannot push to {destination}"))?
+        );
     }
     for (path, text) in files {
         std::fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))?;
     }
     terminal::print(&config_map)?;
-    let unchecked = if subject.offline { " Offline, so no image was looked up." } else { "" };
+    let unchecked = if subject.offline {
+        " Offline, so no image was looked up."
+    } else {
+        ""
+    };
     anstream::eprintln!("{}{unchecked}", terminal::verdict(&report));
     Ok(Exit::Passes)
 }
 
-async fn read<'a>(subject: &'a Subject, access: &'a Access) -> anyhow::Result<(Source<'a>, Policy, Facts)> {
+async fn read<'a>(
+    subject: &'a Subject,
+    access: &'a Access,
+) -> anyhow::Result<(Source<'a>, Policy, Facts)> {
     let (tag, policy) = (&subject.tag, subject.policy()?);
     let name = match subject.place() {
         Place::Repository(name) => name,
         Place::Folder(path) => {
-            let (policy, mut facts) = (policy.unwrap_or_default(), Facts::new(tag.clone(), folder::files(path)?));
+            let (policy, mut facts) = (
+                policy.unwrap_or_default(),
+                Facts::new(tag.clone(), folder::files(path)?),
+            );
             if !subject.offline {
                 access.look_up(&policy, &mut facts).await;
             }
@@ -137,41 +174,64 @@ async fn read<'a>(subject: &'a Subject, access: &'a Access) -> anyhow::Result<(S
     let site = access.site(name, policy).await?;
     let listing = Listing::read(&site.repository).await?;
     let release = listing.published().find(|release| release.tag == *tag);
-    let release =
-        release.with_context(|| format!("{name} has no published release {tag}. Bundle a draft's files with --dir"))?;
+    let release = release.with_context(|| {
+        format!("{name} has no published release {tag}. Bundle a draft's files with --dir")
+    })?;
     let mut facts = published::facts(&site, &listing, release).await?;
     if !subject.offline {
         observe::look_up(&site, &mut facts).await;
     }
     let policy = site.policy.clone();
-    Ok((Source::Published(Box::new((site, release.clone()))), policy, facts))
+    Ok((
+        Source::Published(Box::new((site, release.clone()))),
+        policy,
+        facts,
+    ))
 }
 
 impl Source<'_> {
     /// The gates keep only a summary, so the file is read again and held to the digest that they saw.
     async fn verified_text(&self, facts: &Facts, name: &str) -> anyhow::Result<String> {
         let bytes = match self {
-            Self::Folder(path) => std::fs::read(path.join(name)).with_context(|| format!("cannot read {name}"))?,
+            Self::Folder(path) => {
+                std::fs::read(path.join(name)).with_context(|| format!("cannot read {name}"))?
+            }
             Self::Published(source) => {
                 let (site, release) = &**source;
                 let upload = published::upload(site, release, name).await?;
-                observe::download_publicly(site, &upload.with_context(|| format!("the release has no {name}"))?)
-                    .await?
-                    .into()
+                observe::download_publicly(
+                    site,
+                    &upload.with_context(|| format!("the release has no {name}"))?,
+                )
+                .await?
+                .into()
             }
         };
-        let verified = facts.files.get(name).and_then(|asset| asset.digest.as_ref());
-        anyhow::ensure!(verified == Some(&Digest::of(&bytes)), "{name} changed while it was being checked");
+        let verified = facts
+            .files
+            .get(name)
+            .and_then(|asset| asset.digest.as_ref());
+        anyhow::ensure!(
+            verified == Some(&Digest::of(&bytes)),
+            "{name} changed while it was being checked"
+        );
         String::from_utf8(bytes).with_context(|| format!("{name} is not UTF-8"))
     }
 }
 
 /// With the digests that the gates saw, where they looked. The inner error is an image that may yet turn up.
-async fn pinned(registries: &Registries, facts: &Facts, images: &[String]) -> anyhow::Result<Result<String, String>> {
+async fn pinned(
+    registries: &Registries,
+    facts: &Facts,
+    images: &[String],
+) -> anyhow::Result<Result<String, String>> {
     let mut lines = Vec::new();
     for image in images {
         let reference: ImageReference = image.parse().context("cannot list the images")?;
-        let seen = facts.lookups.as_ref().and_then(|lookups| lookups.images.get(&reference)?.present());
+        let seen = facts
+            .lookups
+            .as_ref()
+            .and_then(|lookups| lookups.images.get(&reference)?.present());
         let digest = match seen {
             Some(seen) => Fact::Present(seen.digest.clone()),
             None => registries.digest(&reference).await,
@@ -180,7 +240,9 @@ async fn pinned(registries: &Registries, facts: &Facts, images: &[String]) -> an
             Fact::Present(_) if reference.digest().is_some() => format!("{reference}\n"),
             Fact::Present(digest) => format!("{reference}@{digest}\n"),
             Fact::Absent => return Ok(Err(format!("{reference} is not in its registry"))),
-            Fact::Unknown(reason) => return Ok(Err(format!("{reference} could not be looked up: {reason}"))),
+            Fact::Unknown(reason) => {
+                return Ok(Err(format!("{reference} could not be looked up: {reason}")));
+            }
         });
     }
     Ok(Ok(lines.concat()))

@@ -83,11 +83,17 @@ impl From<Verdict> for Exit {
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
     let runtime = tokio::runtime::Runtime::new().map_err(anyhow::Error::from);
-    let exit = runtime.and_then(|runtime| runtime.block_on(run(command))).unwrap_or_else(|error| {
-        let red = anstyle::AnsiColor::Red.on_default().bold();
-        anstream::eprintln!("{red}error{red:#}: {}", access::explained(&error));
-        if access::is_outage(&error) { Exit::NotReady } else { Exit::Malfunction }
-    });
+    let exit = runtime
+        .and_then(|runtime| runtime.block_on(run(command)))
+        .unwrap_or_else(|error| {
+            let red = anstyle::AnsiColor::Red.on_default().bold();
+            anstream::eprintln!("{red}error{red:#}: {}", access::explained(&error));
+            if access::is_outage(&error) {
+                Exit::NotReady
+            } else {
+                Exit::Malfunction
+            }
+        });
     ExitCode::from(exit as u8)
 }
 

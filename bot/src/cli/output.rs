@@ -38,13 +38,23 @@ struct Document<'a> {
     release: Option<&'a Outcome>,
 }
 
-pub(super) fn print(format: Format, report: &Report, release: Option<&Outcome>) -> anyhow::Result<()> {
+pub(super) fn print(
+    format: Format,
+    report: &Report,
+    release: Option<&Outcome>,
+) -> anyhow::Result<()> {
     let postscript = |escape: fn(&str) -> String| {
-        let Some(Outcome { message, plan, .. }) = release else { return String::new() };
-        plan.iter().fold(format!("\n{}\n", escape(message)), |text, step| text + "- " + &escape(step) + "\n")
+        let Some(Outcome { message, plan, .. }) = release else {
+            return String::new();
+        };
+        plan.iter()
+            .fold(format!("\n{}\n", escape(message)), |text, step| {
+                text + "- " + &escape(step) + "\n"
+            })
     };
     let text = || terminal::report(report) + &postscript(terminal::printable);
-    let markdown = || markdown::report(report).trim_end().to_owned() + "\n" + &postscript(markdown::text);
+    let markdown =
+        || markdown::report(report).trim_end().to_owned() + "\n" + &postscript(markdown::text);
     terminal::print(&match format {
         Format::Text => text(),
         Format::Json => serde_json::to_string_pretty(&Document { report, release })? + "\n",
@@ -52,12 +62,16 @@ pub(super) fn print(format: Format, report: &Report, release: Option<&Outcome>) 
         Format::Github => {
             if let Some(path) = std::env::var_os("GITHUB_STEP_SUMMARY") {
                 let file = OpenOptions::new().append(true).create(true).open(path);
-                file.and_then(|mut file| writeln!(file, "{}", markdown())).context("cannot write the job summary")?;
+                file.and_then(|mut file| writeln!(file, "{}", markdown()))
+                    .context("cannot write the job summary")?;
             }
             // The runner must not take a line of the report for a command.
             let token = format!("{:032x}", fastrand::u128(..));
             let annotations: String = report.findings().map(annotation).collect();
-            format!("::stop-commands::{token}\n{}::{token}::\n{annotations}", text())
+            format!(
+                "::stop-commands::{token}\n{}::{token}::\n{annotations}",
+                text()
+            )
         }
     })
 }
@@ -69,8 +83,16 @@ fn annotation(finding: &Finding) -> String {
         Severity::Warning => "warning",
         Severity::Wait | Severity::Unknown => "notice",
     };
-    let line = finding.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = finding.file.as_ref().map(|file| format!("{file}{line}: ")).unwrap_or_default();
-    let text = terminal::printable(&format!("{place}{} {}", finding.message, finding.hint)).replace('%', "%25");
+    let line = finding
+        .line
+        .map(|line| format!(":{line}"))
+        .unwrap_or_default();
+    let place = finding
+        .file
+        .as_ref()
+        .map(|file| format!("{file}{line}: "))
+        .unwrap_or_default();
+    let text = terminal::printable(&format!("{place}{} {}", finding.message, finding.hint))
+        .replace('%', "%25");
     format!("::{level} title={}::{text}\n", finding.code)
 }

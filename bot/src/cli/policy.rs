@@ -29,7 +29,9 @@ pub(super) fn run(command: &Command) -> anyhow::Result<Exit> {
     match command {
         Command::Schema => terminal::print(&Policy::schema())?,
         Command::Check { file } if check(file)?.is_none() => return Ok(Exit::Fails),
-        Command::Check { file } => terminal::print(&format!("{} is a valid policy.\n", file.display()))?,
+        Command::Check { file } => {
+            terminal::print(&format!("{} is a valid policy.\n", file.display()))?
+        }
     }
     Ok(Exit::Passes)
 }
@@ -57,20 +59,38 @@ fn check(path: &Path) -> anyhow::Result<Option<Policy>> {
 }
 
 fn parse(path: &Path, text: &str) -> Option<Policy> {
-    Policy::parse(text).inspect_err(|error| anstream::eprintln!("{}", annotated(path, text, error))).ok()
+    Policy::parse(text)
+        .inspect_err(|error| anstream::eprintln!("{}", annotated(path, text, error)))
+        .ok()
 }
 
 fn annotated(path: &Path, text: &str, error: &PolicyError) -> String {
     let number = |position: u64| usize::try_from(position).unwrap_or(usize::MAX).max(1);
-    let line = text.trim_start_matches('\u{feff}').lines().nth(number(error.line) - 1).unwrap_or_default();
-    let start = line.char_indices().nth(number(error.column) - 1).map_or(line.len(), |(offset, _)| offset);
-    let word = line[start..].split([' ', ',', ']']).next().unwrap_or_default().trim_end_matches(':');
+    let line = text
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .nth(number(error.line) - 1)
+        .unwrap_or_default();
+    let start = line
+        .char_indices()
+        .nth(number(error.column) - 1)
+        .map_or(line.len(), |(offset, _)| offset);
+    let word = line[start..]
+        .split([' ', ',', ']'])
+        .next()
+        .unwrap_or_default()
+        .trim_end_matches(':');
     let snippet = Snippet::source(line)
         .path(path.to_string_lossy())
         .line_start(number(error.line))
         .annotation(AnnotationKind::Primary.span(start..start + word.len()));
-    let (message, hint) = (terminal::printable(&error.message), terminal::printable(&error.hint));
-    let group =
-        Level::ERROR.primary_title(message).element(snippet).element(Level::HELP.with_name("hint").message(hint));
+    let (message, hint) = (
+        terminal::printable(&error.message),
+        terminal::printable(&error.hint),
+    );
+    let group = Level::ERROR
+        .primary_title(message)
+        .element(snippet)
+        .element(Level::HELP.with_name("hint").message(hint));
     Renderer::styled().render(&[group])
 }

@@ -18,7 +18,11 @@ pub(super) struct Patience {
 
 impl Patience {
     pub(super) fn new(allowed: Option<Duration>) -> Self {
-        Self { started: Instant::now(), allowed: allowed.unwrap_or_default(), told: String::new() }
+        Self {
+            started: Instant::now(),
+            allowed: allowed.unwrap_or_default(),
+            told: String::new(),
+        }
     }
 
     pub(super) fn is_spent(&self) -> bool {
@@ -28,7 +32,9 @@ impl Patience {
     /// Short at first, and longer as the wait goes on, so that a long one does not spend the token's quota.
     pub(super) fn interval(&self) -> Duration {
         let elapsed = self.started.elapsed();
-        (elapsed / 20).clamp(Duration::from_secs(2), Duration::from_secs(30)).min(self.allowed.saturating_sub(elapsed))
+        (elapsed / 20)
+            .clamp(Duration::from_secs(2), Duration::from_secs(30))
+            .min(self.allowed.saturating_sub(elapsed))
     }
 
     /// Says each new obstacle once. A terminal also gets a spinner.
@@ -37,9 +43,13 @@ impl Patience {
             eprintln!("Waiting: {}", printable(obstacle));
             self.told = obstacle.into();
         }
-        let left = SignedDuration::try_from(self.allowed.saturating_sub(self.started.elapsed())).unwrap_or_default();
-        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {msg}").expect("this is a template");
-        let spinner = ProgressBar::new_spinner().with_style(style).with_elapsed(self.started.elapsed());
+        let left = SignedDuration::try_from(self.allowed.saturating_sub(self.started.elapsed()))
+            .unwrap_or_default();
+        let style = ProgressStyle::with_template("{spinner} {elapsed_precise} {msg}")
+            .expect("this is a template");
+        let spinner = ProgressBar::new_spinner()
+            .with_style(style)
+            .with_elapsed(self.started.elapsed());
         spinner.set_message(format!("waited, {} left", wording::duration(left)));
         spinner.enable_steady_tick(Duration::from_millis(100));
         tokio::time::sleep(duration).await;
@@ -48,7 +58,10 @@ impl Patience {
 }
 
 pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
-    let duration = text.parse::<SignedDuration>().ok().and_then(|duration| duration.try_into().ok());
+    let duration = text
+        .parse::<SignedDuration>()
+        .ok()
+        .and_then(|duration| duration.try_into().ok());
     duration.ok_or("give a duration such as 90s, 30m or 2h")
 }
 
@@ -58,6 +71,13 @@ pub(super) fn narrate() {
         "message" => writer.write_str(&printable(&wording::sentence(&format!("{value:?}")))),
         _ => Ok(()),
     });
-    let log = tracing_subscriber::fmt().with_env_filter(EnvFilter::new("undraft=info")).with_writer(std::io::stderr);
-    log.without_time().with_level(false).with_target(false).with_ansi(false).fmt_fields(sentence).init();
+    let log = tracing_subscriber::fmt()
+        .with_env_filter(EnvFilter::new("undraft=info"))
+        .with_writer(std::io::stderr);
+    log.without_time()
+        .with_level(false)
+        .with_target(false)
+        .with_ansi(false)
+        .fmt_fields(sentence)
+        .init();
 }

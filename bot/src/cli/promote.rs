@@ -48,12 +48,22 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let before = read(&arguments.images)?;
-    let list = ImageList::parse(&before).map_err(|fault| anyhow!("{}: {fault}", arguments.images.display()))?;
+    let list = ImageList::parse(&before)
+        .map_err(|fault| anyhow!("{}: {fault}", arguments.images.display()))?;
     let route = Route::parse(&read(&arguments.manifest)?)
         .map_err(|fault| anyhow!("{}: {fault}", arguments.manifest.display()))?;
-    let policy = arguments.policy.as_deref().map(policy::load).transpose()?.unwrap_or_default();
+    let policy = arguments
+        .policy
+        .as_deref()
+        .map(policy::load)
+        .transpose()?
+        .unwrap_or_default();
     anyhow::ensure!(
-        policy.images.is_empty() || policy.images.iter().any(|own| route.name_of(&own.name).is_some()),
+        policy.images.is_empty()
+            || policy
+                .images
+                .iter()
+                .any(|own| route.name_of(&own.name).is_some()),
         "none of the policy's images is under {}, where this manifest promotes to",
         printable(&route.production)
     );
@@ -71,14 +81,24 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         after => after?,
     };
     if after == before {
-        return Ok(stop(Exit::Passes, "images.yaml already promotes these digests"));
+        return Ok(stop(
+            Exit::Passes,
+            "images.yaml already promotes these digests",
+        ));
     }
     if arguments.write {
-        replace(&arguments.images, &after).with_context(|| format!("cannot write {}", arguments.images.display()))?;
+        replace(&arguments.images, &after)
+            .with_context(|| format!("cannot write {}", arguments.images.display()))?;
     }
     let path = arguments.images.to_string_lossy();
-    std::io::stdout()
-        .write_all(change::diff(path.trim_start_matches("./").trim_start_matches('/'), &before, &after).as_bytes())?;
+    std::io::stdout().write_all(
+        change::diff(
+            path.trim_start_matches("./").trim_start_matches('/'),
+            &before,
+            &after,
+        )
+        .as_bytes(),
+    )?;
     Ok(Exit::Passes)
 }
 
@@ -90,37 +110,70 @@ async fn pin(
     tag: &Tag,
 ) -> Result<Vec<Addition>, (Exit, String)> {
     let named = policy.images.iter().filter_map(|own| {
-        let candidate = Candidate::new(route, route.name_of(&own.name)?, own.reference(tag)?.tag()?)?;
-        Some(Candidate { platforms: own.platforms.clone(), ..candidate })
+        let candidate =
+            Candidate::new(route, route.name_of(&own.name)?, own.reference(tag)?.tag()?)?;
+        Some(Candidate {
+            platforms: own.platforms.clone(),
+            ..candidate
+        })
     });
     let named: Vec<_> = named.collect();
     let all_required = !named.is_empty();
-    let usual =
-        || list.images.iter().filter_map(|image| Candidate::new(route, &image.name, &tag.to_string())).collect();
+    let usual = || {
+        list.images
+            .iter()
+            .filter_map(|image| Candidate::new(route, &image.name, &tag.to_string()))
+            .collect()
+    };
 
     let mut additions = Vec::new();
     for mut image in if all_required { named } else { usual() } {
         image.staging = registries.image(&image.source).await;
         if let Some(flaw) = image.staging_flaw() {
-            return Err((Exit::Fails, format!("{} {flaw}; fix the image build first", image.source)));
+            return Err((
+                Exit::Fails,
+                format!("{} {flaw}; fix the image build first", image.source),
+            ));
         }
         match image.staging {
             Fact::Present(built) => {
-                eprintln!("{} ({}) -> {}", image.source, printable(&built.platforms().join(", ")), image.destination);
-                additions.push(Addition { image: image.name, tag: image.tag, digest: built.digest.clone() });
+                eprintln!(
+                    "{} ({}) -> {}",
+                    image.source,
+                    printable(&built.platforms().join(", ")),
+                    image.destination
+                );
+                additions.push(Addition {
+                    image: image.name,
+                    tag: image.tag,
+                    digest: built.digest.clone(),
+                });
             }
             Fact::Absent if all_required => {
-                return Err((Exit::NotReady, format!("{} is not in staging yet", image.source)));
+                return Err((
+                    Exit::NotReady,
+                    format!("{} is not in staging yet", image.source),
+                ));
             }
             Fact::Absent => {}
             Fact::Unknown(reason) => {
-                return Err((Exit::NotReady, format!("cannot look up {}: {reason}", image.source)));
+                return Err((
+                    Exit::NotReady,
+                    format!("cannot look up {}: {reason}", image.source),
+                ));
             }
         }
     }
     if additions.is_empty() {
-        let hint = if list.images.is_empty() { "; images.yaml names none, so name them with --policy" } else { "" };
-        return Err((Exit::NotReady, format!("{} has no image of {tag} yet{hint}", route.staging)));
+        let hint = if list.images.is_empty() {
+            "; images.yaml names none, so name them with --policy"
+        } else {
+            ""
+        };
+        return Err((
+            Exit::NotReady,
+            format!("{} has no image of {tag} yet{hint}", route.staging),
+        ));
     }
     Ok(additions)
 }
@@ -139,7 +192,8 @@ fn replace(path: &Path, text: &str) -> anyhow::Result<()> {
     let path = path.canonicalize()?;
     let mut file = tempfile::NamedTempFile::new_in(path.parent().context("it has no folder")?)?;
     file.write_all(text.as_bytes())?;
-    file.as_file().set_permissions(path.metadata()?.permissions())?;
+    file.as_file()
+        .set_permissions(path.metadata()?.permissions())?;
     file.persist(path)?;
     Ok(())
 }

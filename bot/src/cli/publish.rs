@@ -66,29 +66,43 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let has_token = variable("GITHUB_TOKEN").is_some();
-    anyhow::ensure!(has_token, "GITHUB_TOKEN is not set, and GitHub shows drafts only to those who may write");
+    anyhow::ensure!(
+        has_token,
+        "GITHUB_TOKEN is not set, and GitHub shows drafts only to those who may write"
+    );
     let mut access = Access::new(&arguments.mirrors)?;
     if let Some(address) = &arguments.go_proxy {
         let proxy = (address != "off").then(|| address.parse()).transpose();
         access.services.go_proxy = proxy.context("--go-proxy must be a URL or \"off\"")?;
     }
-    let Site { repository, about, .. } = access.site(&arguments.repository, Some(Policy::default())).await?;
+    let Site {
+        repository, about, ..
+    } = access
+        .site(&arguments.repository, Some(Policy::default()))
+        .await?;
     let policy = match (repository.file(PATH).await?, &arguments.policy) {
         (None, Some(path)) => policy::load(path)?,
         (_, unused) => {
             if let Some(path) = unused {
-                eprintln!("note: the repository has a policy of its own, so {} is not used", path.display());
+                eprintln!(
+                    "note: the repository has a policy of its own, so {} is not used",
+                    path.display()
+                );
             }
             policy::fetch(&repository).await?
         }
     };
     if policy.ignores(&arguments.tag) || policy.publish == Publish::Never {
-        eprintln!("The policy rules out publishing {}: see its `publish` and `tag.ignore`.", arguments.tag);
+        eprintln!(
+            "The policy rules out publishing {}: see its `publish` and `tag.ignore`.",
+            arguments.tag
+        );
         return Ok(Exit::Fails);
     }
 
     progress::narrate();
-    let mut errand = Errand::begin(access.services, (repository, about, policy), &arguments.tag).await?;
+    let mut errand =
+        Errand::begin(access.services, (repository, about, policy), &arguments.tag).await?;
     let plan = if arguments.dry_run {
         errand.preview().await?
     } else {
@@ -105,22 +119,37 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
 
 /// Goes on until the release is published or stopped, or the time is up. An outage at GitHub does not end the wait.
 async fn see_through(errand: &mut Errand, mut patience: Patience) -> anyhow::Result<()> {
-    let until = |time: Timestamp| Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default();
+    let until = |time: Timestamp| {
+        Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default()
+    };
     let mut second_looks = 0..SECOND_LOOKS;
     loop {
         let result = errand.advance().await;
         let record = &errand.record;
         let (obstacle, pause) = match &result {
-            _ if record.published.as_ref().is_some_and(|published| published.verified) => return Ok(()),
+            _ if record
+                .published
+                .as_ref()
+                .is_some_and(|published| published.verified) =>
+            {
+                return Ok(());
+            }
             Ok((Rounds::CutShort, wake)) => ("The release has just changed.".into(), until(*wake)),
             Ok((Rounds::Settled, wake)) => match record.stall() {
-                Some(stall) if matches!(Standing::of(record), Standing::Waiting | Standing::Held) => {
-                    (sentence(&stall.wait.what), patience.interval().min(until(*wake)))
+                Some(stall)
+                    if matches!(Standing::of(record), Standing::Waiting | Standing::Held) =>
+                {
+                    (
+                        sentence(&stall.wait.what),
+                        patience.interval().min(until(*wake)),
+                    )
                 }
                 _ => return Ok(()),
             },
             Err(error) => match error.downcast_ref() {
-                Some(Error::Unclear(_) | Error::Limited { .. }) => (format!("{error:#}"), patience.interval()),
+                Some(Error::Unclear(_) | Error::Limited { .. }) => {
+                    (format!("{error:#}"), patience.interval())
+                }
                 _ => return result.map(drop),
             },
         };
@@ -128,24 +157,50 @@ async fn see_through(errand: &mut Errand, mut patience: Patience) -> anyhow::Res
         if patience.is_spent() && !(was_cut_short && second_looks.next().is_some()) {
             return result.map(drop);
         }
-        patience.pause(&obstacle, errand.not_before().map_or(pause, until)).await;
+        patience
+            .pause(&obstacle, errand.not_before().map_or(pause, until))
+            .await;
     }
 }
 
 fn conclude(record: &Record, plan: &[Action]) -> (Exit, Outcome) {
     let (tag, state) = (&record.tag, Standing::of(record));
-    let url = record.published.as_ref().map(|published| published.url.clone()).or_else(|| record.draft.url.clone());
-    let why = record.stall().map(|stall| format!(" {} {}", sentence(&stall.wait.what), sentence(&stall.wait.how)));
+    let url = record
+        .published
+        .as_ref()
+        .map(|published| published.url.clone())
+        .or_else(|| record.draft.url.clone());
+    let why = record.stall().map(|stall| {
+        format!(
+            " {} {}",
+            sentence(&stall.wait.what),
+            sentence(&stall.wait.how)
+        )
+    });
     let why = why.unwrap_or_default();
     let verdict = record.report.as_ref().map(|report| report.verdict);
     let (exit, message) = match state {
-        Standing::Published => {
-            (Exit::Passes, format!("{tag} is published: {}{why}", url.as_deref().unwrap_or_default()))
-        }
-        Standing::Broken => (Exit::Fails, format!("{tag} is published, and needs attention.{why}")),
-        Standing::Abandoned => (Exit::Fails, format!("{tag} was abandoned on its checklist.")),
+        Standing::Published => (
+            Exit::Passes,
+            format!(
+                "{tag} is published: {}{why}",
+                url.as_deref().unwrap_or_default()
+            ),
+        ),
+        Standing::Broken => (
+            Exit::Fails,
+            format!("{tag} is published, and needs attention.{why}"),
+        ),
+        Standing::Abandoned => (
+            Exit::Fails,
+            format!("{tag} was abandoned on its checklist."),
+        ),
         _ if plan.is_empty() => {
-            let exit = if state == Standing::Stopped { Exit::Fails } else { Exit::NotReady };
+            let exit = if state == Standing::Stopped {
+                Exit::Fails
+            } else {
+                Exit::NotReady
+            };
             (exit, format!("{tag} is not published.{why}"))
         }
         _ => {
@@ -154,13 +209,32 @@ fn conclude(record: &Record, plan: &[Action]) -> (Exit, Outcome) {
                 Some(Verdict::Pass) if state != Standing::Held => Exit::Passes,
                 _ => Exit::NotReady,
             };
-            let held = if state == Standing::Held { " It is held, so it would not be published." } else { "" };
-            (exit, format!("Nothing was written.{held} The next steps for {tag}:"))
+            let held = if state == Standing::Held {
+                " It is held, so it would not be published."
+            } else {
+                ""
+            };
+            (
+                exit,
+                format!("Nothing was written.{held} The next steps for {tag}:"),
+            )
         }
     };
-    let mut steps: Vec<_> = plan.iter().filter(|_| record.is_open()).map(Action::to_string).collect();
+    let mut steps: Vec<_> = plan
+        .iter()
+        .filter(|_| record.is_open())
+        .map(Action::to_string)
+        .collect();
     if !steps.is_empty() && !matches!(plan.last(), Some(Action::Publish(_))) {
         steps.push("look again, and publish the release once nothing is waited for".into());
     }
-    (exit, Outcome { state, url, message, plan: steps })
+    (
+        exit,
+        Outcome {
+            state,
+            url,
+            message,
+            plan: steps,
+        },
+    )
 }

@@ -31,7 +31,10 @@ pub(super) struct Arguments {
 pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut config = Config::load(arguments.config.as_deref())?;
     start_logging(config.log_format);
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::interrupt())?,
+    );
     let stop = async move {
         tokio::select! {
             _ = terminate.recv() => {}
@@ -43,7 +46,9 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
 
     let address = config.listen;
     let listen = async || {
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}; change `listen`"))
+        TcpListener::bind(address)
+            .await
+            .with_context(|| format!("cannot listen on {address}; change `listen`"))
     };
     let mut kept = None;
     if config.github.app_id.is_none() {
@@ -60,7 +65,10 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         None => listen().await?,
     };
     tracing::info!("listening on http://{}", listener.local_addr()?);
-    tokio::join!(web::serve(&listener, bot.router(), stop.clone()), bot.run(stop));
+    tokio::join!(
+        web::serve(&listener, bot.router(), stop.clone()),
+        bot.run(stop)
+    );
     Ok(Exit::Passes)
 }
 
@@ -71,11 +79,17 @@ async fn set_up(
     listener: &TcpListener,
     stop: impl Future<Output = ()>,
 ) -> anyhow::Result<()> {
-    let setup = web::Setup::new(config, Services::new(config, Clock::system())?.connection, Config::folder(file)?)?;
+    let setup = web::Setup::new(
+        config,
+        Services::new(config, Clock::system())?.connection,
+        Config::folder(file)?,
+    )?;
     // A database that does not open must show before an App is registered.
     let _store = Store::open(config.database.expose_secret()).await?;
     let link = setup.link(listener.local_addr()?);
-    terminal::print(&format!("No GitHub App is configured yet. To create one, open this link:\n\n  {link}\n\n"))?;
+    terminal::print(&format!(
+        "No GitHub App is configured yet. To create one, open this link:\n\n  {link}\n\n"
+    ))?;
     let over = async {
         tokio::select! {
             () = stop => {}
@@ -87,12 +101,16 @@ async fn set_up(
 }
 
 fn start_logging(format: LogFormat) {
-    let filter = EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,undraft=info"));
-    let logs = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+    let filter =
+        EnvFilter::try_from_default_env().unwrap_or_else(|_| EnvFilter::new("warn,undraft=info"));
+    let logs = tracing_subscriber::fmt()
+        .with_env_filter(filter)
+        .with_writer(std::io::stderr)
+        .with_target(false);
     match format {
-        LogFormat::Text => {
-            logs.with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none()).init()
-        }
+        LogFormat::Text => logs
+            .with_ansi(std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none())
+            .init(),
         LogFormat::Json => logs.json().flatten_event(true).with_span_list(false).init(),
     }
 }

@@ -14,8 +14,15 @@ pub(super) fn report(report: &Report) -> String {
     let mut sections = vec![report.gates.iter().map(gate).collect::<Vec<_>>().join("\n")];
     sections.extend(report.findings().map(finding));
     if !report.changes.is_empty() {
-        let changes: Vec<_> = report.changes.iter().map(|change| format!("  - {}", printable(change))).collect();
-        sections.push(format!("{BOLD}What changes for users{BOLD:#}\n{}", changes.join("\n")));
+        let changes: Vec<_> = report
+            .changes
+            .iter()
+            .map(|change| format!("  - {}", printable(change)))
+            .collect();
+        sections.push(format!(
+            "{BOLD}What changes for users{BOLD:#}\n{}",
+            changes.join("\n")
+        ));
     }
     sections.push(verdict(report));
     sections.join("\n\n") + "\n"
@@ -30,7 +37,11 @@ fn gate(gate: &GateReport) -> String {
         Status::Waived => (NOTABLE, "waived"),
         Status::Skipped => (FAINT, "skipped"),
     };
-    format!("{style}{word:>7}{style:#}  {:<11} {FAINT}{}{FAINT:#}", gate.name, printable(&gate.summary))
+    format!(
+        "{style}{word:>7}{style:#}  {:<11} {FAINT}{}{FAINT:#}",
+        gate.name,
+        printable(&gate.summary)
+    )
 }
 
 pub(super) fn finding(finding: &Finding) -> String {
@@ -45,7 +56,11 @@ pub(super) fn finding(finding: &Finding) -> String {
         (Some(file), None) => format!(" {file}"),
         (None, _) => String::new(),
     };
-    let (code, message, hint) = (&finding.code, printable(&finding.message), printable(&finding.hint));
+    let (code, message, hint) = (
+        &finding.code,
+        printable(&finding.message),
+        printable(&finding.hint),
+    );
     format!("{style}{word}[{code}]{style:#}{place}\n  {message}\n  {BOLD}hint:{BOLD:#} {hint}")
 }
 
@@ -55,16 +70,25 @@ pub(super) fn verdict(report: &Report) -> String {
         Verdict::Wait => (PENDING, "is not ready"),
         Verdict::Fail => (BAD, "fails"),
     };
-    let counts =
-        [(Severity::Error, "error"), (Severity::Warning, "warning")].into_iter().filter_map(|(severity, noun)| {
-            match report.findings().filter(|finding| finding.severity == severity).count() {
+    let counts = [(Severity::Error, "error"), (Severity::Warning, "warning")]
+        .into_iter()
+        .filter_map(|(severity, noun)| {
+            match report
+                .findings()
+                .filter(|finding| finding.severity == severity)
+                .count()
+            {
                 0 => None,
                 1 => Some(format!("1 {noun}")),
                 count => Some(format!("{count} {noun}s")),
             }
         });
     let counts = counts.collect::<Vec<_>>().join(" and ");
-    format!("{style}{} {words}{style:#}{}{counts}.", report.tag, if counts.is_empty() { "" } else { ", with " })
+    format!(
+        "{style}{} {words}{style:#}{}{counts}.",
+        report.tag,
+        if counts.is_empty() { "" } else { ", with " }
+    )
 }
 
 /// A release's files must not be able to send commands to the terminal, or to a GitHub Actions runner.

@@ -6,7 +6,9 @@ use std::{
 };
 
 use anyhow::Context;
-use undraft_policies::{Facts, Policy, Report, RepositoryName, Tag, Verdict, evaluate, facts::Files};
+use undraft_policies::{
+    Facts, Policy, Report, RepositoryName, Tag, Verdict, evaluate, facts::Files,
+};
 
 use super::{
     Exit,
@@ -48,10 +50,16 @@ pub(super) struct Arguments {
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     let policy = arguments.subject.policy()?;
-    let previous = arguments.previous.as_deref().map(|path| previous(arguments, path)).transpose()?;
+    let previous = arguments
+        .previous
+        .as_deref()
+        .map(|path| previous(arguments, path))
+        .transpose()?;
     let report = match arguments.subject.place() {
         Place::Repository(name) => on_github(arguments, name, policy, previous).await?,
-        Place::Folder(path) => in_folder(arguments, path, &policy.unwrap_or_default(), previous).await?,
+        Place::Folder(path) => {
+            in_folder(arguments, path, &policy.unwrap_or_default(), previous).await?
+        }
     };
     output::print(arguments.format, &report, None)?;
     Ok(report.verdict.into())
@@ -65,8 +73,15 @@ async fn in_folder(
 ) -> anyhow::Result<Report> {
     let files = folder::files(path)?;
     let config_maps = folder::config_maps(path, &files)?;
-    let Subject { tag, offline, mirrors, .. } = &arguments.subject;
-    let mut facts = config_maps.as_ref().map_or_else(|| Facts::new(tag.clone(), files), |maps| maps.facts(tag));
+    let Subject {
+        tag,
+        offline,
+        mirrors,
+        ..
+    } = &arguments.subject;
+    let mut facts = config_maps
+        .as_ref()
+        .map_or_else(|| Facts::new(tag.clone(), files), |maps| maps.facts(tag));
     facts.previous = previous.or(facts.previous);
     let judge = |facts: &Facts| match &config_maps {
         Some(config_maps) => config_maps.evaluate(policy, facts),
@@ -89,7 +104,12 @@ async fn on_github(
     policy: Option<Policy>,
     previous: Option<(Tag, Files)>,
 ) -> anyhow::Result<Report> {
-    let Subject { tag, offline, mirrors, .. } = &arguments.subject;
+    let Subject {
+        tag,
+        offline,
+        mirrors,
+        ..
+    } = &arguments.subject;
     let access = Access::new(mirrors)?;
     let mut opened = None;
     until_ready(arguments, async || {
@@ -100,8 +120,9 @@ async fn on_github(
         };
         let listing = Listing::read(&site.repository).await?;
         let facts = observe::hosted_facts(site, &listing, tag).await?;
-        let mut facts =
-            facts.with_context(|| format!("{name} has no tag {tag}, and no draft of it that is aimed at a commit"))?;
+        let mut facts = facts.with_context(|| {
+            format!("{name} has no tag {tag}, and no draft of it that is aimed at a commit")
+        })?;
         facts.previous = previous.clone().or(facts.previous);
         if !offline {
             observe::look_up(site, &mut facts).await;
@@ -120,13 +141,16 @@ async fn until_ready(
     loop {
         let outcome = look().await;
         let obstacle = match &outcome {
-            Ok(report) if report.verdict == Verdict::Wait => {
-                report.obstacles().first().map(|first| first.message.clone())
-            }
+            Ok(report) if report.verdict == Verdict::Wait => report
+                .obstacles()
+                .first()
+                .map(|first| first.message.clone()),
             Err(error) if is_outage(error) => Some(format!("{error:#}")),
             _ => None,
         };
-        let Some(obstacle) = obstacle.filter(|_| !patience.is_spent()) else { return outcome };
+        let Some(obstacle) = obstacle.filter(|_| !patience.is_spent()) else {
+            return outcome;
+        };
         patience.pause(&obstacle, patience.interval()).await;
     }
 }

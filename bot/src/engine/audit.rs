@@ -18,8 +18,14 @@ const RETRY: SignedDuration = SignedDuration::from_hours(1);
 impl Pass<'_> {
     /// An audit's failure is no reason to repeat the pass.
     pub(super) async fn audit_if_due(&mut self) {
-        let first = self.ledger.baseline.as_ref().map(|baseline| baseline.since + FIRST);
-        let is_due = first.max(self.ledger.next_audit).is_some_and(|due| due <= self.site.now());
+        let first = self
+            .ledger
+            .baseline
+            .as_ref()
+            .map(|baseline| baseline.since + FIRST);
+        let is_due = first
+            .max(self.ledger.next_audit)
+            .is_some_and(|due| due <= self.site.now());
         if is_due
             && self.ledger.unsettled_until.is_none()
             && let Err(error) = Box::pin(self.audit()).await
@@ -32,10 +38,21 @@ impl Pass<'_> {
         self.ledger.next_audit = Some(self.site.now() + RETRY);
         self.save(None).await?;
         let mut survey = observe::survey(&self.site).await?;
-        let worked_on = self.records.values().filter(|record| !record.abandoned && !record.is_dormant());
-        let is_new = |tag: &&_| self.ledger.baseline.as_ref().is_some_and(|baseline| !baseline.tags.contains(tag));
-        survey.in_flight =
-            worked_on.map(|record| &record.tag).chain(survey.tags.iter().filter(is_new)).cloned().collect();
+        let worked_on = self
+            .records
+            .values()
+            .filter(|record| !record.abandoned && !record.is_dormant());
+        let is_new = |tag: &&_| {
+            self.ledger
+                .baseline
+                .as_ref()
+                .is_some_and(|baseline| !baseline.tags.contains(tag))
+        };
+        survey.in_flight = worked_on
+            .map(|record| &record.tag)
+            .chain(survey.tags.iter().filter(is_new))
+            .cloned()
+            .collect();
 
         let audit = survey.audit(&self.site.policy);
         self.ledger.audit = Some(audit.clone());
@@ -50,7 +67,9 @@ impl Pass<'_> {
     async fn tell(&mut self, audit: &Audit) -> anyhow::Result<bool> {
         let repository = self.site.repository.clone();
         let issues = repository.our_issues().await?;
-        let ours = issues.into_iter().filter(|issue| issue.title == audit::TITLE || audit::is_notice(&issue.body));
+        let ours = issues
+            .into_iter()
+            .filter(|issue| issue.title == audit::TITLE || audit::is_notice(&issue.body));
         let issue = ours.min_by_key(|issue| issue.number);
         let mut written = Vec::new();
         if let Some(issue) = &issue {
@@ -65,7 +84,9 @@ impl Pass<'_> {
         self.unsettle();
         self.save(None).await?;
         let write = async {
-            let Some(issue) = issue else { return repository.open_issue(audit::TITLE, &text).await.map(drop) };
+            let Some(issue) = issue else {
+                return repository.open_issue(audit::TITLE, &text).await.map(drop);
+            };
             // The comment comes last, because it is what marks the notice as given.
             match (issue.open, open) {
                 (true, false) => repository.close_issue(issue.number).await?,

@@ -20,18 +20,37 @@ impl Pass<'_> {
             self.site.repository.about().await?;
             // Nothing is in flight any more, and a policy that comes back must not pick up where it left off.
             for record in self.records.values_mut().filter(|record| record.is_open()) {
-                (record.history, record.decisions.approval, record.looked) = (History::Release, None, None);
+                (record.history, record.decisions.approval, record.looked) =
+                    (History::Release, None, None);
             }
-            self.ledger.early.values_mut().for_each(|decisions| decisions.approval = None);
-            self.engine.store.save(self.claim, &self.ledger, &self.records.values().collect::<Vec<_>>()).await?;
+            self.ledger
+                .early
+                .values_mut()
+                .for_each(|decisions| decisions.approval = None);
+            self.engine
+                .store
+                .save(
+                    self.claim,
+                    &self.ledger,
+                    &self.records.values().collect::<Vec<_>>(),
+                )
+                .await?;
         }
         (self.ledger.baseline, self.ledger.policy, self.ledger.audit) = (None, None, None);
         self.wake = self.site.now() + WITHOUT_POLICY;
-        self.refuse_commands(&format!("this repository has no `{}`, so undraft does nothing here", policy::PATH)).await
+        self.refuse_commands(&format!(
+            "this repository has no `{}`, so undraft does nothing here",
+            policy::PATH
+        ))
+        .await
     }
 
     /// Says why on the default branch and on each commit that waits to be released.
-    pub(super) async fn with_broken_policy(&mut self, text: &str, error: &PolicyError) -> anyhow::Result<()> {
+    pub(super) async fn with_broken_policy(
+        &mut self,
+        text: &str,
+        error: &PolicyError,
+    ) -> anyhow::Result<()> {
         let tags = self.site.repository.tags().await?;
         self.take_in_history(&tags).await?;
         let repository = &self.site.repository;
@@ -39,16 +58,32 @@ impl Pass<'_> {
         for record in self.records.values_mut().filter(|record| record.is_open()) {
             checks.push((record.commit.clone(), checks::release_name(&record.tag)));
             if record.shown.check_run.take().is_some() {
-                self.engine.store.save(self.claim, &self.ledger, &[record]).await?;
+                self.engine
+                    .store
+                    .save(self.claim, &self.ledger, &[record])
+                    .await?;
             }
         }
-        let known = self.ledger.baseline.as_ref().map(|baseline| baseline.tags.clone()).unwrap_or_default();
+        let known = self
+            .ledger
+            .baseline
+            .as_ref()
+            .map(|baseline| baseline.tags.clone())
+            .unwrap_or_default();
         for tag in tags.versions().difference(&known) {
-            checks.extend(repository.commit_of(&tags, tag).await?.map(|commit| (commit, checks::release_name(tag))));
+            checks.extend(
+                repository
+                    .commit_of(&tags, tag)
+                    .await?
+                    .map(|commit| (commit, checks::release_name(tag))),
+            );
         }
         let digest = Digest::of(text.as_bytes());
         if self.ledger.policy_reported.as_ref() != Some(&digest) {
-            checks.push((repository.head(&self.site.about.default_branch).await?, checks::POLICY_NAME.into()));
+            checks.push((
+                repository.head(&self.site.about.default_branch).await?,
+                checks::POLICY_NAME.into(),
+            ));
         }
         for (commit, name) in checks {
             execute::ensure_check(&self.site, &commit, &checks::policy(&name, Some(error))).await?;

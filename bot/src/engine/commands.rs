@@ -66,13 +66,22 @@ impl Pass<'_> {
         for comment in undecided {
             let before = self.records.clone();
             let Some(answer) = self.decide(&comment).await? else {
-                self.engine.store.mark_answered(self.claim.about.id, &comment).await?;
+                self.engine
+                    .store
+                    .mark_answered(self.claim.about.id, &comment)
+                    .await?;
                 continue;
             };
             self.begin_requested_history().await?;
-            let changed: Vec<_> =
-                self.records.values().filter(|record| before.get(&record.tag) != Some(record)).collect();
-            self.engine.store.save_decision(self.claim, &self.ledger, &changed, (&comment, &answer)).await?;
+            let changed: Vec<_> = self
+                .records
+                .values()
+                .filter(|record| before.get(&record.tag) != Some(record))
+                .collect();
+            self.engine
+                .store
+                .save_decision(self.claim, &self.ledger, &changed, (&comment, &answer))
+                .await?;
             tracing::info!(author = comment.author, issue = comment.issue, reaction = ?answer.reaction, "decided a command");
         }
         Ok(())
@@ -86,7 +95,10 @@ impl Pass<'_> {
         for Pending { comment, answer } in pending.into_iter().take(REPLIES_PER_PASS) {
             if let Some(answer) = answer {
                 self.send(&comment, &answer, "reply").await?;
-                self.engine.store.mark_answered(self.claim.about.id, &comment).await?;
+                self.engine
+                    .store
+                    .mark_answered(self.claim.about.id, &comment)
+                    .await?;
             }
         }
         Ok(())
@@ -98,10 +110,18 @@ impl Pass<'_> {
             if self.ledger.take_turn_for_stranger(self.site.now()) {
                 self.engine
                     .store
-                    .save_decision(self.claim, &self.ledger, &[], (comment, &Answer::impossible(why)))
+                    .save_decision(
+                        self.claim,
+                        &self.ledger,
+                        &[],
+                        (comment, &Answer::impossible(why)),
+                    )
                     .await?;
             } else {
-                self.engine.store.mark_answered(self.claim.about.id, comment).await?;
+                self.engine
+                    .store
+                    .mark_answered(self.claim.about.id, comment)
+                    .await?;
             }
         }
         self.answer_commands().await
@@ -114,29 +134,43 @@ impl Pass<'_> {
             error.line, error.message
         );
         for comment in &self.undecided().await? {
-            if self.ledger.put_off.insert(comment.key()) && self.ledger.take_turn_for_stranger(self.site.now()) {
-                self.send(comment, &Answer::impossible(&why), "notice").await?;
+            if self.ledger.put_off.insert(comment.key())
+                && self.ledger.take_turn_for_stranger(self.site.now())
+            {
+                self.send(comment, &Answer::impossible(&why), "notice")
+                    .await?;
             }
         }
         Ok(())
     }
 
     async fn store_new_comments(&self, depth: Depth) -> anyhow::Result<activity::Activity> {
-        let Some(baseline) = &self.ledger.baseline else { return Ok(activity::Activity::default()) };
+        let Some(baseline) = &self.ledger.baseline else {
+            return Ok(activity::Activity::default());
+        };
         let activity = activity::since(&self.site.repository, baseline, depth).await?;
         for comment in &activity.commands {
-            self.engine.store.add_comment(self.claim.about.id, comment).await?;
+            self.engine
+                .store
+                .add_comment(self.claim.about.id, comment)
+                .await?;
         }
         Ok(activity)
     }
 
     async fn pending(&self) -> anyhow::Result<Vec<Pending>> {
-        self.engine.store.pending_comments(self.claim.about.id).await
+        self.engine
+            .store
+            .pending_comments(self.claim.about.id)
+            .await
     }
 
     async fn undecided(&self) -> anyhow::Result<Vec<Comment>> {
         let pending = self.pending().await?.into_iter();
-        Ok(pending.filter(|pending| pending.answer.is_none()).map(|pending| pending.comment).collect())
+        Ok(pending
+            .filter(|pending| pending.answer.is_none())
+            .map(|pending| pending.comment)
+            .collect())
     }
 
     async fn role_behind(&self, comment: &Comment, authority: &Authority) -> github::Result<Role> {
@@ -150,7 +184,12 @@ impl Pass<'_> {
     /// Nothing for a comment from before the bot's time, or for one stranger too many.
     async fn decide(&mut self, comment: &Comment) -> anyhow::Result<Option<Answer>> {
         self.ledger.put_off.remove(&comment.key());
-        if !self.ledger.baseline.as_ref().is_some_and(|baseline| baseline.admits(comment.created)) {
+        if !self
+            .ledger
+            .baseline
+            .as_ref()
+            .is_some_and(|baseline| baseline.admits(comment.created))
+        {
             return Ok(None);
         }
         let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
@@ -159,23 +198,27 @@ impl Pass<'_> {
             return Ok(None);
         }
         let (place, listing) = (self.place(comment).await?, self.listing().await?);
-        let published = listing.published().map(|release| release.tag.clone()).collect();
+        let published = listing
+            .published()
+            .map(|release| release.tag.clone())
+            .collect();
 
         let mut answer = Answer::default();
         for invocation in commands::parse(&comment.body) {
-            let preflight = match start::request(&invocation, &place).filter(|_| role == Role::Approver) {
-                Some((tag, commit)) => {
-                    proposal::check(
-                        &self.site,
-                        &listing,
-                        &tag,
-                        Occasion::Command(commit.as_deref()),
-                        self.records.get(&tag),
-                    )
-                    .await?
-                }
-                None => None,
-            };
+            let preflight =
+                match start::request(&invocation, &place).filter(|_| role == Role::Approver) {
+                    Some((tag, commit)) => {
+                        proposal::check(
+                            &self.site,
+                            &listing,
+                            &tag,
+                            Occasion::Command(commit.as_deref()),
+                            self.records.get(&tag),
+                        )
+                        .await?
+                    }
+                    None => None,
+                };
             let mut scene = Scene {
                 policy: &self.site.policy,
                 now: self.site.now(),
@@ -195,32 +238,51 @@ impl Pass<'_> {
 
     async fn place(&self, comment: &Comment) -> github::Result<Place> {
         let repository = &self.site.repository;
-        let listed = self.records.values().filter(|record| record.shown.checklist == Some(comment.issue));
+        let listed = self
+            .records
+            .values()
+            .filter(|record| record.shown.checklist == Some(comment.issue));
         let versions: Vec<_> = listed.map(|record| record.tag.clone()).collect();
         if !versions.is_empty() {
-            return Ok(Place { versions, shows_status: true });
+            return Ok(Place {
+                versions,
+                shows_status: true,
+            });
         }
         let versions = match repository.issue(comment.issue).await? {
             Some(issue) => checklist::version_in(&issue.title).into_iter().collect(),
             None => match repository.pull(comment.issue).await.optional()? {
                 Some(pull) => {
                     let files = repository.changed_files(&pull).await?;
-                    pulls::notes_files(&self.site.policy, &files).into_iter().filter_map(|notes| notes.tag).collect()
+                    pulls::notes_files(&self.site.policy, &files)
+                        .into_iter()
+                        .filter_map(|notes| notes.tag)
+                        .collect()
                 }
                 None => Vec::new(),
             },
         };
-        Ok(Place { versions, shows_status: false })
+        Ok(Place {
+            versions,
+            shows_status: false,
+        })
     }
 
     /// An old tag that nobody was following gets its record when an approver asks for it.
     async fn begin_requested_history(&mut self) -> anyhow::Result<()> {
         let known = self.ledger.baseline.as_ref().map(|baseline| &baseline.tags);
-        let requested: Vec<_> =
-            self.ledger.early.keys().filter(|tag| known.is_some_and(|known| known.contains(tag))).cloned().collect();
+        let requested: Vec<_> = self
+            .ledger
+            .early
+            .keys()
+            .filter(|tag| known.is_some_and(|known| known.contains(tag)))
+            .cloned()
+            .collect();
         for tag in requested {
             let tags = self.listing().await?.tags;
-            let Some(commit) = self.site.repository.commit_of(&tags, &tag).await? else { continue };
+            let Some(commit) = self.site.repository.commit_of(&tags, &tag).await? else {
+                continue;
+            };
             let mut record = Record::inherited(tag.clone(), commit, Origin::Tag, self.site.now());
             record.decisions = self.ledger.early.remove(&tag).unwrap_or_default();
             self.records.insert(tag, record);
@@ -228,21 +290,37 @@ impl Pass<'_> {
         Ok(())
     }
 
-    async fn send(&mut self, comment: &Comment, answer: &Answer, purpose: &str) -> anyhow::Result<()> {
+    async fn send(
+        &mut self,
+        comment: &Comment,
+        answer: &Answer,
+        purpose: &str,
+    ) -> anyhow::Result<()> {
         let mut headlines = Vec::new();
         for tag in &answer.status_of {
             let record = self.engine.store.record(self.claim.about.id, tag).await?;
             let not_begun = || format!("{tag} has not begun yet.");
-            headlines.push(record.map_or_else(not_begun, |record| wording::status::reply(&record, comment.issue)));
+            headlines.push(record.map_or_else(not_begun, |record| {
+                wording::status::reply(&record, comment.issue)
+            }));
         }
         self.unsettle();
         self.save(None).await?;
         let repository = &self.site.repository;
         let sent = async {
-            repository.react(comment, answer.reaction).await.optional()?;
-            let Some(reply) = answer.reply(&headlines) else { return Ok(()) };
             repository
-                .comment_once(comment.issue, &markdown::marker(&format!("{purpose} {}", comment.key())), &reply)
+                .react(comment, answer.reaction)
+                .await
+                .optional()?;
+            let Some(reply) = answer.reply(&headlines) else {
+                return Ok(());
+            };
+            repository
+                .comment_once(
+                    comment.issue,
+                    &markdown::marker(&format!("{purpose} {}", comment.key())),
+                    &reply,
+                )
                 .await
         };
         let result = match sent.await {

@@ -3,7 +3,9 @@
 use anyhow::Context;
 use jiff::Timestamp;
 use undraft_policies::{Policy, Tag};
-use undraft_workflows::{Action, Approval, Ledger, Record, Situation, record::Origin, situation::Checklist};
+use undraft_workflows::{
+    Action, Approval, Ledger, Record, Situation, record::Origin, situation::Checklist,
+};
 
 use super::{Engine, Rounds, pass::Pass};
 use crate::{
@@ -50,21 +52,46 @@ impl Errand {
         tag: &Tag,
     ) -> anyhow::Result<Self> {
         let commit = repository.resolve(&format!("tags/{tag}")).await?;
-        let commit = commit.with_context(|| format!("{} has no tag {tag}; push it first", about.name))?;
-        let engine = Engine::new(Config { database: "sqlite::memory:".into(), ..Config::default() }, services).await?;
+        let commit =
+            commit.with_context(|| format!("{} has no tag {tag}; push it first", about.name))?;
+        let engine = Engine::new(
+            Config {
+                database: "sqlite::memory:".into(),
+                ..Config::default()
+            },
+            services,
+        )
+        .await?;
         let now = engine.now();
         engine.store.admit(0, &about, None, now).await?;
-        let claim = engine.store.claim(now).await?.context("the database in memory is empty")?;
+        let claim = engine
+            .store
+            .claim(now)
+            .await?
+            .context("the database in memory is empty")?;
         let mut ledger = Ledger::default();
         let mut record = ledger.begin(tag.clone(), commit, Origin::Tag, now);
-        record.decisions.approval = Some(Approval { by: "undraft publish".into(), covers: None });
-        Ok(Self { engine, claim, repository, policy, ledger, record })
+        record.decisions.approval = Some(Approval {
+            by: "undraft publish".into(),
+            covers: None,
+        });
+        Ok(Self {
+            engine,
+            claim,
+            repository,
+            policy,
+            ledger,
+            record,
+        })
     }
 
     /// The writes that would come next. None is sent.
     pub(crate) async fn preview(&mut self) -> anyhow::Result<Vec<Action>> {
         let mut record = self.heed_checklist().await?;
-        let plan = self.pass().look(&mut record, &mut Workbench::default()).await?;
+        let plan = self
+            .pass()
+            .look(&mut record, &mut Workbench::default())
+            .await?;
         self.record = record;
         Ok(plan.actions)
     }
@@ -87,7 +114,9 @@ impl Errand {
     async fn heed_checklist(&self) -> anyhow::Result<Record> {
         let mut record = self.record.clone();
         if record.published.is_none() {
-            Rulings::read(&self.pass().site, &record).await?.apply(&mut record);
+            Rulings::read(&self.pass().site, &record)
+                .await?
+                .apply(&mut record);
         }
         Ok(record)
     }
@@ -100,6 +129,9 @@ impl Errand {
             policy: self.policy.clone(),
             fence: None,
         };
-        Pass { mandate: Mandate::Errand, ..Pass::new(&self.engine, &self.claim, site, self.ledger.clone()) }
+        Pass {
+            mandate: Mandate::Errand,
+            ..Pass::new(&self.engine, &self.claim, site, self.ledger.clone())
+        }
     }
 }

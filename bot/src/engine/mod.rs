@@ -63,9 +63,15 @@ impl Bot {
     /// Opens the database and reads the secrets. GitHub need not be up.
     pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
         let services = Services::new(&config, clock)?;
-        services.app.as_ref().context("`github.app_id` is not set")?;
+        services
+            .app
+            .as_ref()
+            .context("`github.app_id` is not set")?;
         let engine = Arc::new(Engine::new(config, services).await?);
-        Ok(Self { router: web::router(&engine)?, engine })
+        Ok(Self {
+            router: web::router(&engine)?,
+            engine,
+        })
     }
 
     /// The webhook route and the pages.
@@ -81,8 +87,14 @@ impl Bot {
         while let Some(claim) = engine.store.claim(engine.now()).await? {
             engine.attend(claim).await;
         }
-        let next = [engine.store.next_due().await?, engine.store.next_probe(engine.now()).await?];
-        Ok(next.into_iter().flatten().fold(engine.sweeper.next_due(), Timestamp::min))
+        let next = [
+            engine.store.next_due().await?,
+            engine.store.next_probe(engine.now()).await?,
+        ];
+        Ok(next
+            .into_iter()
+            .flatten()
+            .fold(engine.sweeper.next_due(), Timestamp::min))
     }
 
     /// Works on many repositories at once until `stop`, and then lets each finish its current write.
@@ -90,7 +102,8 @@ impl Bot {
         let engine = &self.engine;
         let mut passes = JoinSet::new();
         let sweep = every_tick(async || engine.sweeper.run_if_due(engine).await);
-        let watch = every_tick(async || log_failure("probe the registries", watcher::probe(engine).await));
+        let watch =
+            every_tick(async || log_failure("probe the registries", watcher::probe(engine).await));
         tokio::select! {
             () = stop => {}
             () = sweep => {}
@@ -151,8 +164,13 @@ impl Engine {
 
     /// Runs one pass, keeps its claim alive meanwhile, and decides what its failure means.
     async fn attend(&self, claim: Claim) {
-        let (began, span) = (self.now(), tracing::info_span!("pass", repository = %claim.about.name));
-        let pass = AssertUnwindSafe(Box::pin(self.pass_if_allowed(&claim))).catch_unwind().instrument(span.clone());
+        let (began, span) = (
+            self.now(),
+            tracing::info_span!("pass", repository = %claim.about.name),
+        );
+        let pass = AssertUnwindSafe(Box::pin(self.pass_if_allowed(&claim)))
+            .catch_unwind()
+            .instrument(span.clone());
         let result = tokio::select! {
             result = pass => result.unwrap_or_else(|_| Err(anyhow::anyhow!("the pass panicked, which is a bug in undraft"))),
             () = self.keep_alive(&claim) => Err(github::Error::ClaimLost.into()),
@@ -171,14 +189,19 @@ impl Engine {
     /// A replica that was paused may send its last write after another has finished the release and stopped looking.
     async fn finish(&self, claim: &Claim, began: Timestamp, ending: Ending) -> anyhow::Result<()> {
         if !self.store.finish(claim, ending).await? {
-            self.store.reopen(claim, began, self.now() + LATE_WRITE).await?;
+            self.store
+                .reopen(claim, began, self.now() + LATE_WRITE)
+                .await?;
         }
         Ok(())
     }
 
     /// The sweep parks such a repository, but passes do not wait for the first sweep after a change of configuration.
     async fn pass_if_allowed(&self, claim: &Claim) -> anyhow::Result<Timestamp> {
-        anyhow::ensure!(self.config.github.admits(claim.about.name.owner()), sweep::NOT_ALLOWED);
+        anyhow::ensure!(
+            self.config.github.admits(claim.about.name.owner()),
+            sweep::NOT_ALLOWED
+        );
         pass::run(self, claim).await
     }
 
@@ -188,15 +211,23 @@ impl Engine {
         match error.downcast_ref() {
             Some(github::Error::Limited { until }) => {
                 due = *until;
-                log_failure("note a rate limit", self.store.pause(claim.installation, due).await);
+                log_failure(
+                    "note a rate limit",
+                    self.store.pause(claim.installation, due).await,
+                );
             }
             // The sweep finds out whether the App is still installed here.
-            Some(github::Error::Unauthorized(_) | github::Error::Refused { .. }) if claim.failures == 1 => {
+            Some(github::Error::Unauthorized(_) | github::Error::Refused { .. })
+                if claim.failures == 1 =>
+            {
                 self.sweep_soon();
             }
             _ => {}
         }
-        Ending { due, trouble: Some(format!("{error:#}")) }
+        Ending {
+            due,
+            trouble: Some(format!("{error:#}")),
+        }
     }
 
     /// Returns only when the claim is lost. If the database is down, the fence stops the writes in time.

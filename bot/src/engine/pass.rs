@@ -49,7 +49,10 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
         fence: Some(claim.fence()),
     };
     let records = engine.store.unfinished_records(claim.about.id).await?;
-    let mut pass = Pass { records, ..Pass::new(engine, claim, site, ledger) };
+    let mut pass = Pass {
+        records,
+        ..Pass::new(engine, claim, site, ledger)
+    };
 
     let before = pass.ledger.clone();
     pass.ledger.unsettled_until = None;
@@ -57,18 +60,38 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
     if pass.ledger != before {
         pass.save(None).await?;
     }
-    engine.store.watch(claim, &pass.watches, engine.now()).await?;
+    engine
+        .store
+        .watch(claim, &pass.watches, engine.now())
+        .await?;
     Ok(pass.wake)
 }
 
 impl<'a> Pass<'a> {
-    pub(super) fn new(engine: &'a Engine, claim: &'a Claim, site: Site<'a>, ledger: Ledger) -> Self {
+    pub(super) fn new(
+        engine: &'a Engine,
+        claim: &'a Claim,
+        site: Site<'a>,
+        ledger: Ledger,
+    ) -> Self {
         let (records, wake) = (BTreeMap::new(), engine.now() + IDLE);
-        Self { engine, claim, mandate: Mandate::App, site, ledger, records, listing: None, wake, watches: Vec::new() }
+        Self {
+            engine,
+            claim,
+            mandate: Mandate::App,
+            site,
+            ledger,
+            records,
+            listing: None,
+            wake,
+            watches: Vec::new(),
+        }
     }
 
     async fn run(&mut self) -> anyhow::Result<()> {
-        let Some(text) = self.site.repository.file(policy::PATH).await? else { return self.without_policy().await };
+        let Some(text) = self.site.repository.file(policy::PATH).await? else {
+            return self.without_policy().await;
+        };
         self.ledger.policy = Some(text.to_string());
         match Policy::parse(&text) {
             Ok(policy) => self.site.policy = policy,
@@ -83,8 +106,13 @@ impl<'a> Pass<'a> {
 
         // A release that was cut off between its tag and its publication goes first.
         let now = self.site.now();
-        let due = self.records.values().filter(|record| record.needs_look(now));
-        let mut due: Vec<_> = due.map(|record| (!record.draft.publishing, record.tag.clone())).collect();
+        let due = self
+            .records
+            .values()
+            .filter(|record| record.needs_look(now));
+        let mut due: Vec<_> = due
+            .map(|record| (!record.draft.publishing, record.tag.clone()))
+            .collect();
         due.sort();
         let mut outcome = Ok(());
         for (_, tag) in due {
@@ -122,7 +150,10 @@ impl<'a> Pass<'a> {
 
     /// Call after that write, with its error if it failed.
     pub(super) fn settle(&mut self, error: Option<&anyhow::Error>) {
-        let is_unclear = matches!(error.and_then(|error| error.downcast_ref()), Some(github::Error::Unclear(_)));
+        let is_unclear = matches!(
+            error.and_then(|error| error.downcast_ref()),
+            Some(github::Error::Unclear(_))
+        );
         if is_unclear && self.ledger.unsettled_until.is_some() {
             self.unsettle();
         } else {
@@ -131,6 +162,9 @@ impl<'a> Pass<'a> {
     }
 
     pub(super) async fn save(&self, record: Option<&Record>) -> anyhow::Result<()> {
-        self.engine.store.save(self.claim, &self.ledger, record.as_slice()).await
+        self.engine
+            .store
+            .save(self.claim, &self.ledger, record.as_slice())
+            .await
     }
 }

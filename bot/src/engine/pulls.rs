@@ -52,8 +52,14 @@ impl Pass<'_> {
             return self.start_from_merge(pull, &notes).await.map(|()| false);
         }
 
-        if files.iter().any(|file| file.path == policy::PATH && file.change != Change::Removed)
-            && let Some(text) = self.site.repository.file_at(policy::PATH, &pull.head.sha).await?
+        if files
+            .iter()
+            .any(|file| file.path == policy::PATH && file.change != Change::Removed)
+            && let Some(text) = self
+                .site
+                .repository
+                .file_at(policy::PATH, &pull.head.sha)
+                .await?
         {
             execute::ensure_check(
                 &self.site,
@@ -63,11 +69,14 @@ impl Pass<'_> {
             .await?;
         }
         // Several notes files at once are old ones being moved, and no release.
-        let [notes] = notes.as_slice() else { return Ok(false) };
+        let [notes] = notes.as_slice() else {
+            return Ok(false);
+        };
         if let Some(check) = self.judge(pull, &files, notes).await? {
             execute::ensure_check(&self.site, &pull.head.sha, &check).await?;
         }
-        Ok(notes.tag.is_some() && self.site.now().duration_since(pull.updated_at).as_hours() < 7 * 24)
+        Ok(notes.tag.is_some()
+            && self.site.now().duration_since(pull.updated_at).as_hours() < 7 * 24)
     }
 
     async fn judge(
@@ -76,23 +85,51 @@ impl Pass<'_> {
         files: &[ChangedFile],
         notes: &NotesFile,
     ) -> anyhow::Result<Option<CheckRun>> {
-        let Some(tag) = &notes.tag else { return Ok(Some(checks::misnamed_notes(&notes.path))) };
+        let Some(tag) = &notes.tag else {
+            return Ok(Some(checks::misnamed_notes(&notes.path)));
+        };
         // Notes that follow a release which has begun propose nothing.
-        if self.records.get(tag).is_some_and(undraft_workflows::Record::is_open) {
+        if self
+            .records
+            .get(tag)
+            .is_some_and(undraft_workflows::Record::is_open)
+        {
             return Ok(Some(checks::notes_for_release_under_way(tag)));
         }
         let listing = self.listing().await?;
-        let preflight =
-            proposal::check(&self.site, &listing, tag, Occasion::Pull(pull, files), self.records.get(tag)).await?;
-        Ok(preflight
-            .map(|preflight| checks::proposal(&preflight.report, &preflight.cut.branch, preflight.commit.short())))
+        let preflight = proposal::check(
+            &self.site,
+            &listing,
+            tag,
+            Occasion::Pull(pull, files),
+            self.records.get(tag),
+        )
+        .await?;
+        Ok(preflight.map(|preflight| {
+            checks::proposal(
+                &preflight.report,
+                &preflight.cut.branch,
+                preflight.commit.short(),
+            )
+        }))
     }
 
     async fn start_from_merge(&mut self, pull: &Pull, notes: &[NotesFile]) -> anyhow::Result<()> {
-        let (Some(merged), [NotesFile { tag: Some(tag), .. }]) = (pull.merged_at, notes) else { return Ok(()) };
-        let is_new = !self.engine.store.has_record(self.claim.about.id, tag).await?;
+        let (Some(merged), [NotesFile { tag: Some(tag), .. }]) = (pull.merged_at, notes) else {
+            return Ok(());
+        };
+        let is_new = !self
+            .engine
+            .store
+            .has_record(self.claim.about.id, tag)
+            .await?;
         if is_new && pull.base.branch == self.site.about.default_branch {
-            let author = pull.merged_by.clone().or(pull.user.clone()).unwrap_or_default().login;
+            let author = pull
+                .merged_by
+                .clone()
+                .or(pull.user.clone())
+                .unwrap_or_default()
+                .login;
             let body = format!("/release start {tag}");
             let start = Comment {
                 kind: CommentKind::Merge,
@@ -102,7 +139,12 @@ impl Pass<'_> {
                 body,
                 created: merged,
             };
-            if self.engine.store.add_comment(self.claim.about.id, &start).await? {
+            if self
+                .engine
+                .store
+                .add_comment(self.claim.about.id, &start)
+                .await?
+            {
                 self.wake_at(self.site.now());
             }
         }

@@ -2,7 +2,9 @@
 
 use jiff::SignedDuration;
 use undraft_policies::Tag;
-use undraft_workflows::{Action, Plan, Publication, Record, drafts, markdown, record::Refusal, wording::checks};
+use undraft_workflows::{
+    Action, Plan, Publication, Record, drafts, markdown, record::Refusal, wording::checks,
+};
 
 use super::{errand::Mandate, pass::Pass};
 use crate::{
@@ -30,13 +32,22 @@ pub(crate) enum Rounds {
 
 impl Pass<'_> {
     pub(super) async fn advance(&mut self, tag: &Tag) -> anyhow::Result<()> {
-        let Some(mut record) = self.records.remove(tag) else { return Ok(()) };
+        let Some(mut record) = self.records.remove(tag) else {
+            return Ok(());
+        };
         let was_timed = record.is_open() && !record.is_dormant();
         let result = self.reconcile(&mut record).await.map(drop);
-        if let Some(window) = record.window(self.site.now()).filter(|_| was_timed && record.published.is_some()) {
+        if let Some(window) = record
+            .window(self.site.now())
+            .filter(|_| was_timed && record.published.is_some())
+        {
             self.engine.metrics.window_closed(window);
         }
-        if let Some(error) = result.as_ref().err().filter(|_| self.claim.failures >= FAILURES_UNTOLD) {
+        if let Some(error) = result
+            .as_ref()
+            .err()
+            .filter(|_| self.claim.failures >= FAILURES_UNTOLD)
+        {
             // This may well fail for the same reason, and the first error is the one to return.
             self.confess(&mut record, error).await.ok();
         }
@@ -44,22 +55,34 @@ impl Pass<'_> {
         result
     }
 
-    pub(super) async fn draft_at_once(&mut self, record: &mut Record, listing: &Listing) -> anyhow::Result<()> {
+    pub(super) async fn draft_at_once(
+        &mut self,
+        record: &mut Record,
+        listing: &Listing,
+    ) -> anyhow::Result<()> {
         if let Some(create @ Action::CreateDraft { .. }) =
             drafts::next(&self.site.policy, record, &listing.releases, true)
         {
-            self.execute(record, &mut Workbench::default(), &create).await?;
+            self.execute(record, &mut Workbench::default(), &create)
+                .await?;
         }
         Ok(())
     }
 
     /// Observes, judges and plans, and writes nothing.
-    pub(super) async fn look(&mut self, record: &mut Record, workbench: &mut Workbench) -> anyhow::Result<Plan> {
+    pub(super) async fn look(
+        &mut self,
+        record: &mut Record,
+        workbench: &mut Workbench,
+    ) -> anyhow::Result<Plan> {
         let listing = self.listing().await?;
         let mut situation = observe::situation(&self.site, &listing, record, workbench).await?;
         self.mandate.narrow(&mut situation);
         undraft_workflows::remember(record, &mut situation);
-        let report = situation.facts.as_ref().map(|facts| undraft_policies::evaluate(&self.site.policy, facts));
+        let report = situation
+            .facts
+            .as_ref()
+            .map(|facts| undraft_policies::evaluate(&self.site.policy, facts));
         let mut plan = undraft_workflows::plan(&self.site.policy, record, &situation, report);
         plan.actions.retain(|action| self.mandate.covers(action));
         Ok(plan)
@@ -73,10 +96,16 @@ impl Pass<'_> {
         if let Some(issue) = record.shown.checklist {
             self.site
                 .repository
-                .comment_once(issue, &markdown::marker(&format!("trouble {}", record.tag)), &check.summary)
+                .comment_once(
+                    issue,
+                    &markdown::marker(&format!("trouble {}", record.tag)),
+                    &check.summary,
+                )
                 .await?;
         }
-        Ok(execute::ensure_check(&self.site, &record.commit, &check).await.map(drop)?)
+        Ok(execute::ensure_check(&self.site, &record.commit, &check)
+            .await
+            .map(drop)?)
     }
 
     pub(super) async fn reconcile(&mut self, record: &mut Record) -> anyhow::Result<Rounds> {
@@ -127,18 +156,32 @@ impl Pass<'_> {
                         || action.is_elsewhere() && refusal.is_lasting() =>
                 {
                     tracing::warn!(tag = %record.tag, "GitHub refused to {action}: {refusal}");
-                    record
-                        .refusals
-                        .insert(action.to_string(), Refusal { at: self.site.now(), message: refusal.to_string() });
+                    record.refusals.insert(
+                        action.to_string(),
+                        Refusal {
+                            at: self.site.now(),
+                            message: refusal.to_string(),
+                        },
+                    );
                     Ok(Effect::Done)
                 }
                 _ => Err(error.context(format!("cannot {action} for {}", record.tag))),
             },
         };
-        record.overtaken = if matches!(result, Ok(Effect::Overtaken)) { record.overtaken + 1 } else { 0 };
+        record.overtaken = if matches!(result, Ok(Effect::Overtaken)) {
+            record.overtaken + 1
+        } else {
+            0
+        };
         if record.overtaken > MOST_OVERTAKEN {
             let message = "what it shows keeps differing from what the step needs".into();
-            record.refusals.insert(action.to_string(), Refusal { at: self.site.now(), message });
+            record.refusals.insert(
+                action.to_string(),
+                Refusal {
+                    at: self.site.now(),
+                    message,
+                },
+            );
             record.overtaken = 1;
         }
         self.save(Some(record)).await?;
@@ -166,12 +209,18 @@ impl Pass<'_> {
     async fn is_quiet(&self, record: &Record) -> anyhow::Result<bool> {
         match self.mandate {
             Mandate::App => self.has_heard_every_maintainer().await,
-            Mandate::Errand => Ok(Box::pin(Rulings::read(&self.site, record)).await? == Rulings::of(record)),
+            Mandate::Errand => {
+                Ok(Box::pin(Rulings::read(&self.site, record)).await? == Rulings::of(record))
+            }
         }
     }
 
     /// Reads everything that the verdict rests on once more, and publishes with the very next call.
-    async fn publish(&mut self, record: &mut Record, publication: &Publication) -> anyhow::Result<Effect> {
+    async fn publish(
+        &mut self,
+        record: &mut Record,
+        publication: &Publication,
+    ) -> anyhow::Result<Effect> {
         let site = &self.site;
         let images_hold = last_look::images_hold(site, publication).await;
         let published = last_look::other_releases(site, publication).await?;
@@ -184,7 +233,11 @@ impl Pass<'_> {
             return Ok(Effect::Overtaken);
         };
         // GitHub's list may not yet show what this very pass has published.
-        let ours = self.records.values().filter(|other| other.published.is_some()).map(|other| &other.tag);
+        let ours = self
+            .records
+            .values()
+            .filter(|other| other.published.is_some())
+            .map(|other| &other.tag);
         let latest = drafts::becomes_latest(&record.tag, published.iter().chain(ours));
         execute::publish(&self.site, record, publication, latest).await
     }

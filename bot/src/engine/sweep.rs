@@ -82,13 +82,18 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
             Ok(repositories) => {
                 for about in repositories {
                     let parked = about.archived.then_some("the repository is archived");
-                    store.admit(installation.id, &about, parked, engine.now()).await?;
+                    store
+                        .admit(installation.id, &about, parked, engine.now())
+                        .await?;
                     found.insert(about.id);
                 }
             }
             // Such as an IP allow list. Sweeping everyone again soon would not change it.
             Err(refusal @ Error::Refused { .. }) => {
-                obstacles.insert(installation.id, format!("GitHub refuses the installation: {refusal}"));
+                obstacles.insert(
+                    installation.id,
+                    format!("GitHub refuses the installation: {refusal}"),
+                );
             }
             Err(error) => {
                 if let Error::Limited { until } = error {

@@ -19,39 +19,85 @@ impl Pass<'_> {
             .map(|(tag, commit)| (tag, commit, Origin::TagLast))
             .collect();
         for tag in baseline.unfinished(&self.site.policy, &releases) {
-            found.extend(self.site.repository.commit_of(tags, &tag).await?.map(|commit| (tag, commit, Origin::Tag)));
+            found.extend(
+                self.site
+                    .repository
+                    .commit_of(tags, &tag)
+                    .await?
+                    .map(|commit| (tag, commit, Origin::Tag)),
+            );
         }
         let known = self.engine.store.all_records(self.claim.about.id).await?;
-        for (tag, commit, origin) in found.into_iter().filter(|(tag, ..)| !known.contains_key(tag)) {
-            self.records.insert(tag.clone(), Record::inherited(tag, commit, origin, now));
+        for (tag, commit, origin) in found
+            .into_iter()
+            .filter(|(tag, ..)| !known.contains_key(tag))
+        {
+            self.records
+                .insert(tag.clone(), Record::inherited(tag, commit, origin, now));
         }
         self.ledger.baseline = Some(baseline);
-        self.engine.store.save(self.claim, &self.ledger, &self.records.values().collect::<Vec<_>>()).await
+        self.engine
+            .store
+            .save(
+                self.claim,
+                &self.ledger,
+                &self.records.values().collect::<Vec<_>>(),
+            )
+            .await
     }
 
     /// Pins the commit of each new tag, and gives it its draft before anything else is read.
     pub(super) async fn take_in_tags(&mut self, tags: Tags) -> anyhow::Result<()> {
-        let Some(baseline) = &self.ledger.baseline else { return Ok(()) };
-        let new: Vec<_> = tags.versions().difference(&baseline.tags).cloned().collect();
+        let Some(baseline) = &self.ledger.baseline else {
+            return Ok(());
+        };
+        let new: Vec<_> = tags
+            .versions()
+            .difference(&baseline.tags)
+            .cloned()
+            .collect();
         let mut begun = Vec::new();
         for tag in new {
-            let is_known = self.engine.store.has_record(self.claim.about.id, &tag).await?;
+            let is_known = self
+                .engine
+                .store
+                .has_record(self.claim.about.id, &tag)
+                .await?;
             let is_release = !is_known && !self.site.policy.ignores(&tag);
-            let commit = if is_release { self.site.repository.commit_of(&tags, &tag).await? } else { None };
-            let record = commit.map(|commit| self.ledger.begin(tag.clone(), commit, Origin::Tag, self.site.now()));
-            self.ledger.baseline.iter_mut().for_each(|baseline| _ = baseline.tags.insert(tag.clone()));
+            let commit = if is_release {
+                self.site.repository.commit_of(&tags, &tag).await?
+            } else {
+                None
+            };
+            let record = commit.map(|commit| {
+                self.ledger
+                    .begin(tag.clone(), commit, Origin::Tag, self.site.now())
+            });
+            self.ledger
+                .baseline
+                .iter_mut()
+                .for_each(|baseline| _ = baseline.tags.insert(tag.clone()));
             self.save(record.as_ref()).await?;
             begun.extend(record);
         }
 
-        if !begun.is_empty() || self.records.values().any(|record| record.needs_look(self.site.now())) {
-            let listing = Listing { releases: self.site.repository.releases().await?, tags };
+        if !begun.is_empty()
+            || self
+                .records
+                .values()
+                .any(|record| record.needs_look(self.site.now()))
+        {
+            let listing = Listing {
+                releases: self.site.repository.releases().await?,
+                tags,
+            };
             for record in &mut begun {
                 self.draft_at_once(record, &listing).await?;
             }
             self.listing = Some(listing);
         }
-        self.records.extend(begun.into_iter().map(|record| (record.tag.clone(), record)));
+        self.records
+            .extend(begun.into_iter().map(|record| (record.tag.clone(), record)));
         Ok(())
     }
 }

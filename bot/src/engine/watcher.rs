@@ -14,10 +14,16 @@ const CONCURRENCY: usize = 32;
 const PATIENCE: Duration = Duration::from_secs(5);
 
 pub(super) async fn probe(engine: &Engine) -> anyhow::Result<()> {
-    let probes = engine.store.take_probes(engine.now()).await?.into_iter().map(|(about, images)| async move {
-        let appeared = tokio::time::timeout(PATIENCE, any_is_present(engine, &about, &images)).await;
-        appeared.unwrap_or(false).then_some(about.id)
-    });
+    let probes = engine
+        .store
+        .take_probes(engine.now())
+        .await?
+        .into_iter()
+        .map(|(about, images)| async move {
+            let appeared =
+                tokio::time::timeout(PATIENCE, any_is_present(engine, &about, &images)).await;
+            appeared.unwrap_or(false).then_some(about.id)
+        });
     let mut probes = stream::iter(probes.collect::<Vec<_>>()).buffer_unordered(CONCURRENCY);
     while let Some(appeared) = probes.next().await {
         if let Some(repository) = appeared {

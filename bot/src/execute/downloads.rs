@@ -9,7 +9,11 @@ use crate::{network, observe::hash, services::Site};
 
 pub(super) async fn check(site: &Site<'_>, record: &mut Record, uploads: &[Upload]) {
     // What the sweep last saw can be minutes old, and the name may have passed to another repository.
-    let about = site.repository.about().await.unwrap_or_else(|_| site.about.clone());
+    let about = site
+        .repository
+        .about()
+        .await
+        .unwrap_or_else(|_| site.about.clone());
     // Nobody downloads from a private repository anonymously, and the proxy must not learn its name.
     let problem = if about.private {
         None
@@ -18,7 +22,10 @@ pub(super) async fn check(site: &Site<'_>, record: &mut Record, uploads: &[Uploa
         first_problem(site, record, uploads).await
     };
     if let Some(published) = &mut record.published {
-        published.downloads = problem.map_or(Downloads::Good, |problem| Downloads::Bad { at: site.now(), problem });
+        published.downloads = problem.map_or(Downloads::Good, |problem| Downloads::Bad {
+            at: site.now(),
+            problem,
+        });
     }
 }
 
@@ -28,7 +35,11 @@ async fn first_problem(site: &Site<'_>, record: &Record, uploads: &[Upload]) -> 
             return Some(format!("`{name}` is no longer on the release"));
         };
         let fetch = async {
-            let response = site.repository.github.download_anonymously(upload.download_url.parse()?).await?;
+            let response = site
+                .repository
+                .github
+                .download_anonymously(upload.download_url.parse()?)
+                .await?;
             hash(response, &mut tokio::io::sink()).await
         };
         match fetch.await {
@@ -42,11 +53,29 @@ async fn first_problem(site: &Site<'_>, record: &Record, uploads: &[Upload]) -> 
 
 /// Left alone, the proxy can take half an hour to list a version. clusterctl asks under the GitHub path.
 async fn ask_go_proxy(site: &Site<'_>, name: &RepositoryName, tag: &Tag) {
-    let Some(proxy) = &site.services.go_proxy else { return };
-    let major = if tag.version().major > 1 { format!("/v{}", tag.version().major) } else { String::new() };
-    let escape = |c: char| if c.is_ascii_uppercase() { format!("!{}", c.to_ascii_lowercase()) } else { c.into() };
-    let path: String = format!("github.com/{name}{major}/@v/{tag}.info").chars().map(escape).collect();
-    let request = site.services.http.get(format!("{}/{path}", proxy.as_str().trim_end_matches('/')));
+    let Some(proxy) = &site.services.go_proxy else {
+        return;
+    };
+    let major = if tag.version().major > 1 {
+        format!("/v{}", tag.version().major)
+    } else {
+        String::new()
+    };
+    let escape = |c: char| {
+        if c.is_ascii_uppercase() {
+            format!("!{}", c.to_ascii_lowercase())
+        } else {
+            c.into()
+        }
+    };
+    let path: String = format!("github.com/{name}{major}/@v/{tag}.info")
+        .chars()
+        .map(escape)
+        .collect();
+    let request = site
+        .services
+        .http
+        .get(format!("{}/{path}", proxy.as_str().trim_end_matches('/')));
     if let Err(error) = request.timeout(Duration::from_secs(20)).send().await {
         tracing::warn!("the Go proxy did not answer: {}", network::describe(error));
     }

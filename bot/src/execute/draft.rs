@@ -14,29 +14,45 @@ use crate::{github::Error, observe::Workbench, services::Site};
 /// GitHub takes 125,000 characters.
 const NOTES_LIMIT: usize = 124_000;
 
-pub(super) async fn create(site: &Site<'_>, record: &mut Record, target: Option<&CommitSha>) -> anyhow::Result<()> {
+pub(super) async fn create(
+    site: &Site<'_>,
+    record: &mut Record,
+    target: Option<&CommitSha>,
+) -> anyhow::Result<()> {
     let draft = site.repository.create_draft(&record.tag, target).await?;
     (record.draft.id, record.draft.created) = (Some(draft.id), Some(draft.id));
     record.decisions.note(site.now(), "Drafted");
     Ok(())
 }
 
-pub(super) async fn delete(site: &Site<'_>, record: &Record, spare: &Release) -> anyhow::Result<Effect> {
-    let Some(current) = site.repository.release(spare.id).await? else { return Ok(Effect::Overtaken) };
+pub(super) async fn delete(
+    site: &Site<'_>,
+    record: &Record,
+    spare: &Release,
+) -> anyhow::Result<Effect> {
+    let Some(current) = site.repository.release(spare.id).await? else {
+        return Ok(Effect::Overtaken);
+    };
     if !drafts::is_untouched(record, &current) {
         return Ok(Effect::Overtaken);
     }
     // The list of releases never shows an unfinished upload, so looking again would not help.
     if !site.repository.uploads(spare.id).await?.is_empty() {
-        return Err(
-            Error::Refused { status: StatusCode::CONFLICT, message: "somebody is uploading to it".into() }.into()
-        );
+        return Err(Error::Refused {
+            status: StatusCode::CONFLICT,
+            message: "somebody is uploading to it".into(),
+        }
+        .into());
     }
     site.repository.delete_release(spare.id).await?;
     Ok(Effect::Done)
 }
 
-pub(super) async fn edit(site: &Site<'_>, draft: &Release, fields: Value) -> anyhow::Result<Effect> {
+pub(super) async fn edit(
+    site: &Site<'_>,
+    draft: &Release,
+    fields: Value,
+) -> anyhow::Result<Effect> {
     if !is_unchanged(site, draft).await? {
         return Ok(Effect::Overtaken);
     }
@@ -55,14 +71,23 @@ pub(super) async fn choose_notes(
         return Ok(from_file);
     }
     let target = record.tagged.is_none().then_some(&record.commit);
-    let generated = site.repository.generate_notes(&record.tag, previous, target).await?;
+    let generated = site
+        .repository
+        .generate_notes(&record.tag, previous, target)
+        .await?;
     Ok(Some(own(record, &generated)))
 }
 
-pub(super) async fn notes_file(site: &Site<'_>, record: &mut Record) -> anyhow::Result<Option<String>> {
+pub(super) async fn notes_file(
+    site: &Site<'_>,
+    record: &mut Record,
+) -> anyhow::Result<Option<String>> {
     for pattern in site.policy.notes.patterns() {
-        if let Some(text) =
-            site.repository.file(&record.tag.fill(pattern)).await?.filter(|text| !text.trim().is_empty())
+        if let Some(text) = site
+            .repository
+            .file(&record.tag.fill(pattern))
+            .await?
+            .filter(|text| !text.trim().is_empty())
         {
             return Ok(Some(own(record, &text)));
         }
@@ -106,7 +131,11 @@ pub(super) async fn upload(
     Ok(Effect::Done)
 }
 
-pub(super) async fn delete_asset(site: &Site<'_>, draft: &Release, upload: &Upload) -> anyhow::Result<Effect> {
+pub(super) async fn delete_asset(
+    site: &Site<'_>,
+    draft: &Release,
+    upload: &Upload,
+) -> anyhow::Result<Effect> {
     if !is_draft(site, draft).await? {
         return Ok(Effect::Overtaken);
     }
@@ -115,13 +144,18 @@ pub(super) async fn delete_asset(site: &Site<'_>, draft: &Release, upload: &Uplo
 }
 
 async fn is_draft(site: &Site<'_>, draft: &Release) -> Result<bool, Error> {
-    Ok(site.repository.release(draft.id).await?.is_some_and(|current| current.published.is_none()))
+    Ok(site
+        .repository
+        .release(draft.id)
+        .await?
+        .is_some_and(|current| current.published.is_none()))
 }
 
 async fn is_unchanged(site: &Site<'_>, draft: &Release) -> Result<bool, Error> {
     let current = site.repository.release(draft.id).await?;
-    Ok(current
-        .is_some_and(|current| current.published.is_none() && current.tag == draft.tag && current.notes == draft.notes))
+    Ok(current.is_some_and(|current| {
+        current.published.is_none() && current.tag == draft.tag && current.notes == draft.notes
+    }))
 }
 
 /// Fits notes to GitHub's limit, and remembers them as ours.
@@ -131,6 +165,9 @@ fn own(record: &mut Record, notes: &str) -> String {
         Some((end, _)) => format!("{}\n\n(cut short)", &notes[..end]),
         None => notes.into(),
     };
-    record.draft.notes_written.insert(Digest::of(notes.as_bytes()));
+    record
+        .draft
+        .notes_written
+        .insert(Digest::of(notes.as_bytes()));
     notes
 }

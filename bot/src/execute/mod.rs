@@ -28,7 +28,11 @@ pub(crate) struct Prepared {
 }
 
 /// Changes the record as it must be on disk before an action is sent, because the answer may never come.
-pub(crate) async fn prepare(site: &Site<'_>, record: &mut Record, action: &Action) -> anyhow::Result<Prepared> {
+pub(crate) async fn prepare(
+    site: &Site<'_>,
+    record: &mut Record,
+    action: &Action,
+) -> anyhow::Result<Prepared> {
     let mut prepared = Prepared::default();
     match action {
         Action::WriteNotes { previous, .. } => {
@@ -38,9 +42,16 @@ pub(crate) async fn prepare(site: &Site<'_>, record: &mut Record, action: &Actio
         Action::Dispatch { .. } => record.build.dispatches.push(site.now()),
         Action::Publish(_) => record.draft.publishing = true,
         // These are forgotten until the write is known to be done, so that a second try looks first.
-        Action::ShowStatus { .. } => prepared.posted = record.shown.status_comment.take().map(|posted| posted.id),
+        Action::ShowStatus { .. } => {
+            prepared.posted = record.shown.status_comment.take().map(|posted| posted.id)
+        }
         Action::ShowCheck(_) => {
-            prepared.posted = record.shown.check_run.take().filter(|_| !record.shown.check_completed).map(|run| run.id);
+            prepared.posted = record
+                .shown
+                .check_run
+                .take()
+                .filter(|_| !record.shown.check_completed)
+                .map(|run| run.id);
         }
         _ => {}
     }
@@ -59,14 +70,29 @@ pub(crate) async fn perform(
     match action {
         Action::CreateDraft { target } => draft::create(site, record, target.as_ref()).await?,
         Action::DeleteDraft(spare) => return draft::delete(site, record, spare).await,
-        Action::AimDraft(draft) => return draft::edit(site, draft, json!({ "target_commitish": record.commit })).await,
-        Action::WriteNotes { draft, .. } | Action::PreferNotesFile(draft) => {
-            return draft::write_notes(site, record, draft, notes, matches!(action, Action::PreferNotesFile(_))).await;
+        Action::AimDraft(draft) => {
+            return draft::edit(site, draft, json!({ "target_commitish": record.commit })).await;
         }
-        Action::UploadAsset { draft, name } => return draft::upload(site, record, workbench, draft, name).await,
-        Action::DeleteAsset { draft, upload } => return draft::delete_asset(site, draft, upload).await,
+        Action::WriteNotes { draft, .. } | Action::PreferNotesFile(draft) => {
+            return draft::write_notes(
+                site,
+                record,
+                draft,
+                notes,
+                matches!(action, Action::PreferNotesFile(_)),
+            )
+            .await;
+        }
+        Action::UploadAsset { draft, name } => {
+            return draft::upload(site, record, workbench, draft, name).await;
+        }
+        Action::DeleteAsset { draft, upload } => {
+            return draft::delete_asset(site, draft, upload).await;
+        }
         Action::CreateBranch(name) => {
-            let created = repository.create_ref(&format!("heads/{name}"), record.commit.as_str()).await;
+            let created = repository
+                .create_ref(&format!("heads/{name}"), record.commit.as_str())
+                .await;
             if created.as_ref().err().is_none_or(Error::is_redundant) {
                 record.build.release_branch.take_if(|wanted| wanted == name);
             }
@@ -74,19 +100,35 @@ pub(crate) async fn perform(
         }
         Action::DeleteBranch(name) => repository.delete_branch(name).await?,
         Action::MakeTagObject => {
-            record.build.tag_object = Some(repository.create_tag_object(&record.tag, &record.commit).await?);
+            record.build.tag_object = Some(
+                repository
+                    .create_tag_object(&record.tag, &record.commit)
+                    .await?,
+            );
         }
-        Action::CreateTag { name, object } => repository.create_ref(&format!("tags/{name}"), object).await?,
-        Action::Dispatch { workflow, reference } => {
+        Action::CreateTag { name, object } => {
+            repository
+                .create_ref(&format!("tags/{name}"), object)
+                .await?
+        }
+        Action::Dispatch {
+            workflow,
+            reference,
+        } => {
             let dispatched = repository.dispatch(workflow, reference, &record.tag).await;
-            if matches!(dispatched, Err(Error::Refused { .. } | Error::Limited { .. })) {
+            if matches!(
+                dispatched,
+                Err(Error::Refused { .. } | Error::Limited { .. })
+            ) {
                 record.build.dispatches.pop();
             }
             dispatched?;
         }
         Action::PushPromotion(proposal) => return promotion::push(site, proposal).await,
         Action::OpenPromotion(proposal) => promotion::open(site, record, proposal).await?,
-        Action::WithdrawPromotion { branch, pull } => promotion::withdraw(site, record, branch, *pull).await?,
+        Action::WithdrawPromotion { branch, pull } => {
+            promotion::withdraw(site, record, branch, *pull).await?
+        }
         Action::Publish(_) => anyhow::bail!("a publication needs the last look"),
         Action::CheckDownloads(uploads) => downloads::check(site, record, uploads).await,
         Action::OpenChecklist { title, body } => {
@@ -96,9 +138,16 @@ pub(crate) async fn perform(
             repository.close_issue(*number).await?;
             record.shown.closed_checklist = true;
         }
-        Action::ShowStatus { issue, body } => show::status(site, record, *issue, body, posted).await?,
+        Action::ShowStatus { issue, body } => {
+            show::status(site, record, *issue, body, posted).await?
+        }
         Action::ShowCheck(check) => show::check(site, record, check, posted).await?,
-        Action::Remind { checklist, marker, comment, chat } => {
+        Action::Remind {
+            checklist,
+            marker,
+            comment,
+            chat,
+        } => {
             if let Some(issue) = checklist {
                 repository.comment_once(*issue, marker, comment).await?;
             }
@@ -120,20 +169,26 @@ pub(crate) async fn publish(
     publication: &Publication,
     latest: bool,
 ) -> anyhow::Result<Effect> {
-    let Publication { draft, tag_object, .. } = publication;
+    let Publication {
+        draft, tag_object, ..
+    } = publication;
     // GitHub forgets `make_latest` unless it comes with the publication itself, and wants it as a string.
-    let mut fields =
-        json!({ "draft": false, "prerelease": draft.tag.is_prerelease(), "make_latest": latest.to_string() });
+    let mut fields = json!({ "draft": false, "prerelease": draft.tag.is_prerelease(), "make_latest": latest.to_string() });
     if draft.title.is_empty() {
         fields["name"] = json!(draft.tag);
     }
     let mut tagged = None;
     if let Some(object) = tag_object {
-        site.repository.create_ref(&format!("tags/{}", draft.tag), object).await?;
+        site.repository
+            .create_ref(&format!("tags/{}", draft.tag), object)
+            .await?;
         tagged = Some(site.now());
     }
     let published = site.repository.edit_release(draft, fields).await?;
-    anyhow::ensure!(published.published.is_some(), Error::Unclear("the release is still a draft".into()));
+    anyhow::ensure!(
+        published.published.is_some(),
+        Error::Unclear("the release is still a draft".into())
+    );
     record.tagged = record.tagged.or(tagged);
     record.mark_published(site.now(), &published.url);
     Ok(Effect::Done)

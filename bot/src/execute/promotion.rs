@@ -13,15 +13,35 @@ pub(super) async fn push(site: &Site<'_>, proposal: &Proposal) -> anyhow::Result
     let (access, path) = access(site).await?;
     // The text must come from the very commit that becomes the parent, or the change could undo someone else's.
     let parent = access.target.head(&access.about.default_branch).await?;
-    let before = access.target.file_at(&path, &parent).await?.unwrap_or_default();
-    let Some(after) = change::apply(&before, &proposal.additions).ok().filter(|after| *after != *before) else {
+    let before = access
+        .target
+        .file_at(&path, &parent)
+        .await?
+        .unwrap_or_default();
+    let Some(after) = change::apply(&before, &proposal.additions)
+        .ok()
+        .filter(|after| *after != *before)
+    else {
         return Ok(Effect::Overtaken);
     };
-    let commit = access.home.create_commit(&parent, &proposal.commit_message, &path, &after).await?;
+    let commit = access
+        .home
+        .create_commit(&parent, &proposal.commit_message, &path, &after)
+        .await?;
     // One move of the ref, so that an open pull request is never empty in between, which would close it.
     match access.home.branch(&proposal.branch).await? {
-        None => access.home.create_ref(&format!("heads/{}", proposal.branch), commit.as_str()).await?,
-        Some(head) if access.home.is_original(&head, &proposal.commit_message).await? => {
+        None => {
+            access
+                .home
+                .create_ref(&format!("heads/{}", proposal.branch), commit.as_str())
+                .await?
+        }
+        Some(head)
+            if access
+                .home
+                .is_original(&head, &proposal.commit_message)
+                .await? =>
+        {
             access.home.force_branch(&proposal.branch, &commit).await?;
         }
         Some(_) => return Ok(Effect::Overtaken),
@@ -29,11 +49,21 @@ pub(super) async fn push(site: &Site<'_>, proposal: &Proposal) -> anyhow::Result
     Ok(Effect::Done)
 }
 
-pub(super) async fn open(site: &Site<'_>, record: &mut Record, proposal: &Proposal) -> anyhow::Result<()> {
+pub(super) async fn open(
+    site: &Site<'_>,
+    record: &mut Record,
+    proposal: &Proposal,
+) -> anyhow::Result<()> {
     let (access, _) = access(site).await?;
-    let number = access.target.open_pull(&access.home_name, &access.about.default_branch, proposal).await?;
+    let number = access
+        .target
+        .open_pull(&access.home_name, &access.about.default_branch, proposal)
+        .await?;
     record.promotion.pull = Some(number);
-    record.decisions.note(site.now(), format!("Opened {}/pull/{number}", access.about.url));
+    record.decisions.note(
+        site.now(),
+        format!("Opened {}/pull/{number}", access.about.url),
+    );
     Ok(())
 }
 
@@ -45,7 +75,9 @@ pub(super) async fn withdraw(
     pull: Option<u64>,
 ) -> anyhow::Result<()> {
     let (access, _) = access(site).await?;
-    if let Some(number) = pull.filter(|_| access.means == undraft_workflows::promotion::Means::PullRequest) {
+    if let Some(number) =
+        pull.filter(|_| access.means == undraft_workflows::promotion::Means::PullRequest)
+    {
         access.target.close_pull(number).await?;
     }
     access.home.delete_branch(branch).await?;
@@ -54,6 +86,15 @@ pub(super) async fn withdraw(
 }
 
 async fn access(site: &Site<'_>) -> anyhow::Result<(Access, String)> {
-    let policy = site.policy.promotion.as_ref().context("the policy has no promotion")?;
-    Ok((Access::to(site, policy).await?.context("the manifest repository is gone")?, policy.images_path()))
+    let policy = site
+        .policy
+        .promotion
+        .as_ref()
+        .context("the policy has no promotion")?;
+    Ok((
+        Access::to(site, policy)
+            .await?
+            .context("the manifest repository is gone")?,
+        policy.images_path(),
+    ))
 }

@@ -21,40 +21,76 @@ pub(super) async fn status(
 ) -> Result<()> {
     let repository = &site.repository;
     let edited = match known {
-        Some(id) => repository.edit_comment(id, body).await.optional()?.map(|()| id),
+        Some(id) => repository
+            .edit_comment(id, body)
+            .await
+            .optional()?
+            .map(|()| id),
         None => None,
     };
     let id = match edited {
         Some(id) => id,
-        None => match repository.our_comment(issue, &wording::status::marker(record)).await? {
+        None => match repository
+            .our_comment(issue, &wording::status::marker(record))
+            .await?
+        {
             Some((id, shown)) if shown == body => id,
             Some((id, _)) => repository.edit_comment(id, body).await.map(|()| id)?,
             None => repository.comment(issue, body).await?,
         },
     };
-    record.shown.status_comment = Some(Posted { id, content: Digest::of(body.as_bytes()) });
+    record.shown.status_comment = Some(Posted {
+        id,
+        content: Digest::of(body.as_bytes()),
+    });
     Ok(())
 }
 
-pub(super) async fn check(site: &Site<'_>, record: &mut Record, check: &CheckRun, running: Option<u64>) -> Result<()> {
+pub(super) async fn check(
+    site: &Site<'_>,
+    record: &mut Record,
+    check: &CheckRun,
+    running: Option<u64>,
+) -> Result<()> {
     let id = match running {
-        Some(_) => site.repository.write_check(&record.commit, check, running).await?,
+        Some(_) => {
+            site.repository
+                .write_check(&record.commit, check, running)
+                .await?
+        }
         None => ensure_check(site, &record.commit, check).await?,
     };
-    record.shown.check_run = Some(Posted { id, content: check.content() });
+    record.shown.check_run = Some(Posted {
+        id,
+        content: check.content(),
+    });
     record.shown.check_completed = check.conclusion.is_some();
     Ok(())
 }
 
 /// Makes a commit show this check run, and writes nothing if it does already.
-pub(crate) async fn ensure_check(site: &Site<'_>, commit: &CommitSha, check: &CheckRun) -> Result<u64> {
+pub(crate) async fn ensure_check(
+    site: &Site<'_>,
+    commit: &CommitSha,
+    check: &CheckRun,
+) -> Result<u64> {
     // Only an App can write check runs.
-    let Some(app) = &site.services.app else { return Ok(0) };
-    match site.repository.our_check(app.id, commit, &check.name).await? {
+    let Some(app) = &site.services.app else {
+        return Ok(0);
+    };
+    match site
+        .repository
+        .our_check(app.id, commit, &check.name)
+        .await?
+    {
         Some(shown) if shown.content == check.content().as_str() => Ok(shown.id),
         shown => {
             site.repository
-                .write_check(commit, check, shown.filter(|shown| !shown.completed).map(|shown| shown.id))
+                .write_check(
+                    commit,
+                    check,
+                    shown.filter(|shown| !shown.completed).map(|shown| shown.id),
+                )
                 .await
         }
     }
@@ -68,7 +104,11 @@ pub(super) async fn chat(services: &Services, text: &str) {
         .post(url.expose_secret())
         .timeout(Duration::from_secs(5))
         .json(&serde_json::json!({ "text": text }));
-    if let Err(error) = request.send().await.and_then(reqwest::Response::error_for_status) {
+    if let Err(error) = request
+        .send()
+        .await
+        .and_then(reqwest::Response::error_for_status)
+    {
         tracing::warn!("the chat webhook failed: {}", network::describe(error));
     }
 }

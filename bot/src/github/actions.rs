@@ -46,7 +46,9 @@ impl From<WireRun> for WorkflowRun {
             event: run.event,
             branch: run.head_branch.unwrap_or_default(),
             commit: run.head_sha,
-            from_fork: run.head_repository.is_none_or(|head| head.id != run.repository.id),
+            from_fork: run
+                .head_repository
+                .is_none_or(|head| head.id != run.repository.id),
             outcome: outcome(run.status.as_deref(), run.conclusion.as_deref()),
         }
     }
@@ -55,14 +57,31 @@ impl From<WireRun> for WorkflowRun {
 impl Repository {
     pub(crate) async fn runs_on(&self, commit: &CommitSha) -> Result<Vec<WorkflowRun>> {
         let url = self.url("actions/runs", &[("head_sha", commit.as_str())]);
-        Ok(self.github.list(url, |page: &Runs| &page.workflow_runs).await?.into_iter().map(Into::into).collect())
+        Ok(self
+            .github
+            .list(url, |page: &Runs| &page.workflow_runs)
+            .await?
+            .into_iter()
+            .map(Into::into)
+            .collect())
     }
 
     /// A workflow's last runs for pushes to a branch, newest first.
-    pub(crate) async fn recent_pushes(&self, workflow: &str, branch: &str) -> Result<Vec<WorkflowRun>> {
+    pub(crate) async fn recent_pushes(
+        &self,
+        workflow: &str,
+        branch: &str,
+    ) -> Result<Vec<WorkflowRun>> {
         let query = [("branch", branch), ("event", "push"), ("per_page", "30")];
-        let page = self.get::<Runs>(&format!("actions/workflows/{workflow}/runs"), &query).await.optional()?;
-        Ok(page.iter().flat_map(|page| page.workflow_runs.clone()).map(Into::into).collect())
+        let page = self
+            .get::<Runs>(&format!("actions/workflows/{workflow}/runs"), &query)
+            .await
+            .optional()?;
+        Ok(page
+            .iter()
+            .flat_map(|page| page.workflow_runs.clone())
+            .map(Into::into)
+            .collect())
     }
 
     pub(crate) async fn artifacts(&self, run: u64) -> Result<Vec<Artifact>> {
@@ -70,15 +89,27 @@ impl Repository {
         struct Page {
             artifacts: Vec<Artifact>,
         }
-        self.github.list(self.url(&format!("actions/runs/{run}/artifacts"), &[]), |page: &Page| &page.artifacts).await
+        self.github
+            .list(
+                self.url(&format!("actions/runs/{run}/artifacts"), &[]),
+                |page: &Page| &page.artifacts,
+            )
+            .await
     }
 
     pub(crate) async fn download_artifact(&self, id: u64) -> Result<reqwest::Response> {
-        self.github.download(self.url(&format!("actions/artifacts/{id}/zip"), &[]), "application/vnd.github+json").await
+        self.github
+            .download(
+                self.url(&format!("actions/artifacts/{id}/zip"), &[]),
+                "application/vnd.github+json",
+            )
+            .await
     }
 
     pub(crate) async fn dispatch(&self, workflow: &str, reference: &str, tag: &Tag) -> Result<()> {
         let request = json!({ "ref": reference, "inputs": { "tag": tag } });
-        self.post::<IgnoredAny>(&format!("actions/workflows/{workflow}/dispatches"), request).await.map(drop)
+        self.post::<IgnoredAny>(&format!("actions/workflows/{workflow}/dispatches"), request)
+            .await
+            .map(drop)
     }
 }

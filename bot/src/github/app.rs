@@ -35,23 +35,45 @@ pub(crate) struct Installation {
 
 impl Installation {
     pub(crate) fn may_write(&self, what: &str) -> bool {
-        self.permissions.get(what).is_some_and(|level| level == "write" || level == "admin")
+        self.permissions
+            .get(what)
+            .is_some_and(|level| level == "write" || level == "admin")
     }
 }
 
 impl App {
-    pub(crate) fn new(connection: &Arc<Connection>, id: u64, key: &SecretString) -> anyhow::Result<Self> {
+    pub(crate) fn new(
+        connection: &Arc<Connection>,
+        id: u64,
+        key: &SecretString,
+    ) -> anyhow::Result<Self> {
         let key = jsonwebtoken::EncodingKey::from_rsa_pem(key.expose_secret().as_bytes())
             .ok()
             .filter(|key| octocrab::auth::create_jwt(id.into(), key).is_ok())
-            .context("it is not an RSA private key in PEM form; download one from the App's settings")?;
-        let builder = Octocrab::builder().base_uri(connection.api.as_str())?.app(id.into(), key);
-        let client = GitHub::new(connection, builder.build_with_reqwest(connection.http.clone())?, Credential::None);
-        Ok(Self { id, client, installations: Mutex::default(), permissions: Mutex::default() })
+            .context(
+                "it is not an RSA private key in PEM form; download one from the App's settings",
+            )?;
+        let builder = Octocrab::builder()
+            .base_uri(connection.api.as_str())?
+            .app(id.into(), key);
+        let client = GitHub::new(
+            connection,
+            builder.build_with_reqwest(connection.http.clone())?,
+            Credential::None,
+        );
+        Ok(Self {
+            id,
+            client,
+            installations: Mutex::default(),
+            permissions: Mutex::default(),
+        })
     }
 
     pub(crate) fn client(&self, installation: u64) -> Result<GitHub> {
-        let mut clients = self.installations.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut clients = self
+            .installations
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if let Some(client) = clients.get(&installation) {
             return Ok(client.clone());
         }
@@ -66,25 +88,45 @@ impl App {
             slug: String,
         }
         let client = self.client.within(SignedDuration::from_hours(24));
-        Ok(format!("{}[bot]", client.get::<Identity>(client.url("app", &[])).await?.slug))
+        Ok(format!(
+            "{}[bot]",
+            client.get::<Identity>(client.url("app", &[])).await?.slug
+        ))
     }
 
     pub(crate) async fn installations(&self) -> Result<Vec<Installation>> {
-        let installations = self.client.list(self.client.url("app/installations", &[]), Vec::as_slice).await?;
+        let installations = self
+            .client
+            .list(self.client.url("app/installations", &[]), Vec::as_slice)
+            .await?;
         for installation in &installations {
             self.note_permissions(installation);
         }
         Ok(installations)
     }
 
-    pub(crate) async fn installation_on(&self, repository: &RepositoryName) -> Result<Option<Installation>> {
-        Ok(self.find_installation(&self.client, repository).await?.inspect(|found| self.note_permissions(found)))
+    pub(crate) async fn installation_on(
+        &self,
+        repository: &RepositoryName,
+    ) -> Result<Option<Installation>> {
+        Ok(self
+            .find_installation(&self.client, repository)
+            .await?
+            .inspect(|found| self.note_permissions(found)))
     }
 
     /// For a repository that is not ours to work on, and is asked about on every pass.
     pub(crate) async fn client_for(&self, repository: &RepositoryName) -> Result<Option<GitHub>> {
-        let found = self.find_installation(&self.client.within(SignedDuration::from_mins(10)), repository).await?;
-        found.filter(|found| found.suspended_at.is_none()).map(|found| self.client(found.id)).transpose()
+        let found = self
+            .find_installation(
+                &self.client.within(SignedDuration::from_mins(10)),
+                repository,
+            )
+            .await?;
+        found
+            .filter(|found| found.suspended_at.is_none())
+            .map(|found| self.client(found.id))
+            .transpose()
     }
 
     pub(crate) async fn repositories(&self, installation: u64) -> Result<Vec<About>> {
@@ -93,23 +135,44 @@ impl App {
             repositories: Vec<About>,
         }
         let client = self.client(installation)?;
-        client.list(client.url("installation/repositories", &[]), |page: &Page| &page.repositories).await
+        client
+            .list(
+                client.url("installation/repositories", &[]),
+                |page: &Page| &page.repositories,
+            )
+            .await
     }
 
     /// A token keeps the permissions that it was minted with, so a change calls for a new client.
     fn note_permissions(&self, installation: &Installation) {
-        let mut known = self.permissions.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self
+            .permissions
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
         if known
             .insert(installation.id, installation.permissions.clone())
             .is_some_and(|old| old != installation.permissions)
         {
-            self.installations.lock().unwrap_or_else(PoisonError::into_inner).remove(&installation.id);
+            self.installations
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .remove(&installation.id);
         }
     }
 
-    async fn find_installation(&self, client: &GitHub, repository: &RepositoryName) -> Result<Option<Installation>> {
-        let url = self.client.url(&format!("repos/{repository}/installation"), &[]);
-        Ok(client.get::<Installation>(url).await.optional()?.map(Arc::unwrap_or_clone))
+    async fn find_installation(
+        &self,
+        client: &GitHub,
+        repository: &RepositoryName,
+    ) -> Result<Option<Installation>> {
+        let url = self
+            .client
+            .url(&format!("repos/{repository}/installation"), &[]);
+        Ok(client
+            .get::<Installation>(url)
+            .await
+            .optional()?
+            .map(Arc::unwrap_or_clone))
     }
 }
 

@@ -39,21 +39,42 @@ impl Repository {
             context: String,
             state: String,
         }
-        let statuses =
-            self.github.list(self.url(&format!("commits/{commit}/status"), &[]), |page: &Page| &page.statuses);
+        let statuses = self.github.list(
+            self.url(&format!("commits/{commit}/status"), &[]),
+            |page: &Page| &page.statuses,
+        );
         let statuses = statuses.await?.into_iter().map(|status| {
-            let progress = if status.state == "pending" { "pending" } else { "completed" };
-            Check { outcome: outcome(Some(progress), Some(&status.state)), name: status.context }
+            let progress = if status.state == "pending" {
+                "pending"
+            } else {
+                "completed"
+            };
+            Check {
+                outcome: outcome(Some(progress), Some(&status.state)),
+                name: status.context,
+            }
         });
         let runs = self.check_runs(commit, &[]).await?.into_iter();
-        let runs =
-            runs.map(|run| Check { outcome: outcome(Some(&run.status), run.conclusion.as_deref()), name: run.name });
+        let runs = runs.map(|run| Check {
+            outcome: outcome(Some(&run.status), run.conclusion.as_deref()),
+            name: run.name,
+        });
         Ok(runs.chain(statuses).collect())
     }
 
-    pub(crate) async fn our_check(&self, app: u64, commit: &CommitSha, name: &str) -> Result<Option<ShownCheck>> {
-        let runs = self.check_runs(commit, &[("check_name", name)]).await?.into_iter();
-        let ours = runs.filter(|run| run.app.as_ref().is_some_and(|author| author.id == app)).max_by_key(|run| run.id);
+    pub(crate) async fn our_check(
+        &self,
+        app: u64,
+        commit: &CommitSha,
+        name: &str,
+    ) -> Result<Option<ShownCheck>> {
+        let runs = self
+            .check_runs(commit, &[("check_name", name)])
+            .await?
+            .into_iter();
+        let ours = runs
+            .filter(|run| run.app.as_ref().is_some_and(|author| author.id == app))
+            .max_by_key(|run| run.id);
         Ok(ours.map(|run| ShownCheck {
             id: run.id,
             completed: run.status == "completed",
@@ -62,7 +83,12 @@ impl Repository {
     }
 
     /// Updates `running`, or else makes a new run: a completed one may not reopen, and annotations pile up.
-    pub(crate) async fn write_check(&self, commit: &CommitSha, check: &CheckRun, running: Option<u64>) -> Result<u64> {
+    pub(crate) async fn write_check(
+        &self,
+        commit: &CommitSha,
+        check: &CheckRun,
+        running: Option<u64>,
+    ) -> Result<u64> {
         let annotations = check.annotations.iter().map(|finding| {
             let line = finding.line.unwrap_or(1);
             json!({
@@ -86,12 +112,21 @@ impl Repository {
         Ok(self.post::<Id>("check-runs", run).await?.id)
     }
 
-    async fn check_runs(&self, commit: &CommitSha, query: &[(&str, &str)]) -> Result<Vec<WireCheckRun>> {
+    async fn check_runs(
+        &self,
+        commit: &CommitSha,
+        query: &[(&str, &str)],
+    ) -> Result<Vec<WireCheckRun>> {
         #[derive(Deserialize)]
         struct Page {
             check_runs: Vec<WireCheckRun>,
         }
-        self.github.list(self.url(&format!("commits/{commit}/check-runs"), query), |page: &Page| &page.check_runs).await
+        self.github
+            .list(
+                self.url(&format!("commits/{commit}/check-runs"), query),
+                |page: &Page| &page.check_runs,
+            )
+            .await
     }
 }
 

@@ -62,32 +62,73 @@ pub(super) enum Credential {
 }
 
 impl Connection {
-    pub(crate) fn new(api: Url, http: reqwest::Client, uploader: network::Uploader, clock: Clock) -> Arc<Self> {
-        Arc::new(Self { api, http, uploader, clock, answers: Answers::default() })
+    pub(crate) fn new(
+        api: Url,
+        http: reqwest::Client,
+        uploader: network::Uploader,
+        clock: Clock,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            api,
+            http,
+            uploader,
+            clock,
+            answers: Answers::default(),
+        })
     }
 }
 
 impl GitHub {
     /// A client for a person's or a workflow's token, or an anonymous one.
-    pub(crate) fn with_token(connection: &Arc<Connection>, token: Option<SecretString>) -> anyhow::Result<Self> {
-        let is_plain = |token: &SecretString| token.expose_secret().bytes().all(|byte| byte.is_ascii_graphic());
+    pub(crate) fn with_token(
+        connection: &Arc<Connection>,
+        token: Option<SecretString>,
+    ) -> anyhow::Result<Self> {
+        let is_plain = |token: &SecretString| {
+            token
+                .expose_secret()
+                .bytes()
+                .all(|byte| byte.is_ascii_graphic())
+        };
         anyhow::ensure!(
             token.as_ref().is_none_or(is_plain),
             "the GitHub token holds a space or a character that no token has"
         );
-        Ok(Self::new(connection, transport(connection)?, token.map_or(Credential::None, Credential::Token)))
+        Ok(Self::new(
+            connection,
+            transport(connection)?,
+            token.map_or(Credential::None, Credential::Token),
+        ))
     }
 
-    pub(super) fn new(connection: &Arc<Connection>, octocrab: Octocrab, credential: Credential) -> Self {
+    pub(super) fn new(
+        connection: &Arc<Connection>,
+        octocrab: Octocrab,
+        credential: Credential,
+    ) -> Self {
         static READERS: AtomicU64 = AtomicU64::new(0);
         let reader = READERS.fetch_add(1, Ordering::Relaxed);
-        let session = Arc::new(Session { reader, octocrab, credential, pause: Mutex::new((Timestamp::MIN, 0)) });
-        Self { connection: connection.clone(), session, freshness: Freshness::Current, fence: None }
+        let session = Arc::new(Session {
+            reader,
+            octocrab,
+            credential,
+            pause: Mutex::new((Timestamp::MIN, 0)),
+        });
+        Self {
+            connection: connection.clone(),
+            session,
+            freshness: Freshness::Current,
+            fence: None,
+        }
     }
 
     pub(super) fn installation(&self, id: u64) -> Result<Self> {
         let token = InstallationToken::new(self.clone(), id);
-        Ok(Self::new(&self.connection, transport(&self.connection)?, Credential::Installation(token)))
+        Ok(Self::new(
+            &self.connection,
+            transport(&self.connection)?,
+            Credential::Installation(token),
+        ))
     }
 
     pub(crate) fn is_anonymous(&self) -> bool {
@@ -95,7 +136,10 @@ impl GitHub {
     }
 
     pub(crate) fn fenced(&self, fence: Fence) -> Self {
-        Self { fence: Some(fence), ..self.clone() }
+        Self {
+            fence: Some(fence),
+            ..self.clone()
+        }
     }
 
     pub(super) fn within(&self, max_age: SignedDuration) -> Self {
@@ -103,7 +147,10 @@ impl GitHub {
     }
 
     pub(super) fn with(&self, freshness: Freshness) -> Self {
-        Self { freshness, ..self.clone() }
+        Self {
+            freshness,
+            ..self.clone()
+        }
     }
 
     pub(super) fn reader(&self) -> u64 {
@@ -114,7 +161,9 @@ impl GitHub {
     pub(super) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
         let mut url = self.connection.api.clone();
         if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path.split('/').filter(|segment| !segment.is_empty()));
+            segments
+                .pop_if_empty()
+                .extend(path.split('/').filter(|segment| !segment.is_empty()));
         }
         if !query.is_empty() {
             url.query_pairs_mut().extend_pairs(query);
@@ -122,37 +171,72 @@ impl GitHub {
         url
     }
 
-    pub(super) async fn write<T: DeserializeOwned>(&self, method: Method, url: Url, body: &Value) -> Result<T> {
+    pub(super) async fn write<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: Url,
+        body: &Value,
+    ) -> Result<T> {
         self.check_fence()?;
-        let body = if body.is_null() { String::new() } else { body.to_string() };
-        let response = self.accepted(self.send(method, url, JSON, None, body).await?).await?;
+        let body = if body.is_null() {
+            String::new()
+        } else {
+            body.to_string()
+        };
+        let response = self
+            .accepted(self.send(method, url, JSON, None, body).await?)
+            .await?;
         let bytes = read_body(response, ANSWER_LIMIT).await?;
         parse(if bytes.is_empty() { b"null" } else { &bytes })
     }
 
     /// Streams a file to the upload host, which octocrab would first hold in memory.
-    pub(super) async fn upload(&self, url: Url, file: tokio::fs::File, size: u64) -> anyhow::Result<()> {
-        let (http, token) = (self.connection.uploader.client().await?, self.ready().await?);
+    pub(super) async fn upload(
+        &self,
+        url: Url,
+        file: tokio::fs::File,
+        size: u64,
+    ) -> anyhow::Result<()> {
+        let (http, token) = (
+            self.connection.uploader.client().await?,
+            self.ready().await?,
+        );
         self.check_fence()?;
-        let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(file, UPLOAD_CHUNK));
-        let mut request = http.post(url).header(header::CONTENT_LENGTH, size).body(body);
-        request = request.header(header::CONTENT_TYPE, "application/octet-stream").header(header::ACCEPT, JSON);
+        let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(
+            file,
+            UPLOAD_CHUNK,
+        ));
+        let mut request = http
+            .post(url)
+            .header(header::CONTENT_LENGTH, size)
+            .body(body);
+        request = request
+            .header(header::CONTENT_TYPE, "application/octet-stream")
+            .header(header::ACCEPT, JSON);
         if let Some(token) = token {
             request = request.bearer_auth(token.expose_secret());
         }
-        let response = request.send().await.map_err(|error| Error::Unclear(network::describe(error)))?;
+        let response = request
+            .send()
+            .await
+            .map_err(|error| Error::Unclear(network::describe(error)))?;
         Ok(self.accepted(response).await.map(drop)?)
     }
 
     /// Starts a download. The API answers with a signed address on another host, which gets no credentials.
     pub(super) async fn download(&self, url: Url, accept: &'static str) -> Result<Response> {
-        let response = self.send(Method::GET, url.clone(), accept, None, String::new()).await?;
+        let response = self
+            .send(Method::GET, url.clone(), accept, None, String::new())
+            .await?;
         match location(&url, &response) {
             // A refusal there is an address that has expired, and says nothing about the file.
-            Some(signed) => self.download_anonymously(signed).await.map_err(|error| match error {
-                Error::Refused { .. } => Error::Unclear(error.to_string()),
-                other => other,
-            }),
+            Some(signed) => self
+                .download_anonymously(signed)
+                .await
+                .map_err(|error| match error {
+                    Error::Refused { .. } => Error::Unclear(error.to_string()),
+                    other => other,
+                }),
             None => self.accepted(response).await,
         }
     }
@@ -160,16 +244,23 @@ impl GitHub {
     pub(crate) async fn download_anonymously(&self, mut url: Url) -> Result<Response> {
         for _ in 0..MOST_REDIRECTS {
             if url.scheme() != "https" && url.scheme() != self.connection.api.scheme() {
-                return Err(Error::Unclear("a download was redirected to plain HTTP".into()));
+                return Err(Error::Unclear(
+                    "a download was redirected to plain HTTP".into(),
+                ));
             }
             let request = self.connection.http.get(url.clone()).send();
-            let response = request.await.map_err(|error| Error::Unclear(network::describe(error)))?;
+            let response = request
+                .await
+                .map_err(|error| Error::Unclear(network::describe(error)))?;
             match (location(&url, &response), response.status()) {
                 (Some(next), _) => url = next,
                 (None, status) if status.is_success() => return Ok(response),
                 (None, StatusCode::NOT_FOUND) => return Err(Error::not_found()),
                 (None, status) => {
-                    return Err(Error::Unclear(format!("a download ended with HTTP {}", status.as_u16())));
+                    return Err(Error::Unclear(format!(
+                        "a download ended with HTTP {}",
+                        status.as_u16()
+                    )));
                 }
             }
         }
@@ -189,9 +280,15 @@ impl GitHub {
         let mut refusals = 0;
         for _ in 0..MOST_REDIRECTS {
             let token = self.ready().await?;
-            let mut request = http::Request::builder().method(&method).uri(url.as_str()).header(header::ACCEPT, accept);
+            let mut request = http::Request::builder()
+                .method(&method)
+                .uri(url.as_str())
+                .header(header::ACCEPT, accept);
             if let Some(token) = &token {
-                request = request.header(header::AUTHORIZATION, format!("Bearer {}", token.expose_secret()));
+                request = request.header(
+                    header::AUTHORIZATION,
+                    format!("Bearer {}", token.expose_secret()),
+                );
             }
             request = request.header(header::USER_AGENT, network::USER_AGENT);
             if let Some(etag) = &etag {
@@ -200,13 +297,28 @@ impl GitHub {
             if !body.is_empty() {
                 request = request.header(header::CONTENT_TYPE, "application/json");
             }
-            let request = request.body(body.clone()).map_err(|error| Error::Unclear(error.to_string()))?;
-            let response = self.session.octocrab.execute(request).await.map_err(unanswered)?;
+            let request = request
+                .body(body.clone())
+                .map_err(|error| Error::Unclear(error.to_string()))?;
+            let response = self
+                .session
+                .octocrab
+                .execute(request)
+                .await
+                .map_err(unanswered)?;
             let response = Response::from(response.map(reqwest::Body::wrap));
             tracing::debug!(%method, path = url.path(), status = response.status().as_u16(), "GitHub answered");
-            if let (StatusCode::UNAUTHORIZED, Credential::Installation(installation), Some(token), 0..2) =
-                (response.status(), &self.session.credential, &token, refusals)
-            {
+            if let (
+                StatusCode::UNAUTHORIZED,
+                Credential::Installation(installation),
+                Some(token),
+                0..2,
+            ) = (
+                response.status(),
+                &self.session.credential,
+                &token,
+                refusals,
+            ) {
                 installation.was_refused(token).await;
                 refusals += 1;
                 continue;
@@ -241,7 +353,13 @@ impl GitHub {
         let body = read_body(response, ANSWER_LIMIT).await.unwrap_or_default();
         let mut pause = self.pause();
         let patience = SignedDuration::from_secs(61 << pause.1.min(5));
-        let error = Error::from_answer(status, &headers, &body, self.connection.clock.now(), patience);
+        let error = Error::from_answer(
+            status,
+            &headers,
+            &body,
+            self.connection.clock.now(),
+            patience,
+        );
         if let Error::Limited { until } = error {
             *pause = (until.max(pause.0), pause.1 + 1);
         }
@@ -249,17 +367,26 @@ impl GitHub {
     }
 
     fn check_fence(&self) -> Result<()> {
-        if self.fence.as_ref().is_none_or(|holds| holds()) { Ok(()) } else { Err(Error::ClaimLost) }
+        if self.fence.as_ref().is_none_or(|holds| holds()) {
+            Ok(())
+        } else {
+            Err(Error::ClaimLost)
+        }
     }
 
     fn pause(&self) -> std::sync::MutexGuard<'_, (Timestamp, u32)> {
-        self.session.pause.lock().unwrap_or_else(PoisonError::into_inner)
+        self.session
+            .pause
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn transport(connection: &Connection) -> Result<Octocrab> {
     let builder = Octocrab::builder().base_uri(connection.api.as_str());
-    builder.and_then(|builder| builder.build_with_reqwest(connection.http.clone())).map_err(unanswered)
+    builder
+        .and_then(|builder| builder.build_with_reqwest(connection.http.clone()))
+        .map_err(unanswered)
 }
 
 fn unanswered(error: octocrab::Error) -> Error {
@@ -270,19 +397,26 @@ fn unanswered(error: octocrab::Error) -> Error {
 }
 
 pub(super) fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    serde_json::from_slice(bytes).map_err(|error| Error::Unclear(format!("unexpected JSON: {error}")))
+    serde_json::from_slice(bytes)
+        .map_err(|error| Error::Unclear(format!("unexpected JSON: {error}")))
 }
 
 pub(super) async fn read_body(response: Response, limit: usize) -> Result<bytes::Bytes> {
-    network::read_body(response, limit).await.map_err(|error| match error {
-        network::BodyError::TooLarge(_) => {
-            Error::Refused { status: StatusCode::PAYLOAD_TOO_LARGE, message: error.to_string() }
-        }
-        network::BodyError::BrokeOff => Error::Unclear(error.to_string()),
-    })
+    network::read_body(response, limit)
+        .await
+        .map_err(|error| match error {
+            network::BodyError::TooLarge(_) => Error::Refused {
+                status: StatusCode::PAYLOAD_TOO_LARGE,
+                message: error.to_string(),
+            },
+            network::BodyError::BrokeOff => Error::Unclear(error.to_string()),
+        })
 }
 
 fn location(from: &Url, response: &Response) -> Option<Url> {
-    let location = response.headers().get(header::LOCATION).filter(|_| response.status().is_redirection())?;
+    let location = response
+        .headers()
+        .get(header::LOCATION)
+        .filter(|_| response.status().is_redirection())?;
     from.join(location.to_str().ok()?).ok()
 }

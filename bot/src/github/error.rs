@@ -22,21 +22,37 @@ pub(crate) enum Error {
 
 impl Error {
     pub(super) fn not_found() -> Self {
-        Self::Refused { status: StatusCode::NOT_FOUND, message: "Not Found".into() }
+        Self::Refused {
+            status: StatusCode::NOT_FOUND,
+            message: "Not Found".into(),
+        }
     }
 
     pub(crate) fn is_missing(&self) -> bool {
-        matches!(self, Self::Refused { status: StatusCode::NOT_FOUND | StatusCode::GONE, .. })
+        matches!(
+            self,
+            Self::Refused {
+                status: StatusCode::NOT_FOUND | StatusCode::GONE,
+                ..
+            }
+        )
     }
 
     /// Whether trying again at once would end the same way.
     pub(crate) fn is_lasting(&self) -> bool {
-        matches!(self, Self::Refused { .. } | Self::Limited { .. } | Self::Unauthorized(_))
+        matches!(
+            self,
+            Self::Refused { .. } | Self::Limited { .. } | Self::Unauthorized(_)
+        )
     }
 
     /// Whether the world is already as the write would leave it, and the read before it lagged behind.
     pub(crate) fn is_redundant(&self) -> bool {
-        let signs = ["already_exists", "already exists", "Reference does not exist"];
+        let signs = [
+            "already_exists",
+            "already exists",
+            "Reference does not exist",
+        ];
         matches!(self, Self::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, message }
             if signs.iter().any(|sign| message.contains(sign)))
     }
@@ -49,13 +65,19 @@ impl Error {
         now: Timestamp,
         patience: SignedDuration,
     ) -> Self {
-        let message = message(body).unwrap_or_else(|| status.canonical_reason().unwrap_or("no reason given").into());
+        let message = message(body).unwrap_or_else(|| {
+            status
+                .canonical_reason()
+                .unwrap_or("no reason given")
+                .into()
+        });
         let number = |name: &str| headers.get(name)?.to_str().ok()?.trim().parse::<i64>().ok();
         let told = number("retry-after").or_else(|| {
             (number("x-ratelimit-remaining")? == 0)
                 .then(|| Some(number("x-ratelimit-reset")?.saturating_sub(now.as_second())))?
         });
-        let sounds_limited = message.contains("rate limit") || message.contains("submitted too quickly");
+        let sounds_limited =
+            message.contains("rate limit") || message.contains("submitted too quickly");
         let limited = match status.as_u16() {
             429 => true,
             403 => told.is_some() || sounds_limited,
@@ -64,7 +86,9 @@ impl Error {
         };
         match status.as_u16() {
             _ if limited => {
-                let wait = told.map_or(patience, |seconds| SignedDuration::from_secs(seconds.clamp(0, 2 * 3600) + 1));
+                let wait = told.map_or(patience, |seconds| {
+                    SignedDuration::from_secs(seconds.clamp(0, 2 * 3600) + 1)
+                });
                 Self::Limited { until: now + wait }
             }
             401 => Self::Unauthorized(message),
@@ -78,8 +102,17 @@ impl Error {
 fn message(body: &[u8]) -> Option<String> {
     let body: Value = serde_json::from_slice(body).ok()?;
     let details = body["errors"].as_array().into_iter().flatten();
-    let details = details.filter_map(|error| error.as_str().or(error["message"].as_str()).or(error["code"].as_str()));
-    let parts: Vec<_> = body["message"].as_str().into_iter().chain(details).collect();
+    let details = details.filter_map(|error| {
+        error
+            .as_str()
+            .or(error["message"].as_str())
+            .or(error["code"].as_str())
+    });
+    let parts: Vec<_> = body["message"]
+        .as_str()
+        .into_iter()
+        .chain(details)
+        .collect();
     (!parts.is_empty()).then(|| parts.join(": ").chars().take(400).collect())
 }
 

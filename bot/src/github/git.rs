@@ -98,34 +98,65 @@ impl Repository {
         struct Signature {
             date: Timestamp,
         }
-        let Some(Object { sha, kind }) = tags.0.get(&tag.to_string()) else { return Ok(None) };
-        let path = format!("git/{}/{sha}", if *kind == ObjectKind::Tag { "tags" } else { "commits" });
-        Ok(Some(self.within(FOREVER).get::<Dated>(&path, &[]).await?.tagger.date))
+        let Some(Object { sha, kind }) = tags.0.get(&tag.to_string()) else {
+            return Ok(None);
+        };
+        let path = format!(
+            "git/{}/{sha}",
+            if *kind == ObjectKind::Tag {
+                "tags"
+            } else {
+                "commits"
+            }
+        );
+        Ok(Some(
+            self.within(FOREVER)
+                .get::<Dated>(&path, &[])
+                .await?
+                .tagger
+                .date,
+        ))
     }
 
     /// Where `tags/NAME` or `heads/NAME` points now.
     pub(crate) async fn resolve(&self, reference: &str) -> Result<Option<CommitSha>> {
-        let found = self.get::<Ref>(&format!("git/ref/{reference}"), &[]).await.optional()?;
+        let found = self
+            .get::<Ref>(&format!("git/ref/{reference}"), &[])
+            .await
+            .optional()?;
         self.peel(found.map(|found| found.object.clone())).await
     }
 
     /// Like [`Self::resolve`] for a branch that is often missing: a 404 costs quota, and an unchanged list does not.
     pub(crate) async fn branch(&self, name: &str) -> Result<Option<CommitSha>> {
-        Ok(self.refs("heads/", name).await?.remove(name).map(|object| object.sha))
+        Ok(self
+            .refs("heads/", name)
+            .await?
+            .remove(name)
+            .map(|object| object.sha))
     }
 
     pub(crate) async fn head(&self, branch: &str) -> Result<CommitSha> {
-        Ok(self.get::<Ref>(&format!("git/ref/heads/{branch}"), &[]).await?.object.sha.clone())
+        Ok(self
+            .get::<Ref>(&format!("git/ref/heads/{branch}"), &[])
+            .await?
+            .object
+            .sha
+            .clone())
     }
 
     /// The full id of an abbreviated one.
     pub(crate) async fn find_commit(&self, id: &str) -> Result<Option<CommitSha>> {
         match self.get::<Sha>(&format!("commits/{id}"), &[]).await {
-            Err(Error::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. }) => Ok(None),
+            Err(Error::Refused {
+                status: StatusCode::UNPROCESSABLE_ENTITY,
+                ..
+            }) => Ok(None),
             // The route takes branch names too, and a branch can be named like an id.
-            commit => {
-                Ok(commit.optional()?.map(|commit| commit.sha.clone()).filter(|sha| sha.as_str().starts_with(id)))
-            }
+            commit => Ok(commit
+                .optional()?
+                .map(|commit| commit.sha.clone())
+                .filter(|sha| sha.as_str().starts_with(id))),
         }
     }
 
@@ -134,9 +165,12 @@ impl Repository {
         struct Comparison {
             status: String,
         }
-        let comparison =
-            self.get::<Comparison>(&format!("compare/{commit}...{of}"), &[("per_page", "1")]).await.optional()?;
-        Ok(comparison.is_some_and(|comparison| matches!(comparison.status.as_str(), "ahead" | "identical")))
+        let comparison = self
+            .get::<Comparison>(&format!("compare/{commit}...{of}"), &[("per_page", "1")])
+            .await
+            .optional()?;
+        Ok(comparison
+            .is_some_and(|comparison| matches!(comparison.status.as_str(), "ahead" | "identical")))
     }
 
     /// Whether a commit has a file that its first parent lacks.
@@ -146,8 +180,15 @@ impl Repository {
             #[serde(default)]
             files: Vec<WireFile>,
         }
-        let changes = self.within(FOREVER).get::<Changes>(&format!("commits/{commit}"), &[]).await?;
-        Ok(changes.files.iter().map(ChangedFile::from).any(|file| file.path == path && file.change == Change::Added))
+        let changes = self
+            .within(FOREVER)
+            .get::<Changes>(&format!("commits/{commit}"), &[])
+            .await?;
+        Ok(changes
+            .files
+            .iter()
+            .map(ChangedFile::from)
+            .any(|file| file.path == path && file.change == Change::Added))
     }
 
     /// Whether a commit has this message and was never amended or rebased, which would have dated it anew.
@@ -158,10 +199,17 @@ impl Repository {
 
     /// A file on the default branch.
     pub(crate) async fn file(&self, path: &str) -> Result<Option<Arc<String>>> {
-        self.github.get_text(self.url(&format!("contents/{path}"), &[])).await.optional()
+        self.github
+            .get_text(self.url(&format!("contents/{path}"), &[]))
+            .await
+            .optional()
     }
 
-    pub(crate) async fn file_at(&self, path: &str, commit: &CommitSha) -> Result<Option<Arc<String>>> {
+    pub(crate) async fn file_at(
+        &self,
+        path: &str,
+        commit: &CommitSha,
+    ) -> Result<Option<Arc<String>>> {
         let url = self.url(&format!("contents/{path}"), &[("ref", commit.as_str())]);
         self.github.within(FOREVER).get_text(url).await.optional()
     }
@@ -169,9 +217,15 @@ impl Repository {
     /// The names of the files in a folder.
     pub(crate) async fn folder_at(&self, path: &str, commit: &CommitSha) -> Result<Vec<String>> {
         let path = format!("contents/{path}");
-        let listing =
-            self.within(FOREVER).get::<serde_json::Value>(&path, &[("ref", commit.as_str())]).await.optional()?;
-        let entries = listing.iter().filter_map(|listing| listing.as_array()).flatten();
+        let listing = self
+            .within(FOREVER)
+            .get::<serde_json::Value>(&path, &[("ref", commit.as_str())])
+            .await
+            .optional()?;
+        let entries = listing
+            .iter()
+            .filter_map(|listing| listing.as_array())
+            .flatten();
         Ok(entries
             .filter(|entry| entry["type"] == "file")
             .filter_map(|entry| entry["name"].as_str().map(String::from))
@@ -179,13 +233,21 @@ impl Repository {
     }
 
     pub(crate) async fn create_ref(&self, reference: &str, sha: &str) -> Result<()> {
-        self.post::<IgnoredAny>("git/refs", json!({ "ref": format!("refs/{reference}"), "sha": sha })).await.map(drop)
+        self.post::<IgnoredAny>(
+            "git/refs",
+            json!({ "ref": format!("refs/{reference}"), "sha": sha }),
+        )
+        .await
+        .map(drop)
     }
 
     pub(crate) async fn force_branch(&self, name: &str, commit: &CommitSha) -> Result<()> {
-        self.patch::<IgnoredAny>(&format!("git/refs/heads/{name}"), json!({ "sha": commit, "force": true }))
-            .await
-            .map(drop)
+        self.patch::<IgnoredAny>(
+            &format!("git/refs/heads/{name}"),
+            json!({ "sha": commit, "force": true }),
+        )
+        .await
+        .map(drop)
     }
 
     pub(crate) async fn delete_branch(&self, name: &str) -> Result<()> {
@@ -207,30 +269,63 @@ impl Repository {
     ) -> Result<CommitSha> {
         let base = self.commit(parent).await?.tree.sha.clone();
         let file = json!({ "path": path, "mode": "100644", "type": "blob", "content": text });
-        let tree: Sha = self.post("git/trees", json!({ "base_tree": base, "tree": [file] })).await?;
+        let tree: Sha = self
+            .post("git/trees", json!({ "base_tree": base, "tree": [file] }))
+            .await?;
         let commit = json!({ "message": message, "tree": tree.sha, "parents": [parent] });
         Ok(self.post::<Sha>("git/commits", commit).await?.sha)
     }
 
     async fn commit(&self, commit: &CommitSha) -> Result<Arc<Commit>> {
-        self.within(FOREVER).get(&format!("git/commits/{commit}"), &[]).await
+        self.within(FOREVER)
+            .get(&format!("git/commits/{commit}"), &[])
+            .await
     }
 
     async fn refs(&self, namespace: &str, prefix: &str) -> Result<BTreeMap<String, Object>> {
-        let refs = match self.list::<Ref>(&format!("git/matching-refs/{namespace}{prefix}"), &[]).await {
+        let refs = match self
+            .list::<Ref>(&format!("git/matching-refs/{namespace}{prefix}"), &[])
+            .await
+        {
             // The repository is empty.
-            Err(Error::Refused { status: StatusCode::CONFLICT, .. }) => return Ok(BTreeMap::new()),
+            Err(Error::Refused {
+                status: StatusCode::CONFLICT,
+                ..
+            }) => return Ok(BTreeMap::new()),
             refs => refs?,
         };
-        let name = |full: &str| Some(full.strip_prefix("refs/")?.strip_prefix(namespace)?.to_owned());
-        Ok(refs.iter().filter_map(|one| Some((name(&one.name)?, one.object.clone()))).collect())
+        let name = |full: &str| {
+            Some(
+                full.strip_prefix("refs/")?
+                    .strip_prefix(namespace)?
+                    .to_owned(),
+            )
+        };
+        Ok(refs
+            .iter()
+            .filter_map(|one| Some((name(&one.name)?, one.object.clone())))
+            .collect())
     }
 
     async fn peel(&self, mut object: Option<Object>) -> Result<Option<CommitSha>> {
         for _ in 0..DEEPEST_TAG {
-            let Some(Object { sha, kind: ObjectKind::Tag }) = &object else { break };
-            object = Some(self.within(FOREVER).get::<Ref>(&format!("git/tags/{sha}"), &[]).await?.object.clone());
+            let Some(Object {
+                sha,
+                kind: ObjectKind::Tag,
+            }) = &object
+            else {
+                break;
+            };
+            object = Some(
+                self.within(FOREVER)
+                    .get::<Ref>(&format!("git/tags/{sha}"), &[])
+                    .await?
+                    .object
+                    .clone(),
+            );
         }
-        Ok(object.filter(|object| object.kind == ObjectKind::Commit).map(|object| object.sha))
+        Ok(object
+            .filter(|object| object.kind == ObjectKind::Commit)
+            .map(|object| object.sha))
     }
 }

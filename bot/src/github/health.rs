@@ -30,18 +30,30 @@ impl Connection {
     pub(crate) async fn time_at_github(&self) -> anyhow::Result<Timestamp> {
         let response = self.http.get(self.api.clone()).send().await;
         let response = response.map_err(|error| anyhow::anyhow!(network::describe(error)))?;
-        let date = response.headers().get(http::header::DATE).context("its answer has no date")?;
+        let date = response
+            .headers()
+            .get(http::header::DATE)
+            .context("its answer has no date")?;
         Ok(DateTimeParser::new().parse_timestamp(date.as_bytes())?)
     }
 }
 
 impl App {
     pub(crate) async fn settings(&self) -> Result<Settings> {
-        self.client.get(self.client.url("app", &[])).await.map(Arc::unwrap_or_clone)
+        self.client
+            .get(self.client.url("app", &[]))
+            .await
+            .map(Arc::unwrap_or_clone)
     }
 
     /// The latest attempts to deliver a webhook, newest first.
     pub(crate) async fn deliveries(&self) -> Result<Vec<Attempt>> {
-        self.client.get(self.client.url("app/hook/deliveries", &[("per_page", "50")])).await.map(Arc::unwrap_or_clone)
+        self.client
+            .get(
+                self.client
+                    .url("app/hook/deliveries", &[("per_page", "50")]),
+            )
+            .await
+            .map(Arc::unwrap_or_clone)
     }
 }

@@ -18,24 +18,60 @@ pub(crate) struct Permission {
 }
 
 pub(crate) const REQUIRED: &[Permission] = &[
-    Permission { name: "contents", level: "write", purpose: "See drafts, attach files and publish" },
-    Permission { name: "issues", level: "write", purpose: "Keep the checklist, and answer commands" },
-    Permission { name: "pull_requests", level: "write", purpose: "Answer commands, and propose promotions" },
-    Permission { name: "checks", level: "write", purpose: "Show the gates on the commit" },
-    Permission { name: "actions", level: "read", purpose: "Follow the build, and fetch its artifacts" },
-    Permission { name: "statuses", level: "read", purpose: "See the statuses that a policy requires" },
-    Permission { name: "metadata", level: "read", purpose: "See repositories, collaborators and rulesets" },
+    Permission {
+        name: "contents",
+        level: "write",
+        purpose: "See drafts, attach files and publish",
+    },
+    Permission {
+        name: "issues",
+        level: "write",
+        purpose: "Keep the checklist, and answer commands",
+    },
+    Permission {
+        name: "pull_requests",
+        level: "write",
+        purpose: "Answer commands, and propose promotions",
+    },
+    Permission {
+        name: "checks",
+        level: "write",
+        purpose: "Show the gates on the commit",
+    },
+    Permission {
+        name: "actions",
+        level: "read",
+        purpose: "Follow the build, and fetch its artifacts",
+    },
+    Permission {
+        name: "statuses",
+        level: "read",
+        purpose: "See the statuses that a policy requires",
+    },
+    Permission {
+        name: "metadata",
+        level: "read",
+        purpose: "See repositories, collaborators and rulesets",
+    },
 ];
 
 pub(crate) const OPTIONAL: &[Permission] = &[
-    Permission { name: "actions", level: "write", purpose: "Start the build in tag-last, where no tag does" },
+    Permission {
+        name: "actions",
+        level: "write",
+        purpose: "Start the build in tag-last, where no tag does",
+    },
     Permission {
         name: "workflows",
         level: "write",
         purpose: "Needed for tag-last. Without it GitHub may also refuse to tag or release a commit whose workflow \
                   files differ from the default branch's. It allows editing workflows, which undraft never does",
     },
-    Permission { name: "members", level: "read", purpose: "Let a policy name teams as approvers" },
+    Permission {
+        name: "members",
+        level: "read",
+        purpose: "Let a policy name teams as approvers",
+    },
 ];
 
 /// The events that mark their repository as due.
@@ -61,12 +97,16 @@ pub(crate) fn events() -> impl Iterator<Item = &'static str> {
 
 /// The optional permissions without which a tag-last release does not start.
 pub(crate) fn for_tag_last(policy: &Policy) -> impl Iterator<Item = &'static str> {
-    ["workflows"].into_iter().chain(policy.build.workflow.is_some().then_some("actions"))
+    ["workflows"]
+        .into_iter()
+        .chain(policy.build.workflow.is_some().then_some("actions"))
 }
 
 impl Permission {
     pub(crate) fn is_in(&self, granted: &BTreeMap<String, String>) -> bool {
-        granted.get(self.name).is_some_and(|level| self.level == "read" || level != "read")
+        granted
+            .get(self.name)
+            .is_some_and(|level| self.level == "read" || level != "read")
     }
 }
 
@@ -78,7 +118,11 @@ impl fmt::Display for Permission {
 
 /// The manifest of a private App at `address`.
 pub(crate) fn new(address: &str, optional: &[Permission]) -> Value {
-    let permissions: BTreeMap<_, _> = REQUIRED.iter().chain(optional).map(|one| (one.name, one.level)).collect();
+    let permissions: BTreeMap<_, _> = REQUIRED
+        .iter()
+        .chain(optional)
+        .map(|one| (one.name, one.level))
+        .collect();
     json!({
         "name": "undraft",
         "description": env!("CARGO_PKG_DESCRIPTION"),
@@ -100,7 +144,16 @@ pub(crate) struct Registered {
 }
 
 pub(crate) async fn redeem(connection: &Arc<Connection>, code: &str) -> anyhow::Result<Registered> {
-    anyhow::ensure!(code.chars().all(char::is_alphanumeric), "that is no code of GitHub's");
+    anyhow::ensure!(
+        code.chars().all(char::is_alphanumeric),
+        "that is no code of GitHub's"
+    );
     let client = GitHub::with_token(connection, None)?;
-    Ok(client.write(Method::POST, client.url(&format!("app-manifests/{code}/conversions"), &[]), &Value::Null).await?)
+    Ok(client
+        .write(
+            Method::POST,
+            client.url(&format!("app-manifests/{code}/conversions"), &[]),
+            &Value::Null,
+        )
+        .await?)
 }

@@ -62,7 +62,10 @@ impl From<&WireFile> for ChangedFile {
             "removed" => Change::Removed,
             _ => Change::Modified,
         };
-        Self { path: file.filename.clone(), change }
+        Self {
+            path: file.filename.clone(),
+            change,
+        }
     }
 }
 
@@ -76,14 +79,20 @@ impl Pull {
     }
 
     pub(crate) fn is_from(&self, repository: &RepositoryName, branch: &str) -> bool {
-        let home = self.head.repo.as_ref().is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository.as_str()));
+        let home = self
+            .head
+            .repo
+            .as_ref()
+            .is_some_and(|repo| repo.full_name.eq_ignore_ascii_case(repository.as_str()));
         home && self.head.branch == branch
     }
 }
 
 impl Repository {
     pub(crate) async fn pull(&self, number: u64) -> Result<Pull> {
-        self.get(&format!("pulls/{number}"), &[]).await.map(Arc::unwrap_or_clone)
+        self.get(&format!("pulls/{number}"), &[])
+            .await
+            .map(Arc::unwrap_or_clone)
     }
 
     pub(crate) async fn open_pulls(&self) -> Result<Vec<Pull>> {
@@ -104,7 +113,12 @@ impl Repository {
         Ok(files.iter().map(ChangedFile::from).collect())
     }
 
-    pub(crate) async fn open_pull(&self, head: &RepositoryName, base: &str, proposal: &Proposal) -> Result<u64> {
+    pub(crate) async fn open_pull(
+        &self,
+        head: &RepositoryName,
+        base: &str,
+        proposal: &Proposal,
+    ) -> Result<u64> {
         let request = json!({
             "title": proposal.title,
             "body": proposal.description,
@@ -118,6 +132,8 @@ impl Repository {
     }
 
     pub(crate) async fn close_pull(&self, number: u64) -> Result<()> {
-        self.patch::<IgnoredAny>(&format!("pulls/{number}"), json!({ "state": "closed" })).await.map(drop)
+        self.patch::<IgnoredAny>(&format!("pulls/{number}"), json!({ "state": "closed" }))
+            .await
+            .map(drop)
     }
 }

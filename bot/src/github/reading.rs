@@ -74,7 +74,10 @@ struct Form<T> {
 
 impl Default for Answers {
     fn default() -> Self {
-        Self { cache: Cache::with_weighter(4096, CAPACITY, BySize), page_size: AtomicUsize::new(PAGE_SIZE) }
+        Self {
+            cache: Cache::with_weighter(4096, CAPACITY, BySize),
+            page_size: AtomicUsize::new(PAGE_SIZE),
+        }
     }
 }
 
@@ -85,28 +88,44 @@ impl Weighter<Key, Entry> for BySize {
 }
 
 impl GitHub {
-    pub(super) async fn get<T: DeserializeOwned + Send + Sync + 'static>(&self, url: Url) -> Result<Arc<T>> {
+    pub(super) async fn get<T: DeserializeOwned + Send + Sync + 'static>(
+        &self,
+        url: Url,
+    ) -> Result<Arc<T>> {
         Ok(self.read(url, json(), |_| false).await?.0)
     }
 
     pub(super) async fn get_text(&self, url: Url) -> Result<Arc<String>> {
         let decode = |bytes: &[u8]| Ok(String::from_utf8_lossy(bytes).into_owned());
-        let form = Form { accept: "application/vnd.github.raw+json", limit: FILE_LIMIT, shrinks_by: 1, decode };
+        let form = Form {
+            accept: "application/vnd.github.raw+json",
+            limit: FILE_LIMIT,
+            shrinks_by: 1,
+            decode,
+        };
         Ok(self.read(url, form, |_| false).await?.0)
     }
 
     /// Every page of a list. `items` finds the list in a page.
-    pub(super) async fn list<Page, T: Clone>(&self, mut url: Url, items: fn(&Page) -> &[T]) -> Result<Vec<T>>
+    pub(super) async fn list<Page, T: Clone>(
+        &self,
+        mut url: Url,
+        items: fn(&Page) -> &[T],
+    ) -> Result<Vec<T>>
     where
         Page: DeserializeOwned + Send + Sync + 'static,
     {
-        url.query_pairs_mut().append_pair("per_page", &PAGE_SIZE.to_string());
+        url.query_pairs_mut()
+            .append_pair("per_page", &PAGE_SIZE.to_string());
         let (page_size, mut all) = (&self.connection.answers.page_size, Vec::new());
         for _ in 0..MOST_PAGES {
             let is_full = |page: &Page| items(page).len() == page_size.load(Ordering::Relaxed);
             let (page, next) = match self.read(url.clone(), json(), is_full).await {
                 // GitHub ends some lists at 1,000 items this way.
-                Err(Error::Refused { status: StatusCode::UNPROCESSABLE_ENTITY, .. }) if !all.is_empty() => {
+                Err(Error::Refused {
+                    status: StatusCode::UNPROCESSABLE_ENTITY,
+                    ..
+                }) if !all.is_empty() => {
                     return Ok(all);
                 }
                 page => page?,
@@ -116,7 +135,9 @@ impl GitHub {
             page_size.store(items(&page).len(), Ordering::Relaxed);
             url = next;
         }
-        Err(Error::Unclear(format!("a list has more than {MOST_PAGES} pages")))
+        Err(Error::Unclear(format!(
+            "a list has more than {MOST_PAGES} pages"
+        )))
     }
 
     async fn read<T: Send + Sync + 'static>(
@@ -126,8 +147,14 @@ impl GitHub {
         is_full: impl Fn(&T) -> bool,
     ) -> Result<(Arc<T>, Option<Url>)> {
         let (cache, clock) = (&self.connection.answers.cache, &self.connection.clock);
-        let key = Key { reader: self.reader(), url: url.clone(), parsed_as: TypeId::of::<T>() };
-        let kept = cache.get(&key).filter(|_| !matches!(self.freshness, Freshness::Unconditional));
+        let key = Key {
+            reader: self.reader(),
+            url: url.clone(),
+            parsed_as: TypeId::of::<T>(),
+        };
+        let kept = cache
+            .get(&key)
+            .filter(|_| !matches!(self.freshness, Freshness::Unconditional));
         if let (Some(kept), Freshness::Within(age)) = (&kept, self.freshness)
             && clock.now().duration_since(kept.read).abs() < age
         {
@@ -135,22 +162,46 @@ impl GitHub {
         }
 
         // A full last page can gain a next one and keep its ETag.
-        let may_hide_a_page =
-            |kept: &Entry| kept.open::<T>().is_ok_and(|(page, next)| next.is_none() && is_full(&page));
-        let etag = kept.as_ref().filter(|kept| !may_hide_a_page(kept)).and_then(|kept| kept.etag.clone());
-        let etag = etag.filter(|(_, since)| clock.now() < *since + ETAG_LIFETIME).map(|(etag, _)| etag);
-        let response = self.send(Method::GET, url.clone(), form.accept, etag, String::new()).await?;
+        let may_hide_a_page = |kept: &Entry| {
+            kept.open::<T>()
+                .is_ok_and(|(page, next)| next.is_none() && is_full(&page))
+        };
+        let etag = kept
+            .as_ref()
+            .filter(|kept| !may_hide_a_page(kept))
+            .and_then(|kept| kept.etag.clone());
+        let etag = etag
+            .filter(|(_, since)| clock.now() < *since + ETAG_LIFETIME)
+            .map(|(etag, _)| etag);
+        let response = self
+            .send(Method::GET, url.clone(), form.accept, etag, String::new())
+            .await?;
         let read = clock.now();
         let entry = match (response.status(), kept) {
             (StatusCode::NOT_MODIFIED, Some(kept)) => Entry { read, ..kept },
-            (StatusCode::NOT_FOUND, _) => Entry { value: None, etag: None, next_page: None, read, size: 0 },
+            (StatusCode::NOT_FOUND, _) => Entry {
+                value: None,
+                etag: None,
+                next_page: None,
+                read,
+                size: 0,
+            },
             _ => {
                 let response = self.accepted(response).await?;
-                let etag = response.headers().get(header::ETAG).map(|etag| (detached(etag), read));
+                let etag = response
+                    .headers()
+                    .get(header::ETAG)
+                    .map(|etag| (detached(etag), read));
                 let next_page = next_page(&url, &response);
                 let bytes = read_body(response, form.limit).await?;
                 let size = bytes.len() as u64 / form.shrinks_by;
-                Entry { value: Some(Arc::new((form.decode)(&bytes)?)), etag, next_page, read, size }
+                Entry {
+                    value: Some(Arc::new((form.decode)(&bytes)?)),
+                    etag,
+                    next_page,
+                    read,
+                    size,
+                }
             }
         };
         cache.insert(key, entry.clone());
@@ -166,7 +217,12 @@ impl Entry {
 }
 
 fn json<T: DeserializeOwned>() -> Form<T> {
-    Form { accept: JSON, limit: ANSWER_LIMIT, shrinks_by: 4, decode: parse }
+    Form {
+        accept: JSON,
+        limit: ANSWER_LIMIT,
+        shrinks_by: 4,
+        decode: parse,
+    }
 }
 
 /// A header shares the connection's whole read buffer, which a kept one would keep alive.
@@ -176,8 +232,13 @@ fn detached(header: &HeaderValue) -> HeaderValue {
 
 /// Only the link's query is used. It cannot lead the token elsewhere, and works where `api_url` names a proxy.
 fn next_page(from: &Url, response: &Response) -> Option<Url> {
-    let mut links =
-        response.headers().get(header::LINK)?.to_str().ok()?.split('<').filter_map(|link| link.split_once('>'));
+    let mut links = response
+        .headers()
+        .get(header::LINK)?
+        .to_str()
+        .ok()?
+        .split('<')
+        .filter_map(|link| link.split_once('>'));
     let (address, _) = links.find(|(_, relation)| relation.contains("rel=\"next\""))?;
     let mut next = from.clone();
     next.set_query(from.join(address).ok()?.query());

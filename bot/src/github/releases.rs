@@ -48,8 +48,17 @@ struct Listed(Arc<WireRelease>);
 
 impl From<WireRelease> for Listed {
     fn from(release: WireRelease) -> Self {
-        let slim = |release| WireRelease { body: None, upload_url: String::new(), assets: Vec::new(), ..release };
-        Self(Arc::new(if release.draft { release } else { slim(release) }))
+        let slim = |release| WireRelease {
+            body: None,
+            upload_url: String::new(),
+            assets: Vec::new(),
+            ..release
+        };
+        Self(Arc::new(if release.draft {
+            release
+        } else {
+            slim(release)
+        }))
     }
 }
 
@@ -57,7 +66,10 @@ impl Repository {
     /// Every release and draft of a version. A new one may be missing for some seconds.
     pub(crate) async fn releases(&self) -> Result<Vec<Release>> {
         let listed = self.list::<Listed>("releases", &[]).await?;
-        let mut releases: Vec<_> = listed.iter().filter_map(|listed| self.convert(&listed.0)).collect();
+        let mut releases: Vec<_> = listed
+            .iter()
+            .filter_map(|listed| self.convert(&listed.0))
+            .collect();
         // A list that shifts between two pages repeats an item.
         releases.sort_by_key(|release| release.id);
         releases.dedup_by_key(|release| release.id);
@@ -69,7 +81,10 @@ impl Repository {
     }
 
     pub(crate) async fn published_release(&self, tag: &Tag) -> Result<Option<Release>> {
-        Ok(self.release_at(&format!("releases/tags/{tag}")).await?.filter(|release| release.published.is_some()))
+        Ok(self
+            .release_at(&format!("releases/tags/{tag}"))
+            .await?
+            .filter(|release| release.published.is_some()))
     }
 
     pub(crate) async fn latest_release(&self) -> Result<Option<Release>> {
@@ -78,18 +93,32 @@ impl Repository {
 
     /// Unlike a release's own list, this one has the unfinished uploads too.
     pub(crate) async fn uploads(&self, release: u64) -> Result<Vec<Upload>> {
-        let assets = self.list::<WireAsset>(&format!("releases/{release}/assets"), &[]).await?;
-        let mut uploads: Vec<_> = assets.iter().map(|asset| self.convert_asset(asset)).collect();
+        let assets = self
+            .list::<WireAsset>(&format!("releases/{release}/assets"), &[])
+            .await?;
+        let mut uploads: Vec<_> = assets
+            .iter()
+            .map(|asset| self.convert_asset(asset))
+            .collect();
         uploads.sort_by(|a, b| (&a.name, a.id).cmp(&(&b.name, b.id)));
         uploads.dedup_by_key(|upload| upload.id);
         Ok(uploads)
     }
 
     pub(crate) async fn download_asset(&self, id: u64) -> Result<reqwest::Response> {
-        self.github.download(self.url(&format!("releases/assets/{id}"), &[]), "application/octet-stream").await
+        self.github
+            .download(
+                self.url(&format!("releases/assets/{id}"), &[]),
+                "application/octet-stream",
+            )
+            .await
     }
 
-    pub(crate) async fn create_draft(&self, tag: &Tag, target: Option<&CommitSha>) -> Result<Release> {
+    pub(crate) async fn create_draft(
+        &self,
+        tag: &Tag,
+        target: Option<&CommitSha>,
+    ) -> Result<Release> {
         let mut draft = json!({ "tag_name": tag, "name": tag, "draft": true, "prerelease": tag.is_prerelease() });
         if let Some(target) = target {
             draft["target_commitish"] = json!(target);
@@ -98,17 +127,36 @@ impl Repository {
     }
 
     /// Without `tag_name` GitHub renames a draft's tag to `untagged-…`, and `draft: true` would unpublish.
-    pub(crate) async fn edit_release(&self, release: &Release, mut fields: Value) -> Result<Release> {
+    pub(crate) async fn edit_release(
+        &self,
+        release: &Release,
+        mut fields: Value,
+    ) -> Result<Release> {
         fields["tag_name"] = json!(release.tag);
-        self.checked(&release.tag, &self.patch(&format!("releases/{}", release.id), fields).await?)
+        self.checked(
+            &release.tag,
+            &self
+                .patch(&format!("releases/{}", release.id), fields)
+                .await?,
+        )
     }
 
     pub(crate) async fn delete_release(&self, id: u64) -> Result<()> {
         self.delete(&format!("releases/{id}")).await
     }
 
-    pub(crate) async fn upload_asset(&self, draft: &Release, name: &str, file: &Path) -> anyhow::Result<()> {
-        let mut url: Url = draft.upload_url.split('{').next().unwrap_or_default().parse()?;
+    pub(crate) async fn upload_asset(
+        &self,
+        draft: &Release,
+        name: &str,
+        file: &Path,
+    ) -> anyhow::Result<()> {
+        let mut url: Url = draft
+            .upload_url
+            .split('{')
+            .next()
+            .unwrap_or_default()
+            .parse()?;
         url.query_pairs_mut().append_pair("name", name);
         let file = tokio::fs::File::open(file).await?;
         let size = file.metadata().await?.len();
@@ -137,16 +185,28 @@ impl Repository {
         if let Some(target) = target {
             request["target_commitish"] = json!(target);
         }
-        Ok(self.post::<Notes>("releases/generate-notes", request).await?.body)
+        Ok(self
+            .post::<Notes>("releases/generate-notes", request)
+            .await?
+            .body)
     }
 
     async fn release_at(&self, path: &str) -> Result<Option<Release>> {
-        Ok(self.get::<WireRelease>(path, &[]).await.optional()?.and_then(|release| self.convert(&release)))
+        Ok(self
+            .get::<WireRelease>(path, &[])
+            .await
+            .optional()?
+            .and_then(|release| self.convert(&release)))
     }
 
     fn checked(&self, tag: &Tag, answer: &WireRelease) -> Result<Release> {
         let release = self.convert(answer).filter(|release| release.tag == *tag);
-        release.ok_or_else(|| Error::Unclear(format!("the release of {tag} came back as {:?}", answer.tag_name)))
+        release.ok_or_else(|| {
+            Error::Unclear(format!(
+                "the release of {tag} came back as {:?}",
+                answer.tag_name
+            ))
+        })
     }
 
     fn convert(&self, release: &WireRelease) -> Option<Release> {
@@ -161,7 +221,11 @@ impl Repository {
             published: (!release.draft).then(|| release.published_at.unwrap_or(release.created_at)),
             prerelease: release.prerelease,
             ours: self.is_us(release.author.as_ref()),
-            uploads: release.assets.iter().map(|asset| self.convert_asset(asset)).collect(),
+            uploads: release
+                .assets
+                .iter()
+                .map(|asset| self.convert_asset(asset))
+                .collect(),
         })
     }
 
@@ -171,7 +235,10 @@ impl Repository {
             name: asset.name.clone(),
             size: asset.size,
             finished: asset.state == "uploaded",
-            digest: asset.digest.as_deref().and_then(|digest| digest.parse::<Digest>().ok()),
+            digest: asset
+                .digest
+                .as_deref()
+                .and_then(|digest| digest.parse::<Digest>().ok()),
             updated: asset.updated_at,
             download_url: asset.browser_download_url.clone(),
             ours: self.is_us(asset.uploader.as_ref()),

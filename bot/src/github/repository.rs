@@ -38,21 +38,35 @@ pub(crate) struct About {
 impl Repository {
     /// A name can pass to another repository, and an id cannot.
     pub(crate) fn by_id(github: GitHub, id: u64, identity: &str) -> Self {
-        Self { github, prefix: format!("repositories/{id}"), identity: Some(identity.into()) }
+        Self {
+            github,
+            prefix: format!("repositories/{id}"),
+            identity: Some(identity.into()),
+        }
     }
 
     pub(crate) fn by_name(github: GitHub, name: &RepositoryName) -> Self {
-        Self { github, prefix: format!("repos/{name}"), identity: None }
+        Self {
+            github,
+            prefix: format!("repos/{name}"),
+            identity: None,
+        }
     }
 
     /// A handle whose reads may be this old, for what seldom changes and decides nothing.
     pub(crate) fn within(&self, max_age: SignedDuration) -> Self {
-        Self { github: self.github.within(max_age), ..self.clone() }
+        Self {
+            github: self.github.within(max_age),
+            ..self.clone()
+        }
     }
 
     /// A handle whose reads rely on nothing that was kept, at the cost of quota.
     pub(crate) fn afresh(&self) -> Self {
-        Self { github: self.github.with(Freshness::Unconditional), ..self.clone() }
+        Self {
+            github: self.github.with(Freshness::Unconditional),
+            ..self.clone()
+        }
     }
 
     pub(crate) async fn about(&self) -> Result<About> {
@@ -64,16 +78,27 @@ impl Repository {
         struct Access {
             permission: String,
         }
-        let access = self.get::<Access>(&format!("collaborators/{login}/permission"), &[]).await.optional()?;
+        let access = self
+            .get::<Access>(&format!("collaborators/{login}/permission"), &[])
+            .await
+            .optional()?;
         Ok(access.is_some_and(|access| matches!(access.permission.as_str(), "write" | "admin")))
     }
 
-    pub(crate) async fn is_team_member(&self, organisation: &str, team: &str, login: &str) -> Result<bool> {
+    pub(crate) async fn is_team_member(
+        &self,
+        organisation: &str,
+        team: &str,
+        login: &str,
+    ) -> Result<bool> {
         #[derive(Deserialize)]
         struct Membership {
             state: String,
         }
-        let url = self.github.url(&format!("orgs/{organisation}/teams/{team}/memberships/{login}"), &[]);
+        let url = self.github.url(
+            &format!("orgs/{organisation}/teams/{team}/memberships/{login}"),
+            &[],
+        );
         match self.github.get::<Membership>(url).await {
             Err(Error::Refused { .. }) => Ok(false),
             membership => Ok(membership?.state == "active"),
@@ -93,11 +118,20 @@ impl Repository {
             listed => listed?,
         };
         let mut rulesets = Vec::new();
-        for listed in listed.iter().filter(|one| one.enforcement == "active" && one.target.as_deref() == Some("tag")) {
-            let ruleset = self.get::<Value>(&format!("rulesets/{}", listed.id), &[]).await?;
-            let patterns = |key| Vec::deserialize(&ruleset["conditions"]["ref_name"][key]).unwrap_or_default();
+        for listed in listed
+            .iter()
+            .filter(|one| one.enforcement == "active" && one.target.as_deref() == Some("tag"))
+        {
+            let ruleset = self
+                .get::<Value>(&format!("rulesets/{}", listed.id), &[])
+                .await?;
+            let patterns =
+                |key| Vec::deserialize(&ruleset["conditions"]["ref_name"][key]).unwrap_or_default();
             let mut rules = ruleset["rules"].as_array().into_iter().flatten();
-            let may_bypass = matches!(ruleset["current_user_can_bypass"].as_str(), Some("always" | "exempt"));
+            let may_bypass = matches!(
+                ruleset["current_user_can_bypass"].as_str(),
+                Some("always" | "exempt")
+            );
             rulesets.push(Ruleset {
                 name: ruleset["name"].as_str().unwrap_or_default().into(),
                 include: patterns("include"),
@@ -109,7 +143,8 @@ impl Repository {
     }
 
     pub(super) fn is_us(&self, user: Option<&User>) -> bool {
-        user.zip(self.identity.as_deref()).is_some_and(|(user, identity)| user.login == identity)
+        user.zip(self.identity.as_deref())
+            .is_some_and(|(user, identity)| user.login == identity)
     }
 
     pub(super) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
@@ -131,14 +166,20 @@ impl Repository {
     }
 
     pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
-        self.github.write(Method::POST, self.url(path, &[]), &body).await
+        self.github
+            .write(Method::POST, self.url(path, &[]), &body)
+            .await
     }
 
     pub(super) async fn patch<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {
-        self.github.write(Method::PATCH, self.url(path, &[]), &body).await
+        self.github
+            .write(Method::PATCH, self.url(path, &[]), &body)
+            .await
     }
 
     pub(super) async fn delete(&self, path: &str) -> Result<()> {
-        self.github.write(Method::DELETE, self.url(path, &[]), &Value::Null).await
+        self.github
+            .write(Method::DELETE, self.url(path, &[]), &Value::Null)
+            .await
     }
 }

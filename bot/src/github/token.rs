@@ -21,7 +21,11 @@ pub(super) struct InstallationToken {
 
 impl InstallationToken {
     pub(super) fn new(app: GitHub, installation: u64) -> Self {
-        Self { app, installation, current: Mutex::default() }
+        Self {
+            app,
+            installation,
+            current: Mutex::default(),
+        }
     }
 
     pub(super) async fn get(&self) -> Result<SecretString> {
@@ -30,11 +34,21 @@ impl InstallationToken {
             token: SecretString,
         }
         let (mut current, now) = (self.current.lock().await, self.app.connection.clock.now());
-        if let Some((token, _)) = current.as_ref().filter(|(_, minted)| now < *minted + USE_FOR) {
+        if let Some((token, _)) = current
+            .as_ref()
+            .filter(|(_, minted)| now < *minted + USE_FOR)
+        {
             return Ok(token.clone());
         }
-        let url = self.app.url(&format!("app/installations/{}/access_tokens", self.installation), &[]);
-        match self.app.write::<Minted>(Method::POST, url, &serde_json::json!({})).await {
+        let url = self.app.url(
+            &format!("app/installations/{}/access_tokens", self.installation),
+            &[],
+        );
+        match self
+            .app
+            .write::<Minted>(Method::POST, url, &serde_json::json!({}))
+            .await
+        {
             // This "not found" is about the installation, and must not pass for a missing file or release.
             Err(refused @ Error::Refused { .. }) => Err(Error::Unauthorized(refused.to_string())),
             minted => Ok(current.insert((minted?.token, now)).0.clone()),

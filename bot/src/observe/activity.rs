@@ -27,13 +27,22 @@ pub(crate) enum Depth {
     Thorough,
 }
 
-pub(crate) async fn since(repository: &Repository, baseline: &Baseline, depth: Depth) -> Result<Activity> {
+pub(crate) async fn since(
+    repository: &Repository,
+    baseline: &Baseline,
+    depth: Depth,
+) -> Result<Activity> {
     let horizon = baseline.scanned - OVERLAP;
     // A round time keeps the addresses the same from pass to pass, and so the reads conditional.
-    let start = Timestamp::from_second(horizon.as_second() / ROUNDING * ROUNDING).unwrap_or(horizon);
+    let start =
+        Timestamp::from_second(horizon.as_second() / ROUNDING * ROUNDING).unwrap_or(horizon);
     let mut changed = repository.activity(start).await?;
     changed.retain(|item| item.updated_at >= horizon);
-    let pulls: Vec<_> = changed.iter().filter(|item| item.pull_request.is_some()).map(|item| item.number).collect();
+    let pulls: Vec<_> = changed
+        .iter()
+        .filter(|item| item.pull_request.is_some())
+        .map(|item| item.number)
+        .collect();
 
     let mut commands = Vec::new();
     if !changed.is_empty() || depth == Depth::Thorough {
@@ -45,9 +54,17 @@ pub(crate) async fn since(repository: &Repository, baseline: &Baseline, depth: D
     for pull in &pulls {
         // A review does not show whether it was edited, so only one that is new counts.
         commands.extend(
-            repository.commands_in_reviews(*pull).await?.into_iter().filter(|review| review.created >= horizon),
+            repository
+                .commands_in_reviews(*pull)
+                .await?
+                .into_iter()
+                .filter(|review| review.created >= horizon),
         );
     }
     commands.retain(|comment| baseline.admits(comment.created));
-    Ok(Activity { commands, pulls, any: !changed.is_empty() })
+    Ok(Activity {
+        commands,
+        pulls,
+        any: !changed.is_empty(),
+    })
 }

@@ -32,8 +32,9 @@ impl Workbench {
             return Ok(None);
         }
         let names = site.policy.build.artifacts.clone();
-        let is_current =
-            |known: &&Unpacked| (known.run, known.attempt, &known.artifacts) == (run.id, run.attempt, &names);
+        let is_current = |known: &&Unpacked| {
+            (known.run, known.attempt, &known.artifacts) == (run.id, run.attempt, &names)
+        };
         if let Some(known) = record.build.unpacked.as_ref().filter(is_current) {
             return Ok(Some(known.files.clone()));
         }
@@ -43,8 +44,12 @@ impl Workbench {
             Err(reason) => return Ok(Some(Err(reason))),
         };
         let files = self.unpack(site, &artifacts).await?;
-        record.build.unpacked =
-            Some(Unpacked { run: run.id, attempt: run.attempt, artifacts: names, files: files.clone() });
+        record.build.unpacked = Some(Unpacked {
+            run: run.id,
+            attempt: run.attempt,
+            artifacts: names,
+            files: files.clone(),
+        });
         Ok(Some(files))
     }
 
@@ -55,13 +60,20 @@ impl Workbench {
         record: &Record,
         name: &str,
     ) -> anyhow::Result<Option<PathBuf>> {
-        let unpacked = record.build.unpacked.as_ref().context("no artifacts were unpacked")?;
+        let unpacked = record
+            .build
+            .unpacked
+            .as_ref()
+            .context("no artifacts were unpacked")?;
         if self.0.is_none()
             && let Ok(artifacts) = choose(site, unpacked.run).await?
         {
             self.unpack(site, &artifacts).await?.ok();
         }
-        let same = self.0.as_ref().filter(|(_, files)| unpacked.files.as_ref() == Ok(files));
+        let same = self
+            .0
+            .as_ref()
+            .filter(|(_, files)| unpacked.files.as_ref() == Ok(files));
         Ok(same.map(|(folder, _)| folder.path().join(name)))
     }
 
@@ -69,22 +81,40 @@ impl Workbench {
         let mut folder = Folder::new()?;
         for artifact in artifacts {
             let response = site.repository.download_artifact(artifact.id).await?;
-            let kind =
-                response.headers().get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok()).unwrap_or_default();
-            let is_zip =
-                matches!(kind, "application/zip" | "application/x-zip-compressed" | "application/zip-compressed")
-                    || response.url().path().to_lowercase().ends_with(".zip");
+            let kind = response
+                .headers()
+                .get(header::CONTENT_TYPE)
+                .and_then(|kind| kind.to_str().ok())
+                .unwrap_or_default();
+            let is_zip = matches!(
+                kind,
+                "application/zip" | "application/x-zip-compressed" | "application/zip-compressed"
+            ) || response.url().path().to_lowercase().ends_with(".zip");
 
             let mut download = tokio::fs::File::from_std(tempfile::tempfile()?);
             let digest = hash(response, &mut download).await?;
-            if artifact.digest.as_ref().is_some_and(|told| told != digest.as_str()) {
-                return Err(
-                    Error::Unclear(format!("the download of {:?} is not what GitHub lists", artifact.name)).into()
-                );
+            if artifact
+                .digest
+                .as_ref()
+                .is_some_and(|told| told != digest.as_str())
+            {
+                return Err(Error::Unclear(format!(
+                    "the download of {:?} is not what GitHub lists",
+                    artifact.name
+                ))
+                .into());
             }
             let (download, name) = (download.into_std().await, artifact.name.clone());
-            let add =
-                move || (if is_zip { folder.add_zip(download) } else { folder.add_file(&name, download) }, folder);
+            let add = move || {
+                (
+                    if is_zip {
+                        folder.add_zip(download)
+                    } else {
+                        folder.add_file(&name, download)
+                    },
+                    folder,
+                )
+            };
             let added;
             (added, folder) = tokio::task::spawn_blocking(add).await?;
             if let Err(reason) = added? {
@@ -93,18 +123,25 @@ impl Workbench {
         }
         let (folder, files) = folder.finish();
         self.0 = Some((folder, files.clone()));
-        Ok(if files.is_empty() { Err("they hold no files".into()) } else { Ok(files) })
+        Ok(if files.is_empty() {
+            Err("they hold no files".into())
+        } else {
+            Ok(files)
+        })
     }
 }
 
 /// Re-running failed jobs leaves two artifacts of one name, and the newer counts.
 async fn choose(site: &Site<'_>, run: u64) -> anyhow::Result<Result<Vec<Artifact>, String>> {
     let all = site.repository.artifacts(run).await?;
-    let newest =
-        |name: &String| match all.iter().filter(|artifact| artifact.name == *name).max_by_key(|artifact| artifact.id) {
-            None => Err(format!("the run has no artifact `{name}`")),
-            Some(artifact) if artifact.expired => Err(format!("`{name}` has expired")),
-            Some(artifact) => Ok(artifact.clone()),
-        };
+    let newest = |name: &String| match all
+        .iter()
+        .filter(|artifact| artifact.name == *name)
+        .max_by_key(|artifact| artifact.id)
+    {
+        None => Err(format!("the run has no artifact `{name}`")),
+        Some(artifact) if artifact.expired => Err(format!("`{name}` has expired")),
+        Some(artifact) => Ok(artifact.clone()),
+    };
     Ok(site.policy.build.artifacts.iter().map(newest).collect())
 }

@@ -39,7 +39,9 @@ pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checkli
     }
     for path in checklist::template_paths(&site.policy) {
         if let Some(template) = repository.file(path).await? {
-            return Ok(Checklist::Missing { template: Some(template.to_string()) });
+            return Ok(Checklist::Missing {
+                template: Some(template.to_string()),
+            });
         }
     }
     Ok(Checklist::Missing { template: None })

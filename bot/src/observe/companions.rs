@@ -19,17 +19,25 @@ pub(crate) async fn look_up(
 ) -> BTreeMap<Release, Fact<Companion>> {
     let mut facts = BTreeMap::new();
     for companion in &wanted.companions {
-        let fact = state(github, waiter, companion).await.unwrap_or_else(|error| Fact::Unknown(error.to_string()));
+        let fact = state(github, waiter, companion)
+            .await
+            .unwrap_or_else(|error| Fact::Unknown(error.to_string()));
         facts.insert(companion.clone(), fact);
     }
     facts
 }
 
-async fn state(github: &GitHub, waiter: Option<&Release>, companion: &Release) -> Result<Fact<Companion>> {
+async fn state(
+    github: &GitHub,
+    waiter: Option<&Release>,
+    companion: &Release,
+) -> Result<Fact<Companion>> {
     if is_published(github, companion).await? {
         return Ok(Fact::Present(Companion::Published));
     }
-    let Some((our_name, our_tag)) = waiter else { return Ok(Fact::Absent) };
+    let Some((our_name, our_tag)) = waiter else {
+        return Ok(Fact::Absent);
+    };
     let mut seen = BTreeSet::from([companion.clone()]);
     let mut paths = VecDeque::from([(companion.clone(), Vec::new())]);
     while let Some((release, mut path)) = paths.pop_front() {
@@ -38,7 +46,10 @@ async fn state(github: &GitHub, waiter: Option<&Release>, companion: &Release) -
             return Ok(Fact::Present(Companion::Cycle(path)));
         }
         for next in companions_of(github, &release).await? {
-            if seen.len() < MAX_FOLLOWED && seen.insert(next.clone()) && !is_published(github, &next).await? {
+            if seen.len() < MAX_FOLLOWED
+                && seen.insert(next.clone())
+                && !is_published(github, &next).await?
+            {
                 paths.push_back((next, path.clone()));
             }
         }
@@ -47,11 +58,19 @@ async fn state(github: &GitHub, waiter: Option<&Release>, companion: &Release) -
 }
 
 async fn is_published(github: &GitHub, (name, tag): &Release) -> Result<bool> {
-    Ok(Repository::by_name(github.clone(), name).published_release(tag).await?.is_some())
+    Ok(Repository::by_name(github.clone(), name)
+        .published_release(tag)
+        .await?
+        .is_some())
 }
 
 /// A repository without a valid policy waits for nothing.
 async fn companions_of(github: &GitHub, (name, tag): &Release) -> Result<Vec<Release>> {
-    let text = Repository::by_name(github.clone(), name).file(policy::PATH).await?;
-    Ok(text.and_then(|text| Policy::parse(&text).ok()).map(|policy| policy.companions_of(tag)).unwrap_or_default())
+    let text = Repository::by_name(github.clone(), name)
+        .file(policy::PATH)
+        .await?;
+    Ok(text
+        .and_then(|text| Policy::parse(&text).ok())
+        .map(|policy| policy.companions_of(tag))
+        .unwrap_or_default())
 }

@@ -29,7 +29,11 @@ pub(crate) struct Contents {
 
 impl Default for Contents {
     fn default() -> Self {
-        Self { parsed: Cache::new(4096), digests: Cache::new(8192), parsers: Semaphore::new(PARSERS) }
+        Self {
+            parsed: Cache::new(4096),
+            digests: Cache::new(8192),
+            parsers: Semaphore::new(PARSERS),
+        }
     }
 }
 
@@ -38,7 +42,8 @@ impl Contents {
     pub(crate) async fn learn(&self, name: &str, file: &std::path::Path) -> anyhow::Result<()> {
         if is_parsed(name, tokio::fs::metadata(file).await?.len()) {
             let _turn = self.parsers.acquire().await?;
-            self.parse(name, tokio::fs::read(file).await?.into()).await?;
+            self.parse(name, tokio::fs::read(file).await?.into())
+                .await?;
         }
         Ok(())
     }
@@ -49,8 +54,13 @@ impl Contents {
         upload: &Upload,
         download: impl Future<Output = anyhow::Result<Bytes>>,
     ) -> anyhow::Result<(Digest, Arc<Content>)> {
-        let digest = upload.digest.clone().or_else(|| self.digests.get(&upload.id));
-        if let Some(known) = digest.and_then(|it| Some((it.clone(), self.parsed.get(&(upload.name.clone(), it))?))) {
+        let digest = upload
+            .digest
+            .clone()
+            .or_else(|| self.digests.get(&upload.id));
+        if let Some(known) =
+            digest.and_then(|it| Some((it.clone(), self.parsed.get(&(upload.name.clone(), it))?)))
+        {
             return Ok(known);
         }
         let _turn = self.parsers.acquire().await?;
@@ -63,7 +73,8 @@ impl Contents {
         let owned = name.to_owned();
         let parse = move || (Digest::of(&bytes), Arc::new(Content::parse(&owned, &bytes)));
         let (digest, content) = tokio::task::spawn_blocking(parse).await?;
-        self.parsed.insert((name.into(), digest.clone()), content.clone());
+        self.parsed
+            .insert((name.into(), digest.clone()), content.clone());
         Ok((digest, content))
     }
 }
@@ -72,27 +83,48 @@ impl Contents {
 pub(crate) async fn read(site: &Site<'_>, uploads: &mut [Upload]) -> anyhow::Result<Files> {
     let mut assets = Vec::new();
     for upload in uploads {
-        let content = if upload.finished { content(site, upload).await? } else { None };
+        let content = if upload.finished {
+            content(site, upload).await?
+        } else {
+            None
+        };
         let digest = upload.digest.clone().filter(|_| upload.finished);
-        assets.push(Asset { name: upload.name.clone(), size: upload.size, digest, content });
+        assets.push(Asset {
+            name: upload.name.clone(),
+            size: upload.size,
+            digest,
+            content,
+        });
     }
     Ok(Files(assets))
 }
 
 async fn content(site: &Site<'_>, upload: &mut Upload) -> anyhow::Result<Option<Arc<Content>>> {
     let contents = &site.services.contents;
-    upload.digest = upload.digest.take().or_else(|| contents.digests.get(&upload.id));
+    upload.digest = upload
+        .digest
+        .take()
+        .or_else(|| contents.digests.get(&upload.id));
     if is_parsed(&upload.name, upload.size) {
         // A stranger sees only what is published, and has too few calls to spend one on each file.
         let is_stranger = site.repository.github.is_anonymous();
-        let bytes =
-            async { if is_stranger { download_publicly(site, upload).await } else { download(site, upload).await } };
+        let bytes = async {
+            if is_stranger {
+                download_publicly(site, upload).await
+            } else {
+                download(site, upload).await
+            }
+        };
         let (digest, content) = contents.recall_or(upload, Box::pin(bytes)).await?;
         upload.digest = Some(digest);
         return Ok(Some(content));
     }
     if upload.digest.is_none() {
-        let digest = hash(site.repository.download_asset(upload.id).await?, &mut tokio::io::sink()).await?;
+        let digest = hash(
+            site.repository.download_asset(upload.id).await?,
+            &mut tokio::io::sink(),
+        )
+        .await?;
         contents.digests.insert(upload.id, digest.clone());
         upload.digest = Some(digest);
     }
@@ -112,13 +144,27 @@ pub(crate) async fn download_publicly(site: &Site<'_>, upload: &Upload) -> anyho
 }
 
 async fn download(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
-    let damaged = || Error::Unclear(format!("the download of {:?} is not what GitHub lists", upload.name));
-    Ok(as_listed(upload, site.repository.download_asset(upload.id).await?).await.ok_or_else(damaged)?)
+    let damaged = || {
+        Error::Unclear(format!(
+            "the download of {:?} is not what GitHub lists",
+            upload.name
+        ))
+    };
+    Ok(
+        as_listed(upload, site.repository.download_asset(upload.id).await?)
+            .await
+            .ok_or_else(damaged)?,
+    )
 }
 
 async fn as_listed(upload: &Upload, response: reqwest::Response) -> Option<Bytes> {
-    let bytes = network::read_body(response, usize::try_from(upload.size).ok()?).await.ok()?;
-    let has_digest = upload.digest.as_ref().is_none_or(|digest| *digest == Digest::of(&bytes));
+    let bytes = network::read_body(response, usize::try_from(upload.size).ok()?)
+        .await
+        .ok()?;
+    let has_digest = upload
+        .digest
+        .as_ref()
+        .is_none_or(|digest| *digest == Digest::of(&bytes));
     (has_digest && bytes.len() as u64 == upload.size).then_some(bytes)
 }
 
@@ -128,11 +174,21 @@ pub(crate) async fn hash(
     sink: &mut (impl AsyncWriteExt + Unpin),
 ) -> anyhow::Result<Digest> {
     let (mut hasher, mut size) = (digest::Context::new(&digest::SHA256), 0);
-    while let Some(chunk) = response.chunk().await.map_err(|error| Error::Unclear(network::describe(error)))? {
+    while let Some(chunk) = response
+        .chunk()
+        .await
+        .map_err(|error| Error::Unclear(network::describe(error)))?
+    {
         size += chunk.len() as u64;
-        anyhow::ensure!(size <= ASSET_LIMIT, "a download is larger than {} GiB", ASSET_LIMIT >> 30);
+        anyhow::ensure!(
+            size <= ASSET_LIMIT,
+            "a download is larger than {} GiB",
+            ASSET_LIMIT >> 30
+        );
         hasher.update(&chunk);
-        sink.write_all(&chunk).await.context("cannot write a temporary file")?;
+        sink.write_all(&chunk)
+            .await
+            .context("cannot write a temporary file")?;
     }
     sink.flush().await?;
     finish(hasher)

@@ -8,7 +8,9 @@ use crate::{github::Result, services::Site};
 /// Whether every image still has the digest that was verified.
 pub(crate) async fn images_hold(site: &Site<'_>, publication: &Publication) -> bool {
     for (name, verified) in &publication.verified.fingerprint().images {
-        let Ok(image) = name.parse::<ImageReference>() else { return false };
+        let Ok(image) = name.parse::<ImageReference>() else {
+            return false;
+        };
         if site.registries().digest(&image).await != Fact::Present(verified.clone()) {
             return false;
         }
@@ -17,21 +19,37 @@ pub(crate) async fn images_hold(site: &Site<'_>, publication: &Publication) -> b
 }
 
 /// The versions that compete for "latest", or nothing if another release of this tag has appeared.
-pub(crate) async fn other_releases(site: &Site<'_>, publication: &Publication) -> Result<Option<Vec<Tag>>> {
+pub(crate) async fn other_releases(
+    site: &Site<'_>,
+    publication: &Publication,
+) -> Result<Option<Vec<Tag>>> {
     let (tag, releases) = (&publication.draft.tag, site.repository.releases().await?);
     let drafts = drafts::state(tag, &releases);
     let has_rival = matches!(drafts, DraftState::Rivals(_)) && drafts != publication.drafts;
-    let releases = releases.into_iter().chain(site.repository.latest_release().await?);
-    let published: Vec<_> = releases.filter(|release| release.published.is_some()).collect();
+    let releases = releases
+        .into_iter()
+        .chain(site.repository.latest_release().await?);
+    let published: Vec<_> = releases
+        .filter(|release| release.published.is_some())
+        .collect();
     let is_alone = !has_rival && published.iter().all(|release| release.tag != *tag);
-    Ok(is_alone
-        .then(|| published.into_iter().filter(|release| !release.prerelease).map(|release| release.tag).collect()))
+    Ok(is_alone.then(|| {
+        published
+            .into_iter()
+            .filter(|release| !release.prerelease)
+            .map(|release| release.tag)
+            .collect()
+    }))
 }
 
 /// Whether it is still a draft, with the very uploads that were verified.
 pub(crate) async fn draft_holds(
     site: &Site<'_>,
-    Publication { draft, uploads: verified, .. }: &Publication,
+    Publication {
+        draft,
+        uploads: verified,
+        ..
+    }: &Publication,
 ) -> Result<bool> {
     let current = site.repository.release(draft.id).await?;
     let uploads = site.repository.afresh().uploads(draft.id).await?;
@@ -39,13 +57,22 @@ pub(crate) async fn draft_holds(
         (now.id, &now.name, now.finished) == (then.id, &then.name, then.finished)
             && (now.digest.is_none() || now.digest == then.digest)
     };
-    Ok(current.is_some_and(|current| current.tag == draft.tag && current.published.is_none())
-        && uploads.len() == verified.len()
-        && uploads.iter().zip(verified).all(is_same))
+    Ok(
+        current.is_some_and(|current| current.tag == draft.tag && current.published.is_none())
+            && uploads.len() == verified.len()
+            && uploads.iter().zip(verified).all(is_same),
+    )
 }
 
 /// Whether the tag is on the verified commit, or still missing where the bot is about to make it.
 pub(crate) async fn tag_holds(site: &Site<'_>, publication: &Publication) -> Result<bool> {
-    let commit = site.repository.resolve(&format!("tags/{}", publication.draft.tag)).await?;
-    Ok(commit.as_ref() == publication.tag_object.is_none().then_some(&publication.verified.fingerprint().commit))
+    let commit = site
+        .repository
+        .resolve(&format!("tags/{}", publication.draft.tag))
+        .await?;
+    Ok(commit.as_ref()
+        == publication
+            .tag_object
+            .is_none()
+            .then_some(&publication.verified.fingerprint().commit))
 }

@@ -37,30 +37,53 @@ pub(crate) async fn check(
     occasion: Occasion<'_>,
     earlier: Option<&Record>,
 ) -> anyhow::Result<Option<Preflight>> {
-    let Site { repository, policy, about, .. } = site;
+    let Site {
+        repository,
+        policy,
+        about,
+        ..
+    } = site;
     let default_head = repository.head(&about.default_branch).await?;
     let series_head = repository.branch(&tag.fill(&policy.branch.name)).await?;
     let lacks_its_branch = series_head.is_none() && has_release_branches(site, listing).await?;
-    let cut = pulls::cut(policy, tag, series_head, (&about.default_branch, default_head.clone()));
+    let cut = pulls::cut(
+        policy,
+        tag,
+        series_head,
+        (&about.default_branch, default_head.clone()),
+    );
     let commit = match occasion {
         Occasion::Command(Some(id)) => repository.find_commit(id).await?,
         _ => Some(cut.head.clone()),
     };
-    let Some(commit) = commit else { return Ok(None) };
+    let Some(commit) = commit else {
+        return Ok(None);
+    };
 
     // A pull request into the branch that is cut brings its own changes along.
     let (tree, pull) = match occasion {
         Occasion::Command(_) => (&commit, None),
         Occasion::Pull(pull, files) => {
-            let brings_metadata = pull.base.branch == cut.branch && files.iter().any(|file| file.path == METADATA);
+            let brings_metadata =
+                pull.base.branch == cut.branch && files.iter().any(|file| file.path == METADATA);
             let notes = NotesPull {
                 targets_default_branch: pull.base.branch == about.default_branch,
                 other_files: files.len().saturating_sub(1),
             };
-            (if brings_metadata { &pull.head.sha } else { &commit }, Some(notes))
+            (
+                if brings_metadata {
+                    &pull.head.sha
+                } else {
+                    &commit
+                },
+                Some(notes),
+            )
         }
     };
-    let metadata = repository.file_at(METADATA, tree).await?.map(|text| Asset::new(METADATA, text.as_bytes()));
+    let metadata = repository
+        .file_at(METADATA, tree)
+        .await?
+        .map(|text| Asset::new(METADATA, text.as_bytes()));
     let previous = listing.previous(site, tag).await?;
     let (images, mut production) = (future_images(site, tag, previous.as_ref()), Vec::new());
     for image in &images {
@@ -71,10 +94,18 @@ pub(crate) async fn check(
         now: site.now(),
         tags: listing.tags.versions(),
         files: Files(metadata.into_iter().collect()),
-        checks: if policy.build.checks.is_empty() { Vec::new() } else { repository.checks(&commit).await? },
+        checks: if policy.build.checks.is_empty() {
+            Vec::new()
+        } else {
+            repository.checks(&commit).await?
+        },
         branch: cut.branch.clone(),
         is_on_branch: commit == cut.head || repository.is_ancestor(&commit, &cut.head).await?,
-        rulesets: if policy.tagger() == Tagger::Bot { repository.tag_rulesets().await? } else { Vec::new() },
+        rulesets: if policy.tagger() == Tagger::Bot {
+            repository.tag_rulesets().await?
+        } else {
+            Vec::new()
+        },
         tag_last: match policy.flow {
             Flow::TagFirst => None,
             Flow::TagLast => Some(tag_last(site, tag, (&commit, &default_head), earlier).await?),
@@ -86,22 +117,49 @@ pub(crate) async fn check(
         pull,
         production,
     };
-    Ok(Some(Preflight { report: preflight::check(policy, &proposal), commit: proposal.commit, cut }))
+    Ok(Some(Preflight {
+        report: preflight::check(policy, &proposal),
+        commit: proposal.commit,
+        cut,
+    }))
 }
 
 async fn has_release_branches(site: &Site<'_>, listing: &Listing) -> Result<bool> {
     let pattern = &site.policy.branch.name;
-    let branches = site.repository.branches(pattern.split('{').next().unwrap_or_default()).await?;
-    Ok(listing.tags.versions().iter().any(|tag| branches.contains(&tag.fill(pattern))))
+    let branches = site
+        .repository
+        .branches(pattern.split('{').next().unwrap_or_default())
+        .await?;
+    Ok(listing
+        .tags
+        .versions()
+        .iter()
+        .any(|tag| branches.contains(&tag.fill(pattern))))
 }
 
 /// The policy's images, or else the previous release's own under the new tag.
-fn future_images(site: &Site<'_>, tag: &Tag, previous: Option<&(Tag, Files)>) -> Vec<ImageReference> {
-    let named: Vec<_> = site.policy.images.iter().filter_map(|image| image.reference(tag)).collect();
-    let Some((old, files)) = previous.filter(|_| named.is_empty()) else { return named };
+fn future_images(
+    site: &Site<'_>,
+    tag: &Tag,
+    previous: Option<&(Tag, Files)>,
+) -> Vec<ImageReference> {
+    let named: Vec<_> = site
+        .policy
+        .images
+        .iter()
+        .filter_map(|image| image.reference(tag))
+        .collect();
+    let Some((old, files)) = previous.filter(|_| named.is_empty()) else {
+        return named;
+    };
     let own = undraft_policies::own_images(&site.policy, &Facts::new(old.clone(), files.clone()));
-    let retag =
-        |image: &ImageReference| image.with_tag(&image.tag()?.replace(&old.fill("{version}"), &tag.fill("{version}")));
+    let retag = |image: &ImageReference| {
+        image.with_tag(
+            &image
+                .tag()?
+                .replace(&old.fill("{version}"), &tag.fill("{version}")),
+        )
+    };
     own.iter().filter_map(retag).collect()
 }
 
@@ -111,19 +169,33 @@ async fn tag_last(
     (commit, default_head): (&CommitSha, &CommitSha),
     earlier: Option<&Record>,
 ) -> Result<TagLast> {
-    let Site { repository, policy, about, .. } = site;
+    let Site {
+        repository,
+        policy,
+        about,
+        ..
+    } = site;
     let installation = match &site.services.app {
         Some(app) => app.installation_on(&about.name).await?,
         None => None,
     };
     let needed = manifest::for_tag_last(policy);
-    let is_granted = |permission| installation.as_ref().is_some_and(|installation| installation.may_write(permission));
-    let staging_head = repository.branch(&tag.fill(&policy.build.staging_branch)).await?;
+    let is_granted = |permission| {
+        installation
+            .as_ref()
+            .is_some_and(|installation| installation.may_write(permission))
+    };
+    let staging_head = repository
+        .branch(&tag.fill(&policy.build.staging_branch))
+        .await?;
     let is_ours = |head: &CommitSha| {
-        earlier.is_some_and(|old| *head == old.commit || Some(head) == old.build.stale_branch.as_ref())
+        earlier
+            .is_some_and(|old| *head == old.commit || Some(head) == old.build.stale_branch.as_ref())
     };
     Ok(TagLast {
-        missing_permissions: needed.filter(|permission| !is_granted(permission)).collect(),
+        missing_permissions: needed
+            .filter(|permission| !is_granted(permission))
+            .collect(),
         default_branch: about.default_branch.clone(),
         workflows_at_commit: workflows(repository, commit).await?,
         workflows_on_default_branch: workflows(repository, default_head).await?,
@@ -135,7 +207,9 @@ async fn workflows(repository: &Repository, commit: &CommitSha) -> Result<Vec<(S
     let mut workflows = Vec::new();
     for name in repository.folder_at(WORKFLOWS, commit).await? {
         if matches!(name.rsplit('.').next(), Some("yaml" | "yml")) {
-            let text = repository.file_at(&format!("{WORKFLOWS}/{name}"), commit).await?;
+            let text = repository
+                .file_at(&format!("{WORKFLOWS}/{name}"), commit)
+                .await?;
             workflows.extend(text.map(|text| (name, text.to_string())));
         }
     }

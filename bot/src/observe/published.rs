@@ -17,7 +17,11 @@ use crate::{github, services::Site};
 const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 
 /// Without the build and the tag's history, which no longer matter to anyone, and before [`look_up`].
-pub(crate) async fn facts(site: &Site<'_>, listing: &Listing, release: &Release) -> anyhow::Result<Facts> {
+pub(crate) async fn facts(
+    site: &Site<'_>,
+    listing: &Listing,
+    release: &Release,
+) -> anyhow::Result<Facts> {
     let mut facts = Facts::new(release.tag.clone(), assets(site, release).await?);
     facts.tags = listing.published().map(|other| other.tag.clone()).collect();
     if let Some(previous) = listing.before(&release.tag) {
@@ -26,31 +30,54 @@ pub(crate) async fn facts(site: &Site<'_>, listing: &Listing, release: &Release)
     Ok(facts)
 }
 
-pub(super) async fn facts_with_lookups(site: &Site<'_>, listing: &Listing, release: &Release) -> anyhow::Result<Facts> {
+pub(super) async fn facts_with_lookups(
+    site: &Site<'_>,
+    listing: &Listing,
+    release: &Release,
+) -> anyhow::Result<Facts> {
     let mut facts = facts(site, listing, release).await?;
     look_up(site, &mut facts).await;
     Ok(facts)
 }
 
 /// Nothing when users cannot download a file of this name.
-pub(crate) async fn upload(site: &Site<'_>, release: &Release, name: &str) -> github::Result<Option<Upload>> {
-    Ok(uploads(site, release).await?.into_iter().find(|upload| upload.finished && upload.name == name))
+pub(crate) async fn upload(
+    site: &Site<'_>,
+    release: &Release,
+    name: &str,
+) -> github::Result<Option<Upload>> {
+    Ok(uploads(site, release)
+        .await?
+        .into_iter()
+        .find(|upload| upload.finished && upload.name == name))
 }
 
 /// Nothing for a file that no gate looks into.
-pub(super) async fn content(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Option<(Digest, Arc<Content>)>> {
+pub(super) async fn content(
+    site: &Site<'_>,
+    upload: &Upload,
+) -> anyhow::Result<Option<(Digest, Arc<Content>)>> {
     if !upload.finished || !files::is_parsed(&upload.name, upload.size) {
         return Ok(None);
     }
-    site.services.contents.recall_or(upload, Box::pin(files::download_publicly(site, upload))).await.map(Some)
+    site.services
+        .contents
+        .recall_or(upload, Box::pin(files::download_publicly(site, upload)))
+        .await
+        .map(Some)
 }
 
 pub(super) async fn read(site: &Site<'_>, uploads: &[Upload]) -> anyhow::Result<Files> {
-    Ok(Files(try_join_all(uploads.iter().map(|upload| asset(site, upload))).await?))
+    Ok(Files(
+        try_join_all(uploads.iter().map(|upload| asset(site, upload))).await?,
+    ))
 }
 
 async fn uploads(site: &Site<'_>, release: &Release) -> github::Result<Vec<Upload>> {
-    site.repository.within(LIST_LIFETIME).uploads(release.id).await
+    site.repository
+        .within(LIST_LIFETIME)
+        .uploads(release.id)
+        .await
 }
 
 async fn assets(site: &Site<'_>, release: &Release) -> anyhow::Result<Files> {
@@ -60,6 +87,13 @@ async fn assets(site: &Site<'_>, release: &Release) -> anyhow::Result<Files> {
 async fn asset(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Asset> {
     let (digest, content) = content(site, upload).await?.unzip();
     // Older assets have no digest. Nothing is pinned here, so a binary is not downloaded just to get one.
-    let digest = digest.or_else(|| upload.digest.clone()).unwrap_or_else(|| Digest::of(upload.download_url.as_bytes()));
-    Ok(Asset { name: upload.name.clone(), size: upload.size, digest: upload.finished.then_some(digest), content })
+    let digest = digest
+        .or_else(|| upload.digest.clone())
+        .unwrap_or_else(|| Digest::of(upload.download_url.as_bytes()));
+    Ok(Asset {
+        name: upload.name.clone(),
+        size: upload.size,
+        digest: upload.finished.then_some(digest),
+        content,
+    })
 }

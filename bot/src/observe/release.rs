@@ -27,11 +27,16 @@ impl Listing {
     pub(crate) async fn read(repository: &Repository) -> github::Result<Self> {
         // In this order, because publishing by hand can make the tag.
         let releases = repository.releases().await?;
-        Ok(Self { releases, tags: repository.tags().await? })
+        Ok(Self {
+            releases,
+            tags: repository.tags().await?,
+        })
     }
 
     pub(crate) fn published(&self) -> impl Iterator<Item = &Release> {
-        self.releases.iter().filter(|release| release.published.is_some())
+        self.releases
+            .iter()
+            .filter(|release| release.published.is_some())
     }
 
     /// The published release that users of `tag` come from.
@@ -41,11 +46,24 @@ impl Listing {
     }
 
     /// The tag and the files of [`Self::before`].
-    pub(super) async fn previous(&self, site: &Site<'_>, tag: &Tag) -> anyhow::Result<Option<(Tag, Files)>> {
-        let Some(release) = self.before(tag) else { return Ok(None) };
+    pub(super) async fn previous(
+        &self,
+        site: &Site<'_>,
+        tag: &Tag,
+    ) -> anyhow::Result<Option<(Tag, Files)>> {
+        let Some(release) = self.before(tag) else {
+            return Ok(None);
+        };
         // Its download counts change all day, and its files do not.
-        let uploads = site.repository.within(jiff::SignedDuration::from_hours(24)).uploads(release.id).await?;
-        Ok(Some((release.tag.clone(), published::read(site, &uploads).await?)))
+        let uploads = site
+            .repository
+            .within(jiff::SignedDuration::from_hours(24))
+            .uploads(release.id)
+            .await?;
+        Ok(Some((
+            release.tag.clone(),
+            published::read(site, &uploads).await?,
+        )))
     }
 }
 
@@ -57,10 +75,17 @@ pub(crate) async fn situation(
 ) -> anyhow::Result<Situation> {
     let mut situation = on_github(site, listing, record).await?;
     situation.checklist = checklist::find(site, record).await?;
-    situation.approvers =
-        owners::authority(&site.repository.within(owners::NAMES_LIFETIME), &site.policy).await?.approvers();
+    situation.approvers = owners::authority(
+        &site.repository.within(owners::NAMES_LIFETIME),
+        &site.policy,
+    )
+    .await?
+    .approvers();
     if record.origin == Origin::TagLast && !record.build.branch_removed {
-        situation.staging_branch = site.repository.branch(&record.tag.fill(&site.policy.build.staging_branch)).await?;
+        situation.staging_branch = site
+            .repository
+            .branch(&record.tag.fill(&site.policy.build.staging_branch))
+            .await?;
     }
     if record.needs_gates() {
         let mut facts = facts(site, listing, record, workbench, &mut situation).await?;
@@ -83,23 +108,46 @@ pub(crate) async fn look_up(site: &Site<'_>, facts: &mut Facts) {
 
 /// The facts of a release or draft that nobody keeps a record of, before [`look_up`]. Nothing when there is neither
 /// it nor its tag.
-pub(crate) async fn hosted_facts(site: &Site<'_>, listing: &Listing, tag: &Tag) -> anyhow::Result<Option<Facts>> {
-    let aimed_at =
-        listing.releases.iter().filter(|draft| draft.tag == *tag).find_map(|draft| draft.target.parse().ok());
-    let (commit, origin) = match (site.repository.commit_of(&listing.tags, tag).await?, aimed_at) {
+pub(crate) async fn hosted_facts(
+    site: &Site<'_>,
+    listing: &Listing,
+    tag: &Tag,
+) -> anyhow::Result<Option<Facts>> {
+    let aimed_at = listing
+        .releases
+        .iter()
+        .filter(|draft| draft.tag == *tag)
+        .find_map(|draft| draft.target.parse().ok());
+    let (commit, origin) = match (
+        site.repository.commit_of(&listing.tags, tag).await?,
+        aimed_at,
+    ) {
         (Some(commit), _) => (commit, Origin::Tag),
         (None, Some(commit)) => (commit, Origin::TagLast),
         (None, None) => return Ok(None),
     };
     let mut record = Record::inherited(tag.clone(), commit, origin, site.now());
     let mut situation = on_github(site, listing, &record).await?;
-    situation.facts = Some(facts(site, listing, &mut record, &mut Workbench::default(), &mut situation).await?);
+    situation.facts = Some(
+        facts(
+            site,
+            listing,
+            &mut record,
+            &mut Workbench::default(),
+            &mut situation,
+        )
+        .await?,
+    );
     undraft_workflows::remember(&mut record, &mut situation);
     Ok(situation.facts)
 }
 
 /// The release and its assets, and nothing else yet.
-async fn on_github(site: &Site<'_>, listing: &Listing, record: &Record) -> github::Result<Situation> {
+async fn on_github(
+    site: &Site<'_>,
+    listing: &Listing,
+    record: &Record,
+) -> github::Result<Situation> {
     let releases = releases_of(site, listing, record).await?;
     let release = drafts::choose(record, &releases).cloned();
     let uploads = match &release {
@@ -123,14 +171,28 @@ async fn on_github(site: &Site<'_>, listing: &Listing, record: &Record) -> githu
 }
 
 /// The list lags behind writes, so the release that we know of is read by id whenever the list may be wrong.
-async fn releases_of(site: &Site<'_>, listing: &Listing, record: &Record) -> github::Result<Vec<Release>> {
-    let mut releases: Vec<_> = listing.releases.iter().filter(|release| release.tag == record.tag).cloned().collect();
+async fn releases_of(
+    site: &Site<'_>,
+    listing: &Listing,
+    record: &Record,
+) -> github::Result<Vec<Release>> {
+    let mut releases: Vec<_> = listing
+        .releases
+        .iter()
+        .filter(|release| release.tag == record.tag)
+        .cloned()
+        .collect();
     if let Some(id) = record.draft.id {
         let listed = releases.iter().find(|release| release.id == id);
         let may_be_public = record.draft.publishing || record.published.is_some();
         if listed.is_none_or(|listed| may_be_public && listed.published.is_none()) {
             releases.retain(|release| release.id != id);
-            releases.extend(site.repository.release(id).await?.filter(|release| release.tag == record.tag));
+            releases.extend(
+                site.repository
+                    .release(id)
+                    .await?
+                    .filter(|release| release.tag == record.tag),
+            );
         }
     }
     Ok(releases)
@@ -143,19 +205,33 @@ async fn facts(
     workbench: &mut Workbench,
     situation: &mut Situation,
 ) -> anyhow::Result<Facts> {
-    let Site { policy, repository, .. } = site;
-    let mut facts = Facts::new(record.tag.clone(), files::read(site, &mut situation.uploads).await?);
+    let Site {
+        policy, repository, ..
+    } = site;
+    let mut facts = Facts::new(
+        record.tag.clone(),
+        files::read(site, &mut situation.uploads).await?,
+    );
     facts.previous = listing.previous(site, &record.tag).await?;
 
     let run = build::trusted_run(site, record).await?;
-    let is_draft = situation.release.as_ref().is_none_or(|release| release.published.is_none());
+    let is_draft = situation
+        .release
+        .as_ref()
+        .is_none_or(|release| release.published.is_none());
     let artifact_files = match &run {
         Some(run) if is_draft && !record.is_dormant() => workbench.files(site, record, run).await?,
         _ => None,
     };
     let copy = match &artifact_files {
         Some(Err(reason)) => CopyState::Impossible(reason.clone()),
-        Some(Ok(files)) if !files.keys().all(|name| is_uploaded(name, &situation.uploads)) => CopyState::Pending,
+        Some(Ok(files))
+            if !files
+                .keys()
+                .all(|name| is_uploaded(name, &situation.uploads)) =>
+        {
+            CopyState::Pending
+        }
         _ => CopyState::Done,
     };
     situation.artifact_files = artifact_files.and_then(Result::ok);
@@ -166,8 +242,16 @@ async fn facts(
         pinned: record.commit.clone(),
         tag: tag_state(repository, &listing.tags, record).await?,
         draft: drafts::state(&record.tag, &situation.releases),
-        run: run.map(|run| Run { id: run.id, url: run.url, outcome: run.outcome }),
-        checks: if policy.build.checks.is_empty() { Vec::new() } else { repository.checks(&record.commit).await? },
+        run: run.map(|run| Run {
+            id: run.id,
+            url: run.url,
+            outcome: run.outcome,
+        }),
+        checks: if policy.build.checks.is_empty() {
+            Vec::new()
+        } else {
+            repository.checks(&record.commit).await?
+        },
         copy,
         assets_changed: None,
     });
@@ -175,10 +259,16 @@ async fn facts(
 }
 
 fn is_uploaded(name: &str, uploads: &[Upload]) -> bool {
-    uploads.iter().any(|upload| upload.finished && upload.name.eq_ignore_ascii_case(name))
+    uploads
+        .iter()
+        .any(|upload| upload.finished && upload.name.eq_ignore_ascii_case(name))
 }
 
-async fn tag_state(repository: &Repository, tags: &Tags, record: &Record) -> github::Result<TagState> {
+async fn tag_state(
+    repository: &Repository,
+    tags: &Tags,
+    record: &Record,
+) -> github::Result<TagState> {
     Ok(match repository.commit_of(tags, &record.tag).await? {
         Some(commit) => TagState::At(commit),
         None if record.tagged.is_none() => TagState::NotYet,

@@ -21,12 +21,19 @@ pub(crate) struct Rulings {
 impl Rulings {
     /// Runs the checklist's commands again, oldest first, each with the authority that its author has now.
     pub(crate) async fn read(site: &Site<'_>, record: &Record) -> anyhow::Result<Self> {
-        let comments = commands_about(site, record).await.context("cannot look for a hold in the issues")?;
+        let comments = commands_about(site, record)
+            .await
+            .context("cannot look for a hold in the issues")?;
         if comments.is_empty() {
             return Ok(Self::default());
         }
         let authority = owners::authority(&site.repository, &site.policy).await?;
-        let blank = Record::new(record.tag.clone(), record.commit.clone(), record.origin, record.began);
+        let blank = Record::new(
+            record.tag.clone(),
+            record.commit.clone(),
+            record.origin,
+            record.began,
+        );
         let mut records = BTreeMap::from([(record.tag.clone(), blank)]);
         for comment in &comments {
             let mut scene = Scene {
@@ -35,7 +42,10 @@ impl Rulings {
                 author: &comment.author,
                 role: owners::role(&site.repository, &authority, &comment.author).await?,
                 authority: &authority,
-                place: &Place { versions: vec![record.tag.clone()], shows_status: false },
+                place: &Place {
+                    versions: vec![record.tag.clone()],
+                    shows_status: false,
+                },
                 published: &BTreeSet::new(),
                 records: &mut records,
                 ledger: &mut Ledger::default(),
@@ -50,19 +60,36 @@ impl Rulings {
 
     pub(crate) fn of(record: &Record) -> Self {
         let decisions = record.decisions.clone();
-        Self { hold: decisions.hold, waivers: decisions.waivers, abandoned: record.abandoned }
+        Self {
+            hold: decisions.hold,
+            waivers: decisions.waivers,
+            abandoned: record.abandoned,
+        }
     }
 
     pub(crate) fn apply(self, record: &mut Record) {
-        (record.decisions.hold, record.decisions.waivers, record.abandoned) = (self.hold, self.waivers, self.abandoned);
+        (
+            record.decisions.hold,
+            record.decisions.waivers,
+            record.abandoned,
+        ) = (self.hold, self.waivers, self.abandoned);
     }
 }
 
 /// Who opened an issue does not matter here, since each command is judged by its own author.
 async fn commands_about(site: &Site<'_>, record: &Record) -> crate::github::Result<Vec<Comment>> {
-    let issues = if site.about.has_issues { site.repository.issues().await? } else { Vec::new() };
-    let named = issues.iter().filter(|issue| checklist::version_in(&issue.title).as_ref() == Some(&record.tag));
-    let numbers: BTreeSet<_> = named.chain(checklist::candidates(&record.tag, &issues)).map(|one| one.number).collect();
+    let issues = if site.about.has_issues {
+        site.repository.issues().await?
+    } else {
+        Vec::new()
+    };
+    let named = issues
+        .iter()
+        .filter(|issue| checklist::version_in(&issue.title).as_ref() == Some(&record.tag));
+    let numbers: BTreeSet<_> = named
+        .chain(checklist::candidates(&record.tag, &issues))
+        .map(|one| one.number)
+        .collect();
     let mut comments = Vec::new();
     for number in numbers {
         comments.extend(site.repository.commands_on(number).await?);

@@ -14,7 +14,9 @@ const LIST_LIMIT: usize = 1 << 20;
 
 /// Fails when the tags or releases cannot be listed. Whatever else cannot be read is unknown in the survey.
 pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
-    let Site { repository, policy, .. } = site;
+    let Site {
+        repository, policy, ..
+    } = site;
     let mut survey = Survey::new(site.about.name.clone(), site.now());
     // First, so that a tag which is pushed meanwhile does not look like one that git has lost.
     survey.proxy = proxy_versions(site).await;
@@ -23,22 +25,37 @@ pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
     for release in &listing.releases {
         if release.published.is_some() {
             survey.published.insert(release.tag.clone());
-            survey.flagged.extend(release.prerelease.then(|| release.tag.clone()));
+            survey
+                .flagged
+                .extend(release.prerelease.then(|| release.tag.clone()));
         } else {
             survey.drafts.insert(release.tag.clone());
         }
     }
-    survey.latest = repository.latest_release().await?.map(|release| release.tag);
+    survey.latest = repository
+        .latest_release()
+        .await?
+        .map(|release| release.tag);
 
     let recent = survey.recent(policy);
-    for release in listing.published().filter(|release| recent.contains(&release.tag)) {
+    for release in listing
+        .published()
+        .filter(|release| recent.contains(&release.tag))
+    {
         let facts = Box::pin(published::facts_with_lookups(site, &listing, release)).await;
-        survey.examined.insert(release.tag.clone(), facts.map_err(|error| format!("{error:#}")));
+        survey.examined.insert(
+            release.tag.clone(),
+            facts.map_err(|error| format!("{error:#}")),
+        );
     }
     while let Some(tag) = survey.metadata_wanted(policy) {
         let read = async {
-            let Some(release) = listing.published().find(|release| release.tag == tag) else { return Ok(None) };
-            let Some(upload) = published::upload(site, release, "metadata.yaml").await? else { return Ok(None) };
+            let Some(release) = listing.published().find(|release| release.tag == tag) else {
+                return Ok(None);
+            };
+            let Some(upload) = published::upload(site, release, "metadata.yaml").await? else {
+                return Ok(None);
+            };
             published::content(site, &upload).await
         };
         let metadata = match read.await {
@@ -49,7 +66,10 @@ pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
     }
     for tag in survey.dates_wanted() {
         // A finding holds without its date.
-        let date = repository.tagged_at(&listing.tags, &tag).await.unwrap_or_default();
+        let date = repository
+            .tagged_at(&listing.tags, &tag)
+            .await
+            .unwrap_or_default();
         survey.dates.extend(date.map(|date| (tag, date)));
     }
     Ok(survey)
@@ -57,28 +77,56 @@ pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
 
 async fn proxy_versions(site: &Site<'_>) -> Fact<BTreeSet<Tag>> {
     // The proxy must not learn a private repository's name.
-    let Some(proxy) = site.services.go_proxy.as_ref().filter(|_| !site.about.private) else { return Fact::Absent };
+    let Some(proxy) = site
+        .services
+        .go_proxy
+        .as_ref()
+        .filter(|_| !site.about.private)
+    else {
+        return Fact::Absent;
+    };
     let mut versions = BTreeSet::new();
     for major in 1..=MOST_MAJORS {
         match proxy_list(site, proxy, major).await {
-            Ok(Some(list)) => versions.extend(list.split_whitespace().filter_map(|line| line.parse::<Tag>().ok())),
+            Ok(Some(list)) => versions.extend(
+                list.split_whitespace()
+                    .filter_map(|line| line.parse::<Tag>().ok()),
+            ),
             Ok(None) => break,
             Err(reason) => return Fact::Unknown(reason),
         }
     }
-    if versions.is_empty() { Fact::Absent } else { Fact::Present(versions) }
+    if versions.is_empty() {
+        Fact::Absent
+    } else {
+        Fact::Present(versions)
+    }
 }
 
 /// clusterctl asks under the GitHub path, and does not escape its capitals as the protocol wants.
 async fn proxy_list(site: &Site<'_>, proxy: &Url, major: u64) -> Result<Option<String>, String> {
-    let suffix = if major > 1 { format!("/v{major}") } else { String::new() };
-    let address = format!("{}/github.com/{}{suffix}/@v/list", proxy.as_str().trim_end_matches('/'), site.about.name);
-    let request = site.services.http.get(address).timeout(Duration::from_secs(30));
+    let suffix = if major > 1 {
+        format!("/v{major}")
+    } else {
+        String::new()
+    };
+    let address = format!(
+        "{}/github.com/{}{suffix}/@v/list",
+        proxy.as_str().trim_end_matches('/'),
+        site.about.name
+    );
+    let request = site
+        .services
+        .http
+        .get(address)
+        .timeout(Duration::from_secs(30));
     let response = request.send().await.map_err(network::describe)?;
     match response.status() {
         StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
         StatusCode::OK => {
-            let body = network::read_body(response, LIST_LIMIT).await.map_err(|error| error.to_string())?;
+            let body = network::read_body(response, LIST_LIMIT)
+                .await
+                .map_err(|error| error.to_string())?;
             Ok(Some(String::from_utf8_lossy(&body).into_owned()))
         }
         status => Err(format!("it answered with HTTP {}", status.as_u16())),

@@ -30,7 +30,11 @@ pub(super) struct Folder {
 
 impl Folder {
     pub(super) fn new() -> anyhow::Result<Self> {
-        Ok(Self { directory: tempfile::tempdir()?, files: BTreeMap::new(), size: 0 })
+        Ok(Self {
+            directory: tempfile::tempdir()?,
+            files: BTreeMap::new(),
+            size: 0,
+        })
     }
 
     pub(super) fn finish(self) -> (TempDir, BTreeMap<String, Digest>) {
@@ -43,10 +47,15 @@ impl Folder {
     }
 
     pub(super) fn add_zip(&mut self, file: File) -> Outcome {
-        let limit = TOTAL_LIMIT.min(self.size + EXPANSION_ALLOWANCE + file.metadata()?.len() * MOST_EXPANSION);
-        let Ok(mut archive) = zip::ZipArchive::new(file) else { return Ok(Err("the zip is damaged".into())) };
+        let limit = TOTAL_LIMIT
+            .min(self.size + EXPANSION_ALLOWANCE + file.metadata()?.len() * MOST_EXPANSION);
+        let Ok(mut archive) = zip::ZipArchive::new(file) else {
+            return Ok(Err("the zip is damaged".into()));
+        };
         for index in 0..archive.len() {
-            let Ok(entry) = archive.by_index(index) else { return Ok(Err("the zip is damaged".into())) };
+            let Ok(entry) = archive.by_index(index) else {
+                return Ok(Err("the zip is damaged".into()));
+            };
             if entry.is_dir() {
                 continue;
             }
@@ -55,7 +64,9 @@ impl Folder {
                 return Ok(Err(format!("`{path}` points outside the artifact")));
             }
             // A release has no folders.
-            if let Err(fault) = self.add(path.rsplit('/').next().unwrap_or_default(), entry, limit)? {
+            if let Err(fault) =
+                self.add(path.rsplit('/').next().unwrap_or_default(), entry, limit)?
+            {
                 return Ok(Err(fault));
             }
         }
@@ -65,9 +76,15 @@ impl Folder {
     /// `limit` is for all files together.
     fn add(&mut self, name: &str, mut source: impl Read, limit: u64) -> Outcome {
         if !keeps_its_name(name) {
-            return Ok(Err(format!("GitHub would rename `{name}`; use only letters, digits and `-_+@.` in names")));
+            return Ok(Err(format!(
+                "GitHub would rename `{name}`; use only letters, digits and `-_+@.` in names"
+            )));
         }
-        if self.files.keys().any(|other| other.eq_ignore_ascii_case(name)) {
+        if self
+            .files
+            .keys()
+            .any(|other| other.eq_ignore_ascii_case(name))
+        {
             return Ok(Err(format!("two files are named `{name}`")));
         }
         if self.files.len() >= MOST_FILES {
@@ -75,9 +92,15 @@ impl Folder {
         }
 
         let mut file = File::create_new(self.directory.path().join(name))?;
-        let (mut hasher, mut buffer, start) = (digest::Context::new(&digest::SHA256), vec![0; 64 << 10], self.size);
+        let (mut hasher, mut buffer, start) = (
+            digest::Context::new(&digest::SHA256),
+            vec![0; 64 << 10],
+            self.size,
+        );
         loop {
-            let Ok(count) = source.read(&mut buffer) else { return Ok(Err(format!("`{name}` is damaged"))) };
+            let Ok(count) = source.read(&mut buffer) else {
+                return Ok(Err(format!("`{name}` is damaged")));
+            };
             if count == 0 {
                 break;
             }
@@ -100,8 +123,12 @@ impl Folder {
 }
 
 fn keeps_its_name(name: &str) -> bool {
-    let is_kept =
-        |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b"-_+@".contains(&b));
+    let is_kept = |part: &str| {
+        !part.is_empty()
+            && part
+                .bytes()
+                .all(|b| b.is_ascii_alphanumeric() || b"-_+@".contains(&b))
+    };
     name.len() <= 255 && name.split('.').all(is_kept)
 }
 
@@ -124,14 +151,23 @@ mod tests {
 
     #[test]
     fn folders_are_flattened() {
-        assert_eq!(unpack(&[("out/a.yaml", b"a"), ("b.yaml", b"b")]).unwrap(), ["a.yaml", "b.yaml"]);
+        assert_eq!(
+            unpack(&[("out/a.yaml", b"a"), ("b.yaml", b"b")]).unwrap(),
+            ["a.yaml", "b.yaml"]
+        );
     }
 
     #[test]
     fn what_cannot_become_an_asset_is_refused() {
         let refusal = |entries| unpack(entries).unwrap_err();
-        assert_eq!(refusal(&[("../a.yaml", b"a")]), "`../a.yaml` points outside the artifact");
-        assert_eq!(refusal(&[("x/a.yaml", b"a"), ("y/A.yaml", b"b")]), "two files are named `A.yaml`");
+        assert_eq!(
+            refusal(&[("../a.yaml", b"a")]),
+            "`../a.yaml` points outside the artifact"
+        );
+        assert_eq!(
+            refusal(&[("x/a.yaml", b"a"), ("y/A.yaml", b"b")]),
+            "two files are named `A.yaml`"
+        );
         assert_eq!(refusal(&[("a.yaml", b"")]), "`a.yaml` is empty");
         assert!(refusal(&[("my notes.md", b"a")]).starts_with("GitHub would rename `my notes.md`"));
     }
@@ -139,6 +175,9 @@ mod tests {
     #[test]
     fn a_bomb_stops_at_the_limit() {
         let refusal = unpack(&[("bomb.bin", &vec![0; 96 << 20])]).unwrap_err();
-        assert!(refusal.starts_with("`bomb.bin` unpacks to more than the limit"), "{refusal}");
+        assert!(
+            refusal.starts_with("`bomb.bin` unpacks to more than the limit"),
+            "{refusal}"
+        );
     }
 }

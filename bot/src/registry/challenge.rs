@@ -3,7 +3,11 @@
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Challenge {
     Basic,
-    Bearer { realm: String, service: Option<String>, scope: Option<String> },
+    Bearer {
+        realm: String,
+        service: Option<String>,
+        scope: Option<String>,
+    },
 }
 
 impl Challenge {
@@ -12,7 +16,11 @@ impl Challenge {
         let get = |name| parameter(parameters, name).map(str::to_owned);
         match scheme.to_ascii_lowercase().as_str() {
             "basic" => Some(Self::Basic),
-            "bearer" => Some(Self::Bearer { realm: get("realm")?, service: get("service"), scope: get("scope") }),
+            "bearer" => Some(Self::Bearer {
+                realm: get("realm")?,
+                service: get("service"),
+                scope: get("scope"),
+            }),
             _ => None,
         }
     }
@@ -41,11 +49,22 @@ mod tests {
 
     #[test]
     fn reads_quoted_and_bare_parameters() {
-        let found =
-            Challenge::parse(r#"Bearer scope="repository:a:pull,push", realm="https://a.test/t?x=1",service=a"#);
+        let found = Challenge::parse(
+            r#"Bearer scope="repository:a:pull,push", realm="https://a.test/t?x=1",service=a"#,
+        );
         let (service, scope) = (Some("a".into()), Some("repository:a:pull,push".into()));
-        assert_eq!(found, Some(Challenge::Bearer { realm: "https://a.test/t?x=1".into(), service, scope }));
-        assert_eq!(Challenge::parse(r#"basic realm="x""#), Some(Challenge::Basic));
+        assert_eq!(
+            found,
+            Some(Challenge::Bearer {
+                realm: "https://a.test/t?x=1".into(),
+                service,
+                scope
+            })
+        );
+        assert_eq!(
+            Challenge::parse(r#"basic realm="x""#),
+            Some(Challenge::Basic)
+        );
     }
 
     proptest! {

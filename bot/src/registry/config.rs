@@ -38,7 +38,11 @@ pub(crate) struct RegistryConfig {
 
 impl Default for RegistryConfig {
     fn default() -> Self {
-        Self { allow: WELL_KNOWN.map(Into::into).into(), mirrors: BTreeMap::new(), credentials: BTreeMap::new() }
+        Self {
+            allow: WELL_KNOWN.map(Into::into).into(),
+            mirrors: BTreeMap::new(),
+            credentials: BTreeMap::new(),
+        }
     }
 }
 
@@ -62,7 +66,12 @@ pub(super) struct Login {
 impl RegistryConfig {
     /// Checks the settings, and reads the password files.
     pub(super) fn logins(&self) -> anyhow::Result<BTreeMap<String, Login>> {
-        for host in self.allow.iter().chain(self.mirrors.keys()).chain(self.credentials.keys()) {
+        for host in self
+            .allow
+            .iter()
+            .chain(self.mirrors.keys())
+            .chain(self.credentials.keys())
+        {
             ensure!(
                 !host.is_empty() && !host.contains('/'),
                 "the registry {host:?} must be a bare host, such as ghcr.io"
@@ -75,7 +84,12 @@ impl RegistryConfig {
             );
         }
         let login = |(host, credentials): (&String, &Credentials)| {
-            Ok((host.clone(), credentials.login().with_context(|| format!("the credentials for {host} are unusable"))?))
+            Ok((
+                host.clone(),
+                credentials
+                    .login()
+                    .with_context(|| format!("the credentials for {host} are unusable"))?,
+            ))
         };
         self.credentials.iter().map(login).collect()
     }
@@ -88,7 +102,10 @@ impl RegistryConfig {
     }
 
     pub(super) fn matches(&self, host: &str) -> bool {
-        self.allow.iter().filter_map(|pattern| pattern.strip_prefix('*')).any(|suffix| host.ends_with(suffix))
+        self.allow
+            .iter()
+            .filter_map(|pattern| pattern.strip_prefix('*'))
+            .any(|suffix| host.ends_with(suffix))
     }
 }
 
@@ -103,12 +120,20 @@ impl Credentials {
             (None, Some(path)) => read_secret("password_file", Some(path))?,
             _ => bail!("give either `password` or `password_file`"),
         };
-        Ok(Login { username: self.username.clone(), password })
+        Ok(Login {
+            username: self.username.clone(),
+            password,
+        })
     }
 
     pub(super) fn are_for(&self, repository: &RepositoryName) -> bool {
-        let mut allowed = self.repositories.iter().map(|name| name.trim_end_matches("/*"));
-        allowed
-            .any(|name| name.eq_ignore_ascii_case(repository.as_str()) || name.eq_ignore_ascii_case(repository.owner()))
+        let mut allowed = self
+            .repositories
+            .iter()
+            .map(|name| name.trim_end_matches("/*"));
+        allowed.any(|name| {
+            name.eq_ignore_ascii_case(repository.as_str())
+                || name.eq_ignore_ascii_case(repository.owner())
+        })
     }
 }

@@ -85,7 +85,11 @@ impl From<String> for Miss {
 }
 
 impl Registries {
-    pub(crate) fn new(config: RegistryConfig, http: reqwest::Client, clock: Clock) -> anyhow::Result<Self> {
+    pub(crate) fn new(
+        config: RegistryConfig,
+        http: reqwest::Client,
+        clock: Clock,
+    ) -> anyhow::Result<Self> {
         let shared = Shared {
             logins: config.logins()?,
             config,
@@ -98,7 +102,10 @@ impl Registries {
             images: Cache::new(2048),
             signatures: Cache::new(512),
         };
-        Ok(Self { shared: Arc::new(shared), asker: Asker::Anonymous })
+        Ok(Self {
+            shared: Arc::new(shared),
+            asker: Asker::Anonymous,
+        })
     }
 
     /// With the credentials that the operator lets this repository use.
@@ -106,12 +113,18 @@ impl Registries {
         if matches!(self.asker, Asker::User) {
             return self.clone();
         }
-        Self { shared: Arc::clone(&self.shared), asker: Asker::Repository(repository.clone()) }
+        Self {
+            shared: Arc::clone(&self.shared),
+            asker: Asker::Repository(repository.clone()),
+        }
     }
 
     /// With the credentials that `docker login` saved, whatever the repository.
     pub(crate) fn with_docker_credentials(self) -> Self {
-        Self { asker: Asker::User, ..self }
+        Self {
+            asker: Asker::User,
+            ..self
+        }
     }
 
     /// One `HEAD` request. What is present is never answered from memory.
@@ -122,7 +135,12 @@ impl Registries {
     pub(crate) async fn image(&self, reference: &ImageReference) -> Fact<Arc<Image>> {
         fact(match self.resolve(reference).await {
             Ok(digest) => {
-                self.sparingly(reference, &format!("details/{digest}"), self.describe(reference, digest)).await
+                self.sparingly(
+                    reference,
+                    &format!("details/{digest}"),
+                    self.describe(reference, digest),
+                )
+                .await
             }
             Err(miss) => Err(miss),
         })
@@ -130,32 +148,61 @@ impl Registries {
 
     /// All tags of the reference's repository.
     pub(crate) async fn tags(&self, reference: &ImageReference) -> Fact<Vec<String>> {
-        fact(self.sparingly(reference, "tags/list", self.list_tags(reference)).await)
+        fact(
+            self.sparingly(reference, "tags/list", self.list_tags(reference))
+                .await,
+        )
     }
 
     pub(crate) async fn look_up(&self, wanted: &Wanted) -> Lookups {
-        let (images, compared) = tokio::join!(self.images(&wanted.images), self.images(&wanted.compared));
-        let mut lookups = Lookups { images, compared, ..Lookups::default() };
+        let (images, compared) =
+            tokio::join!(self.images(&wanted.images), self.images(&wanted.compared));
+        let mut lookups = Lookups {
+            images,
+            compared,
+            ..Lookups::default()
+        };
         for reference in &wanted.signed {
-            let Some(Fact::Present(image)) = lookups.images.get(reference) else { continue };
+            let Some(Fact::Present(image)) = lookups.images.get(reference) else {
+                continue;
+            };
             let signatures = fact(self.signatures(reference, &image.digest).await);
-            let has_keyed = signatures.present().is_some_and(|found| found.iter().any(|each| !each.is_keyless));
+            let has_keyed = signatures
+                .present()
+                .is_some_and(|found| found.iter().any(|each| !each.is_keyless));
             if wanted.signatures_required && !has_keyed {
-                lookups.signature_tags.extend(self.absent_signature_tags(reference, &image.digest).await);
+                lookups
+                    .signature_tags
+                    .extend(self.absent_signature_tags(reference, &image.digest).await);
             }
             lookups.signatures.insert(reference.clone(), signatures);
         }
         lookups
     }
 
-    async fn images(&self, references: &BTreeSet<ImageReference>) -> BTreeMap<ImageReference, Fact<Arc<Image>>> {
-        let facts = concurrently(references.iter().map(|reference| self.image(reference)).collect()).await;
+    async fn images(
+        &self,
+        references: &BTreeSet<ImageReference>,
+    ) -> BTreeMap<ImageReference, Fact<Arc<Image>>> {
+        let facts = concurrently(
+            references
+                .iter()
+                .map(|reference| self.image(reference))
+                .collect(),
+        )
+        .await;
         references.iter().cloned().zip(facts).collect()
     }
 
     async fn resolve(&self, reference: &ImageReference) -> Answer<Digest> {
-        let path =
-            format!("manifests/{}", reference.digest().map(Digest::as_str).or(reference.tag()).unwrap_or("latest"));
+        let path = format!(
+            "manifests/{}",
+            reference
+                .digest()
+                .map(Digest::as_str)
+                .or(reference.tag())
+                .unwrap_or("latest")
+        );
         let question = async {
             let response = self.request(Method::HEAD, reference, &path).await?;
             if let Some(stated) = response.headers().get("docker-content-digest") {
@@ -164,9 +211,16 @@ impl Registries {
             }
             // Older registries do not state it, and a proxy's login page is a 200 too.
             if let Some(digest) = reference.digest() {
-                return self.manifest(reference, digest).await.map(|_| digest.clone());
+                return self
+                    .manifest(reference, digest)
+                    .await
+                    .map(|_| digest.clone());
             }
-            let bytes = body(self.request(Method::GET, reference, &path).await?, manifests::MAX_SIZE).await?;
+            let bytes = body(
+                self.request(Method::GET, reference, &path).await?,
+                manifests::MAX_SIZE,
+            )
+            .await?;
             manifests::parse::<manifests::Manifest>(&bytes).map(|_| Digest::of(&bytes))
         };
         self.sparingly(reference, &path, question).await
@@ -180,12 +234,23 @@ impl Registries {
 
         let (mut tags, mut query) = (Vec::new(), "n=1000".to_owned());
         for _ in 0..MAX_TAG_PAGES {
-            let response = self.request(Method::GET, reference, &format!("tags/list?{query}")).await?;
+            let response = self
+                .request(Method::GET, reference, &format!("tags/list?{query}"))
+                .await?;
             // Only the link's query is used, so that it cannot lead anywhere else.
-            let link = response.headers().get(header::LINK).and_then(|link| link.to_str().ok());
+            let link = response
+                .headers()
+                .get(header::LINK)
+                .and_then(|link| link.to_str().ok());
             let next = link.and_then(|link| link.split(',').find(|link| link.contains("next")));
-            let next = next.and_then(|link| Some(link.split_once('?')?.1.split_once('>')?.0.to_owned()));
-            tags.extend(manifests::parse::<Page>(&body(response, 32 << 20).await?)?.tags.into_iter().flatten());
+            let next =
+                next.and_then(|link| Some(link.split_once('?')?.1.split_once('>')?.0.to_owned()));
+            tags.extend(
+                manifests::parse::<Page>(&body(response, 32 << 20).await?)?
+                    .tags
+                    .into_iter()
+                    .flatten(),
+            );
             match next {
                 None => return Ok(tags),
                 Some(_) if tags.len() > MAX_TAG_PAGES * 1000 => break,
@@ -202,20 +267,33 @@ impl Registries {
         path: &str,
         question: impl Future<Output = Answer<T>>,
     ) -> Answer<T> {
-        let key = (format!("{}/{path}", reference.name()), self.may_log_in(reference.registry()));
+        let key = (
+            format!("{}/{path}", reference.name()),
+            self.may_log_in(reference.registry()),
+        );
         let now = self.shared.clock.now();
-        if let Some((_, miss)) =
-            self.shared.misses.get(&key).filter(|(asked, _)| now.duration_since(*asked).abs() < MISS_LIFETIME)
+        if let Some((_, miss)) = self
+            .shared
+            .misses
+            .get(&key)
+            .filter(|(asked, _)| now.duration_since(*asked).abs() < MISS_LIFETIME)
         {
             return Err(miss);
         }
-        Box::pin(question).await.inspect_err(|miss| self.shared.misses.insert(key, (now, miss.clone())))
+        Box::pin(question)
+            .await
+            .inspect_err(|miss| self.shared.misses.insert(key, (now, miss.clone())))
     }
 
     fn may_log_in(&self, host: &str) -> bool {
         match &self.asker {
             Asker::Anonymous => false,
-            Asker::Repository(name) => self.shared.config.credentials.get(host).is_some_and(|each| each.are_for(name)),
+            Asker::Repository(name) => self
+                .shared
+                .config
+                .credentials
+                .get(host)
+                .is_some_and(|each| each.are_for(name)),
             Asker::User => true,
         }
     }
@@ -225,9 +303,13 @@ impl Registries {
             return self.shared.logins.get(host).cloned();
         }
         // A mirror has a login of its own, and gets the registry's only when it is on this machine.
-        let Some(mirror) = self.shared.config.mirrors.get(host) else { return docker::login(host).await };
+        let Some(mirror) = self.shared.config.mirrors.get(host) else {
+            return docker::login(host).await;
+        };
         match docker::login(&hosts::authority(mirror)).await {
-            None if matches!(mirror.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) => docker::login(host).await,
+            None if matches!(mirror.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")) => {
+                docker::login(host).await
+            }
             login => login,
         }
     }

@@ -38,44 +38,79 @@ impl FromStr for Destination {
         let reference = reference
             .filter(|reference| reference.digest().is_none() && name.starts_with(&format!("{}/", reference.registry())))
             .ok_or("write it as HOST/PATH or HOST/PATH:TAG, since the operator reads neither `oci://` nor a digest")?;
-        let is_local = matches!(reference.registry().split(':').next(), Some("localhost" | "127.0.0.1"));
-        Ok(Self { reference, is_plain_http: is_local || name != text })
+        let is_local = matches!(
+            reference.registry().split(':').next(),
+            Some("localhost" | "127.0.0.1")
+        );
+        Ok(Self {
+            reference,
+            is_plain_http: is_local || name != text,
+        })
     }
 }
 
 impl fmt::Display for Destination {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}{}", if self.is_plain_http { "http://" } else { "" }, self.reference)
+        write!(
+            formatter,
+            "{}{}",
+            if self.is_plain_http { "http://" } else { "" },
+            self.reference
+        )
     }
 }
 
 impl Registries {
     /// Pushes each file as a layer under its title, and returns the reference with its digest.
-    pub(crate) async fn push(&self, to: &Destination, version: &Tag, files: &[(&str, &str)]) -> anyhow::Result<String> {
-        let (host, tag) = (to.reference.registry(), to.reference.tag().map_or_else(|| version.to_string(), Into::into));
+    pub(crate) async fn push(
+        &self,
+        to: &Destination,
+        version: &Tag,
+        files: &[(&str, &str)],
+    ) -> anyhow::Result<String> {
+        let (host, tag) = (
+            to.reference.registry(),
+            to.reference
+                .tag()
+                .map_or_else(|| version.to_string(), Into::into),
+        );
         let (authority, is_plain_http) = match self.shared.config.mirrors.get(host) {
             Some(mirror) => {
-                ensure!(mirror.path() == "/", "a mirror with a path cannot be pushed to");
+                ensure!(
+                    mirror.path() == "/",
+                    "a mirror with a path cannot be pushed to"
+                );
                 (hosts::authority(mirror), mirror.scheme() == "http")
             }
             None => (host.into(), to.is_plain_http),
         };
         let client = Client::try_from(ClientConfig {
-            protocol: if is_plain_http { ClientProtocol::Http } else { ClientProtocol::Https },
+            protocol: if is_plain_http {
+                ClientProtocol::Http
+            } else {
+                ClientProtocol::Https
+            },
             use_monolithic_push: true,
             connect_timeout: Some(Duration::from_secs(10)),
             read_timeout: Some(Duration::from_mins(1)),
             user_agent: network::USER_AGENT,
             ..ClientConfig::default()
         })?;
-        let auth = self.login(host).await.map_or(RegistryAuth::Anonymous, |login| {
-            RegistryAuth::Basic(login.username, login.password.expose_secret().into())
-        });
+        let auth = self
+            .login(host)
+            .await
+            .map_or(RegistryAuth::Anonymous, |login| {
+                RegistryAuth::Basic(login.username, login.password.expose_secret().into())
+            });
         let target = Reference::with_tag(authority, to.reference.repository().into(), tag.clone());
 
         let layer = |(title, text): &(&str, &str)| {
             let annotations = [(ORG_OPENCONTAINERS_IMAGE_TITLE.into(), (*title).into())].into();
-            ImageLayer::new(text.as_bytes().to_vec(), LAYER_TYPE.into(), Some(annotations))
+            ImageLayer::new(
+                text.as_bytes().to_vec(),
+                LAYER_TYPE.into(),
+                Some(annotations),
+            )
         };
         let layers: Vec<_> = files.iter().map(layer).collect();
         let config = Config::new(&b"{}"[..], EMPTY_CONFIG_TYPE.into(), None);
@@ -87,17 +122,30 @@ impl Registries {
 
         // The controller's image has the same tag, and is one slip of the path away.
         let is_free = match client.pull_manifest(&target, &auth).await {
-            Ok((OciManifest::Image(existing), _)) => {
-                existing.layers.iter().map(|layer| &layer.digest).eq(manifest.layers.iter().map(|layer| &layer.digest))
-            }
+            Ok((OciManifest::Image(existing), _)) => existing
+                .layers
+                .iter()
+                .map(|layer| &layer.digest)
+                .eq(manifest.layers.iter().map(|layer| &layer.digest)),
             Ok((OciManifest::ImageIndex(_), _)) => false,
             Err(error) if is_absence(&error) => true,
             Err(error) => return Err(error.into()),
         };
-        ensure!(is_free, "the tag {tag} already holds something else. Choose another, or delete that first");
-        let pushed = client.push(&target, &layers, config, &auth, Some(manifest)).await;
-        pushed.context("the registry refused, or did not answer. Credentials come from `docker login`")?;
-        Ok(format!("{}:{tag}@{}", to.reference.name(), client.fetch_manifest_digest(&target, &auth).await?))
+        ensure!(
+            is_free,
+            "the tag {tag} already holds something else. Choose another, or delete that first"
+        );
+        let pushed = client
+            .push(&target, &layers, config, &auth, Some(manifest))
+            .await;
+        pushed.context(
+            "the registry refused, or did not answer. Credentials come from `docker login`",
+        )?;
+        Ok(format!(
+            "{}:{tag}@{}",
+            to.reference.name(),
+            client.fetch_manifest_digest(&target, &auth).await?
+        ))
     }
 }
 
@@ -107,7 +155,12 @@ fn is_absence(error: &OciDistributionError) -> bool {
         OciDistributionError::RegistryError { envelope, .. } => {
             use OciErrorCode::{Denied, ManifestUnknown, NameUnknown, NotFound, Unauthorized};
             let mut codes = envelope.errors.iter().map(|error| &error.code);
-            codes.any(|code| matches!(code, ManifestUnknown | NameUnknown | NotFound | Denied | Unauthorized))
+            codes.any(|code| {
+                matches!(
+                    code,
+                    ManifestUnknown | NameUnknown | NotFound | Denied | Unauthorized
+                )
+            })
         }
         OciDistributionError::UnauthorizedError { .. }
         | OciDistributionError::ImageManifestNotFoundError(_)
@@ -124,10 +177,17 @@ mod tests {
 
     #[test]
     fn a_tag_is_free_only_when_the_registry_says_so() {
-        for (code, is_free) in [("MANIFEST_UNKNOWN", true), ("TOOMANYREQUESTS", false), ("MANIFEST_INVALID", false)] {
+        for (code, is_free) in [
+            ("MANIFEST_UNKNOWN", true),
+            ("TOOMANYREQUESTS", false),
+            ("MANIFEST_INVALID", false),
+        ] {
             let envelope = serde_json::from_value(json!({"errors": [{"code": code}]})).unwrap();
             assert_eq!(
-                is_absence(&OciDistributionError::RegistryError { envelope, url: String::new() }),
+                is_absence(&OciDistributionError::RegistryError {
+                    envelope,
+                    url: String::new()
+                }),
                 is_free,
                 "{code}"
             );

@@ -24,7 +24,10 @@ const BUNDLE: &str = "application/vnd.dev.sigstore.bundle";
 impl Registries {
     /// Whether the image has a `.sig` tag or any referrer. That tells that signing has begun, and verifies nothing.
     pub(crate) async fn is_signed(&self, reference: &ImageReference, digest: &Digest) -> Fact<()> {
-        let under_tag = self.resolve(&tag_for(reference, digest, ".sig")).await.map(drop);
+        let under_tag = self
+            .resolve(&tag_for(reference, digest, ".sig"))
+            .await
+            .map(drop);
         if under_tag.is_ok() {
             return Fact::Present(());
         }
@@ -49,12 +52,24 @@ impl Registries {
         absent
     }
 
-    pub(super) async fn signatures(&self, reference: &ImageReference, digest: &Digest) -> Answer<Vec<Signature>> {
+    pub(super) async fn signatures(
+        &self,
+        reference: &ImageReference,
+        digest: &Digest,
+    ) -> Answer<Vec<Signature>> {
         let under_tag = optional(self.resolve(&tag_for(reference, digest, ".sig")).await)?;
         let referrers = optional(self.referrers(reference, digest).await)?.unwrap_or_default();
         let mut signatures = Vec::new();
-        for holder in under_tag.iter().chain(referrers.iter().rev()).take(MAX_SIGNATURES) {
-            signatures.extend(optional(self.signatures_in(reference, holder).await)?.into_iter().flatten());
+        for holder in under_tag
+            .iter()
+            .chain(referrers.iter().rev())
+            .take(MAX_SIGNATURES)
+        {
+            signatures.extend(
+                optional(self.signatures_in(reference, holder).await)?
+                    .into_iter()
+                    .flatten(),
+            );
         }
         signatures.retain(|signature| signature.is_for(digest));
         Ok(signatures)
@@ -64,35 +79,60 @@ impl Registries {
     async fn referrers(&self, reference: &ImageReference, digest: &Digest) -> Answer<Vec<Digest>> {
         let path = format!("referrers/{digest}");
         let question = async {
-            let index: OciImageIndex = match optional(self.request(Method::GET, reference, &path).await)? {
-                Some(response) => parse(&body(response, MAX_SIZE).await?)?,
-                // A registry without the referrers API has them in an index under a tag.
-                None => match self.manifest(reference, &self.resolve(&tag_for(reference, digest, "")).await?).await? {
-                    Manifest::Index(index) => index,
-                    Manifest::Single(_) => return Err(Miss::Absent),
-                },
-            };
+            let index: OciImageIndex =
+                match optional(self.request(Method::GET, reference, &path).await)? {
+                    Some(response) => parse(&body(response, MAX_SIZE).await?)?,
+                    // A registry without the referrers API has them in an index under a tag.
+                    None => match self
+                        .manifest(
+                            reference,
+                            &self.resolve(&tag_for(reference, digest, "")).await?,
+                        )
+                        .await?
+                    {
+                        Manifest::Index(index) => index,
+                        Manifest::Single(_) => return Err(Miss::Absent),
+                    },
+                };
             if index.manifests.is_empty() {
                 return Err(Miss::Absent);
             }
-            index.manifests.iter().map(|entry| parse_digest(&entry.digest)).collect()
+            index
+                .manifests
+                .iter()
+                .map(|entry| parse_digest(&entry.digest))
+                .collect()
         };
         self.sparingly(reference, &path, question).await
     }
 
     /// An index entry's artifact type does not tell a signature reliably, so the layers decide.
-    async fn signatures_in(&self, reference: &ImageReference, holder: &Digest) -> Answer<Vec<Signature>> {
+    async fn signatures_in(
+        &self,
+        reference: &ImageReference,
+        holder: &Digest,
+    ) -> Answer<Vec<Signature>> {
         let key = reference.with_digest(holder);
         if let Some(signatures) = self.shared.signatures.get(&key) {
             return Ok(signatures);
         }
-        let Manifest::Single(manifest) = self.manifest(reference, holder).await? else { return Ok(Vec::new()) };
+        let Manifest::Single(manifest) = self.manifest(reference, holder).await? else {
+            return Ok(Vec::new());
+        };
         // Anything larger is an attestation, such as a bill of materials.
-        let candidates = manifest.layers.iter().rev().filter(|layer| layer.size < 256 << 10).take(MAX_SIGNATURES);
+        let candidates = manifest
+            .layers
+            .iter()
+            .rev()
+            .filter(|layer| layer.size < 256 << 10)
+            .take(MAX_SIGNATURES);
         let mut signatures = Vec::new();
         for layer in candidates.collect::<Vec<_>>() {
             if layer.media_type == SIMPLE_SIGNING {
-                signatures.extend(from_layer(layer, &self.blob(reference, &layer.digest).await?));
+                signatures.extend(from_layer(
+                    layer,
+                    &self.blob(reference, &layer.digest).await?,
+                ));
             } else if layer.media_type.starts_with(BUNDLE) {
                 signatures.extend(from_bundle(&self.blob(reference, &layer.digest).await?));
             }
@@ -114,14 +154,22 @@ fn from_layer(layer: &OciDescriptor, payload: &[u8]) -> Option<Signature> {
     Some(Signature {
         layout: Layout::Tag,
         payload: payload.into(),
-        signature: BASE64_STANDARD.decode(annotations.get("dev.cosignproject.cosign/signature")?).ok()?,
-        is_keyless: annotations.get("dev.sigstore.cosign/certificate").is_some_and(|pem| !pem.is_empty()),
+        signature: BASE64_STANDARD
+            .decode(annotations.get("dev.cosignproject.cosign/signature")?)
+            .ok()?,
+        is_keyless: annotations
+            .get("dev.sigstore.cosign/certificate")
+            .is_some_and(|pem| !pem.is_empty()),
     })
 }
 
 fn from_bundle(bytes: &[u8]) -> Option<Signature> {
     let bundle: Value = serde_json::from_slice(bytes).ok()?;
-    let decoded = |pointer| BASE64_STANDARD.decode(bundle.pointer(pointer)?.as_str()?).ok();
+    let decoded = |pointer| {
+        BASE64_STANDARD
+            .decode(bundle.pointer(pointer)?.as_str()?)
+            .ok()
+    };
     Some(Signature {
         layout: Layout::Bundle,
         payload: decoded("/dsseEnvelope/payload")?,

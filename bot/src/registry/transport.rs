@@ -10,7 +10,8 @@ use bytes::Bytes;
 use http::{HeaderValue, Method, StatusCode, header};
 use jiff::{SignedDuration, Timestamp};
 use oci_client::manifest::{
-    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE, OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE,
 };
 use reqwest::{RequestBuilder, Response};
 use secrecy::ExposeSecret;
@@ -28,8 +29,12 @@ const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(6);
 const USUAL_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
 /// With fewer types than these four, a registry hides an image or answers with one platform's.
-const MANIFEST_TYPES: [&str; 4] =
-    [OCI_IMAGE_INDEX_MEDIA_TYPE, OCI_IMAGE_MEDIA_TYPE, IMAGE_MANIFEST_LIST_MEDIA_TYPE, IMAGE_MANIFEST_MEDIA_TYPE];
+const MANIFEST_TYPES: [&str; 4] = [
+    OCI_IMAGE_INDEX_MEDIA_TYPE,
+    OCI_IMAGE_MEDIA_TYPE,
+    IMAGE_MANIFEST_LIST_MEDIA_TYPE,
+    IMAGE_MANIFEST_MEDIA_TYPE,
+];
 
 /// Who is asking which server about what. A token is never used outside its door.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -76,34 +81,67 @@ impl Request<'_> {
             return Miss::Absent;
         }
         let host = self.reference.registry();
-        format!("`{host}` refused access, so it is missing or private, or the credentials are wrong").into()
+        format!(
+            "`{host}` refused access, so it is missing or private, or the credentials are wrong"
+        )
+        .into()
     }
 }
 
 impl Registries {
     /// Asks for `/v2/<repository>/<path>`. Only a 200 is an answer.
-    pub(super) async fn request(&self, method: Method, reference: &ImageReference, path: &str) -> Answer<Response> {
+    pub(super) async fn request(
+        &self,
+        method: Method,
+        reference: &ImageReference,
+        path: &str,
+    ) -> Answer<Response> {
         let host = reference.registry();
-        let start = hosts::address(&self.shared.config, host, &format!("/v2/{}/{path}", reference.repository()))?;
-        if let Some(pause) = self.shared.pauses.get(host).filter(|pause| self.shared.clock.now() < pause.until) {
+        let start = hosts::address(
+            &self.shared.config,
+            host,
+            &format!("/v2/{}/{path}", reference.repository()),
+        )?;
+        if let Some(pause) = self
+            .shared
+            .pauses
+            .get(host)
+            .filter(|pause| self.shared.clock.now() < pause.until)
+        {
             return Err(pause.reason.into());
         }
-        let request = Request { method, reference, is_for_referrers: path.starts_with("referrers/"), start };
+        let request = Request {
+            method,
+            reference,
+            is_for_referrers: path.starts_with("referrers/"),
+            start,
+        };
         let (mut url, mut is_first) = (request.start.clone(), true);
         for _ in 0..MAX_HOPS {
             is_first &= url.origin() == request.start.origin();
             let may_log_in = is_first && self.may_log_in(host);
-            let door = Door { origin: url.origin(), name: reference.name(), is_first, may_log_in };
+            let door = Door {
+                origin: url.origin(),
+                name: reference.name(),
+                is_first,
+                may_log_in,
+            };
             let response = self.knock(&request, &door, &url).await?;
             match response.status() {
                 StatusCode::OK => return Ok(response),
                 StatusCode::NOT_FOUND => return Err(Miss::Absent),
                 // Some registries without that API say so this way. See `fetchReferrers` in go-containerregistry.
-                StatusCode::BAD_REQUEST | StatusCode::NOT_ACCEPTABLE if request.is_for_referrers => {
+                StatusCode::BAD_REQUEST | StatusCode::NOT_ACCEPTABLE
+                    if request.is_for_referrers =>
+                {
                     return Err(Miss::Absent);
                 }
-                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Err(request.refusal(&door)),
-                status if status.is_redirection() => url = self.redirect(&request, &response).await?,
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
+                    return Err(request.refusal(&door));
+                }
+                status if status.is_redirection() => {
+                    url = self.redirect(&request, &response).await?
+                }
                 _ => return Err(self.failure(host, &format!("`{host}`"), &response)),
             }
         }
@@ -122,29 +160,44 @@ impl Registries {
 
     /// Sends the request to one server, and once more if that asks for a token that we did not just get.
     async fn knock(&self, request: &Request<'_>, door: &Door, url: &Url) -> Answer<Response> {
-        let cached = self.shared.passes.get(door).filter(|pass| self.shared.clock.now() < pass.expires);
+        let cached = self
+            .shared
+            .passes
+            .get(door)
+            .filter(|pass| self.shared.clock.now() < pass.expires);
         let (mut pass, mut is_fresh) = match (cached, self.shared.challenges.get(door)) {
             (None, Some(challenge)) => (self.obtain(request, door, &challenge).await?, true),
             (cached, _) => (cached, false),
         };
         loop {
-            let mut builder = self.shared.http.request(request.method.clone(), url.clone());
+            let mut builder = self
+                .shared
+                .http
+                .request(request.method.clone(), url.clone());
             if let Some(pass) = &pass {
                 builder = builder.header(header::AUTHORIZATION, &pass.authorization);
             }
             let builder = builder.header(header::ACCEPT, MANIFEST_TYPES.join(", "));
             let response = send(request.reference.registry(), builder).await?;
-            if !matches!(response.status(), StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            if !matches!(
+                response.status(),
+                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
+            ) {
                 return Ok(response);
             }
             // A token from before the repository existed will never open it.
             self.shared.passes.remove(door);
             let offers = response.headers().get_all(header::WWW_AUTHENTICATE);
-            let Some(challenge) = offers.iter().find_map(|offer| Challenge::parse(offer.to_str().ok()?)) else {
+            let Some(challenge) = offers
+                .iter()
+                .find_map(|offer| Challenge::parse(offer.to_str().ok()?))
+            else {
                 self.shared.challenges.remove(door);
                 return Ok(response);
             };
-            self.shared.challenges.insert(door.clone(), challenge.clone());
+            self.shared
+                .challenges
+                .insert(door.clone(), challenge.clone());
             if is_fresh {
                 return Ok(response);
             }
@@ -156,17 +209,36 @@ impl Registries {
     }
 
     /// Nothing when the server wants a password and we have none.
-    async fn obtain(&self, request: &Request<'_>, door: &Door, challenge: &Challenge) -> Answer<Option<Pass>> {
-        let login = if door.may_log_in { self.login(request.reference.registry()).await } else { None };
+    async fn obtain(
+        &self,
+        request: &Request<'_>,
+        door: &Door,
+        challenge: &Challenge,
+    ) -> Answer<Option<Pass>> {
+        let login = if door.may_log_in {
+            self.login(request.reference.registry()).await
+        } else {
+            None
+        };
         let basic = login.as_ref().map(basic);
         let (authorization, lifetime) = match (challenge, basic) {
             (Challenge::Basic, None) => return Ok(None),
             (Challenge::Basic, Some(basic)) => (basic, 3600),
-            (Challenge::Bearer { realm, service, scope }, basic) => {
+            (
+                Challenge::Bearer {
+                    realm,
+                    service,
+                    scope,
+                },
+                basic,
+            ) => {
                 let mut realm = self.target(request, &request.start, realm).await?;
                 // ghcr.io's challenge can carry a placeholder, but after a redirect only the server knows the path.
                 let own_scope = format!("repository:{}:pull", request.reference.repository());
-                let scope = scope.as_ref().filter(|_| !door.is_first).unwrap_or(&own_scope);
+                let scope = scope
+                    .as_ref()
+                    .filter(|_| !door.is_first)
+                    .unwrap_or(&own_scope);
                 realm
                     .query_pairs_mut()
                     .extend_pairs(service.iter().map(|name| ("service", name)))
@@ -180,10 +252,13 @@ impl Registries {
                 grant?.ok_or_else(|| request.refusal(door))?
             }
         };
-        let mut authorization =
-            HeaderValue::try_from(authorization).map_err(|_| "its token is malformed".to_owned())?;
+        let mut authorization = HeaderValue::try_from(authorization)
+            .map_err(|_| "its token is malformed".to_owned())?;
         authorization.set_sensitive(true);
-        let pass = Pass { authorization, expires: self.after(SignedDuration::from_secs(lifetime.clamp(10, 3600) - 5)) };
+        let pass = Pass {
+            authorization,
+            expires: self.after(SignedDuration::from_secs(lifetime.clamp(10, 3600) - 5)),
+        };
         self.shared.passes.insert(door.clone(), pass.clone());
         Ok(Some(pass))
     }
@@ -208,52 +283,104 @@ impl Registries {
             _ => {
                 // The service may have moved, which only a new challenge would tell.
                 self.shared.challenges.remove(door);
-                return Err(self.failure(host, &format!("the token service of `{host}`"), &response));
+                return Err(self.failure(
+                    host,
+                    &format!("the token service of `{host}`"),
+                    &response,
+                ));
             }
         }
         let grant = serde_json::from_slice::<Grant>(&body(response, 1 << 20).await?).ok();
-        let grant = grant.and_then(|Grant { token, access_token, expires_in }| {
-            let token = token.filter(|token| !token.is_empty()).or(access_token)?;
-            Some((format!("Bearer {token}"), expires_in.unwrap_or(60)))
-        });
-        grant.map(Some).ok_or_else(|| format!("the token service of `{host}` gave no token").into())
+        let grant = grant.and_then(
+            |Grant {
+                 token,
+                 access_token,
+                 expires_in,
+             }| {
+                let token = token.filter(|token| !token.is_empty()).or(access_token)?;
+                Some((format!("Bearer {token}"), expires_in.unwrap_or(60)))
+            },
+        );
+        grant
+            .map(Some)
+            .ok_or_else(|| format!("the token service of `{host}` gave no token").into())
     }
 
     async fn redirect(&self, request: &Request<'_>, response: &Response) -> Answer<Url> {
-        let location = response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
-        let location = location.ok_or_else(|| format!("`{}` redirects to nowhere", request.reference.registry()))?;
+        let location = response
+            .headers()
+            .get(header::LOCATION)
+            .and_then(|location| location.to_str().ok());
+        let location = location
+            .ok_or_else(|| format!("`{}` redirects to nowhere", request.reference.registry()))?;
         self.target(request, response.url(), location).await
     }
 
     async fn target(&self, request: &Request<'_>, base: &Url, location: &str) -> Answer<Url> {
-        let refused = |reason| format!("`{}` is not followed, since {reason}", request.reference.registry());
-        let target = base.join(location).map_err(|_| refused("it points at a malformed address".to_owned()))?;
-        Ok(hosts::follow(&self.shared.config, &request.start, target).await.map_err(refused)?)
+        let refused = |reason| {
+            format!(
+                "`{}` is not followed, since {reason}",
+                request.reference.registry()
+            )
+        };
+        let target = base
+            .join(location)
+            .map_err(|_| refused("it points at a malformed address".to_owned()))?;
+        Ok(hosts::follow(&self.shared.config, &request.start, target)
+            .await
+            .map_err(refused)?)
     }
 
     /// Any other status, which may come with a request to stay away.
     fn failure(&self, host: &str, speaker: &str, response: &Response) -> Miss {
         let reason = format!("{speaker} answered {}", response.status());
-        let asked = response.headers().get(header::RETRY_AFTER).and_then(|value| {
-            let value = value.to_str().ok()?.trim();
-            let until_date =
-                || Some(jiff::fmt::rfc2822::parse(value).ok()?.timestamp().duration_since(self.shared.clock.now()));
-            value.parse().ok().map(SignedDuration::from_secs).or_else(until_date)
-        });
-        if let Some(pause) = asked.or((response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(USUAL_PAUSE)) {
+        let asked = response
+            .headers()
+            .get(header::RETRY_AFTER)
+            .and_then(|value| {
+                let value = value.to_str().ok()?.trim();
+                let until_date = || {
+                    Some(
+                        jiff::fmt::rfc2822::parse(value)
+                            .ok()?
+                            .timestamp()
+                            .duration_since(self.shared.clock.now()),
+                    )
+                };
+                value
+                    .parse()
+                    .ok()
+                    .map(SignedDuration::from_secs)
+                    .or_else(until_date)
+            });
+        if let Some(pause) =
+            asked.or((response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(USUAL_PAUSE))
+        {
             let until = self.after(pause.clamp(SignedDuration::ZERO, LONGEST_PAUSE));
-            self.shared.pauses.insert(host.into(), Pause { until, reason: reason.clone() });
+            self.shared.pauses.insert(
+                host.into(),
+                Pause {
+                    until,
+                    reason: reason.clone(),
+                },
+            );
         }
         reason.into()
     }
 
     fn after(&self, duration: SignedDuration) -> Timestamp {
-        self.shared.clock.now().checked_add(duration).unwrap_or(Timestamp::MAX)
+        self.shared
+            .clock
+            .now()
+            .checked_add(duration)
+            .unwrap_or(Timestamp::MAX)
     }
 }
 
 pub(super) async fn body(response: Response, limit: usize) -> Answer<Bytes> {
-    network::read_body(response, limit).await.map_err(|error| error.to_string().into())
+    network::read_body(response, limit)
+        .await
+        .map_err(|error| error.to_string().into())
 }
 
 async fn send(host: &str, builder: RequestBuilder) -> Result<Response, String> {
@@ -262,5 +389,8 @@ async fn send(host: &str, builder: RequestBuilder) -> Result<Response, String> {
 }
 
 fn basic(Login { username, password }: &Login) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{}", password.expose_secret())))
+    format!(
+        "Basic {}",
+        BASE64_STANDARD.encode(format!("{username}:{}", password.expose_secret()))
+    )
 }

@@ -15,7 +15,11 @@ pub(crate) struct Pending {
 
 impl Store {
     /// Says whether it is new.
-    pub(crate) async fn add_comment(&self, repository: u64, comment: &Comment) -> anyhow::Result<bool> {
+    pub(crate) async fn add_comment(
+        &self,
+        repository: u64,
+        comment: &Comment,
+    ) -> anyhow::Result<bool> {
         insert(&mut *self.pool.acquire().await?, repository, comment).await
     }
 
@@ -24,9 +28,16 @@ impl Store {
         let query = sqlx::query_as(
             "SELECT comment, COALESCE(answer, 'null') FROM comments WHERE repository = $1 AND answered = 0",
         );
-        let rows: Vec<(String, String)> = query.bind(repository.cast_signed()).fetch_all(&self.pool).await?;
-        let pending =
-            rows.iter().map(|(comment, answer)| Ok(Pending { comment: decode(comment)?, answer: decode(answer)? }));
+        let rows: Vec<(String, String)> = query
+            .bind(repository.cast_signed())
+            .fetch_all(&self.pool)
+            .await?;
+        let pending = rows.iter().map(|(comment, answer)| {
+            Ok(Pending {
+                comment: decode(comment)?,
+                answer: decode(answer)?,
+            })
+        });
         let mut pending = pending.collect::<anyhow::Result<Vec<_>>>()?;
         pending.sort_by_key(|pending| (pending.comment.created, pending.comment.id));
         Ok(pending)
@@ -41,23 +52,46 @@ impl Store {
         (comment, answer): (&Comment, &Answer),
     ) -> anyhow::Result<()> {
         let mut transaction = self.begin_save(claim, ledger, records).await?;
-        let update = sqlx::query("UPDATE comments SET answer = $1 WHERE repository = $2 AND name = $3");
-        update.bind(encode(answer)?).bind(claim.repository()).bind(comment.key()).execute(&mut *transaction).await?;
+        let update =
+            sqlx::query("UPDATE comments SET answer = $1 WHERE repository = $2 AND name = $3");
+        update
+            .bind(encode(answer)?)
+            .bind(claim.repository())
+            .bind(comment.key())
+            .execute(&mut *transaction)
+            .await?;
         Ok(transaction.commit().await?)
     }
 
     /// Keeps only the comment's name.
-    pub(crate) async fn mark_answered(&self, repository: u64, comment: &Comment) -> anyhow::Result<()> {
+    pub(crate) async fn mark_answered(
+        &self,
+        repository: u64,
+        comment: &Comment,
+    ) -> anyhow::Result<()> {
         let update = sqlx::query(
             "UPDATE comments SET answered = 1, comment = '', answer = NULL WHERE repository = $1 AND name = $2",
         );
-        Ok(update.bind(repository.cast_signed()).bind(comment.key()).execute(&self.pool).await.map(drop)?)
+        Ok(update
+            .bind(repository.cast_signed())
+            .bind(comment.key())
+            .execute(&self.pool)
+            .await
+            .map(drop)?)
     }
 }
 
-pub(super) async fn insert(connection: &mut AnyConnection, repository: u64, comment: &Comment) -> anyhow::Result<bool> {
-    let insert =
-        sqlx::query("INSERT INTO comments (repository, name, comment) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-    let insert = insert.bind(repository.cast_signed()).bind(comment.key()).bind(encode(comment)?);
+pub(super) async fn insert(
+    connection: &mut AnyConnection,
+    repository: u64,
+    comment: &Comment,
+) -> anyhow::Result<bool> {
+    let insert = sqlx::query(
+        "INSERT INTO comments (repository, name, comment) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
+    );
+    let insert = insert
+        .bind(repository.cast_signed())
+        .bind(comment.key())
+        .bind(encode(comment)?);
     Ok(insert.execute(connection).await?.rows_affected() > 0)
 }

@@ -38,13 +38,22 @@ impl Intake {
     /// Starts the task that commits. It ends when the intake is dropped.
     pub(crate) fn start(store: &Store, clock: Clock) -> Self {
         let (queue, mut receiver) = mpsc::channel(BATCH);
-        let store = Store { _lock: None, ..store.clone() };
+        let store = Store {
+            _lock: None,
+            ..store.clone()
+        };
         tokio::spawn(async move {
             let mut batch = Vec::new();
             while receiver.recv_many(&mut batch, BATCH).await > 0 {
-                let commit =
-                    tokio::time::timeout(COMMIT_TIMEOUT, store.commit(std::mem::take(&mut batch), clock.now()));
-                if let Err(error) = commit.await.context("the database does not answer").flatten() {
+                let commit = tokio::time::timeout(
+                    COMMIT_TIMEOUT,
+                    store.commit(std::mem::take(&mut batch), clock.now()),
+                );
+                if let Err(error) = commit
+                    .await
+                    .context("the database does not answer")
+                    .flatten()
+                {
                     tracing::error!("cannot store webhooks: {error:#}");
                 }
             }
@@ -55,7 +64,11 @@ impl Intake {
     /// Returns once the delivery is on disk, and says whether it is new.
     pub(crate) async fn accept(&self, delivery: Delivery) -> anyhow::Result<bool> {
         let (done, stored) = oneshot::channel();
-        self.0.send((delivery, done)).await.ok().context("the intake has stopped")?;
+        self.0
+            .send((delivery, done))
+            .await
+            .ok()
+            .context("the intake has stopped")?;
         stored.await.context("the delivery could not be stored")
     }
 }
@@ -63,22 +76,37 @@ impl Intake {
 impl Store {
     pub(crate) async fn prune_deliveries(&self, now: Timestamp) -> anyhow::Result<()> {
         let delete = sqlx::query("DELETE FROM deliveries WHERE received_at < $1");
-        Ok(delete.bind((now - DELIVERIES_KEPT).as_millisecond()).execute(&self.pool).await.map(drop)?)
+        Ok(delete
+            .bind((now - DELIVERIES_KEPT).as_millisecond())
+            .execute(&self.pool)
+            .await
+            .map(drop)?)
     }
 
     async fn commit(&self, mut batch: Vec<Queued>, now: Timestamp) -> anyhow::Result<()> {
         // Rows are written in order of id, so that two replicas lock them in the same order.
         batch.sort_by(|(a, _), (b, _)| a.id.cmp(&b.id));
         let mut transaction = self.pool.begin().await?;
-        let rows: Vec<_> = (0..batch.len()).map(|index| format!("(${}, $1)", index + 2)).collect();
+        let rows: Vec<_> = (0..batch.len())
+            .map(|index| format!("(${}, $1)", index + 2))
+            .collect();
         let insert = format!(
             "INSERT INTO deliveries (id, received_at) VALUES {} ON CONFLICT DO NOTHING RETURNING id",
             rows.join(",")
         );
         let insert = sqlx::query_scalar(AssertSqlSafe(insert)).bind(now.as_millisecond());
-        let insert = batch.iter().fold(insert, |insert, (delivery, _)| insert.bind(&delivery.id));
-        let mut new: HashSet<String> = insert.fetch_all(&mut *transaction).await?.into_iter().collect();
-        let is_new: Vec<_> = batch.iter().map(|(delivery, _)| new.remove(&delivery.id)).collect();
+        let insert = batch
+            .iter()
+            .fold(insert, |insert, (delivery, _)| insert.bind(&delivery.id));
+        let mut new: HashSet<String> = insert
+            .fetch_all(&mut *transaction)
+            .await?
+            .into_iter()
+            .collect();
+        let is_new: Vec<_> = batch
+            .iter()
+            .map(|(delivery, _)| new.remove(&delivery.id))
+            .collect();
 
         let mut due = BTreeMap::new();
         for ((delivery, _), _) in batch.iter().zip(&is_new).filter(|(_, is_new)| **is_new) {

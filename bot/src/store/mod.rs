@@ -91,27 +91,43 @@ impl Store {
         let options = AnyPoolOptions::new()
             .max_connections(10)
             .acquire_timeout(Duration::from_secs(5))
-            .after_connect(|connection, _| Box::pin(async { connection.execute(SETTINGS).await.map(drop) }));
-        let pool = options.connect(url).await.context("cannot connect to Postgres; check `database`")?;
-        Ok(Self { pool, dialect: Dialect::Postgres, _lock: None })
+            .after_connect(|connection, _| {
+                Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
+            });
+        let pool = options
+            .connect(url)
+            .await
+            .context("cannot connect to Postgres; check `database`")?;
+        Ok(Self {
+            pool,
+            dialect: Dialect::Postgres,
+            _lock: None,
+        })
     }
 
     async fn open_sqlite(path: &str) -> anyhow::Result<Self> {
         // A checkpoint stalls every webhook, so it comes after 64 MB of log and not after 4.
-        const SETTINGS: &str =
-            "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 16000";
-        let lock = (path != ":memory:").then(|| lock(Path::new(path))).transpose()?;
+        const SETTINGS: &str = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 16000";
+        let lock = (path != ":memory:")
+            .then(|| lock(Path::new(path)))
+            .transpose()?;
         // SQLite has one writer anyway, and a single connection never finds the file busy.
         let pool = AnyPoolOptions::new()
             .max_connections(1)
             .idle_timeout(None)
             .max_lifetime(None)
             .test_before_acquire(false)
-            .after_connect(|connection, _| Box::pin(async { connection.execute(SETTINGS).await.map(drop) }))
+            .after_connect(|connection, _| {
+                Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
+            })
             .connect(&format!("sqlite:{path}?mode=rwc"))
             .await
             .with_context(|| format!("cannot open the database {path}"))?;
-        Ok(Self { pool, dialect: Dialect::Sqlite, _lock: lock })
+        Ok(Self {
+            pool,
+            dialect: Dialect::Sqlite,
+            _lock: lock,
+        })
     }
 
     async fn migrate(&self) -> anyhow::Result<()> {
@@ -126,17 +142,26 @@ impl Store {
 
 fn migrator(migrations: &[(&'static str, &'static str)]) -> Migrator {
     let migrations = (1..).zip(migrations).map(|(version, (name, sql))| {
-        Migration::new(version, (*name).into(), MigrationType::Simple, sql.into_sql_str(), false)
+        Migration::new(
+            version,
+            (*name).into(),
+            MigrationType::Simple,
+            sql.into_sql_str(),
+            false,
+        )
     });
     Migrator::with_migrations(migrations.collect())
 }
 
 fn lock(database: &Path) -> anyhow::Result<Arc<File>> {
     let path = database.with_added_extension("lock");
-    let file =
-        File::create(&path).with_context(|| format!("cannot create {}; does its folder exist?", path.display()))?;
+    let file = File::create(&path)
+        .with_context(|| format!("cannot create {}; does its folder exist?", path.display()))?;
     file.try_lock().ok().with_context(|| {
-        format!("another undraft is using {}; stop it, or use Postgres to run several replicas", database.display())
+        format!(
+            "another undraft is using {}; stop it, or use Postgres to run several replicas",
+            database.display()
+        )
     })?;
     Ok(Arc::new(file))
 }

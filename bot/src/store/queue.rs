@@ -46,7 +46,9 @@ impl Claim {
 
     pub(crate) fn fence(&self) -> Fence {
         let safe_until = self.safe_until.clone();
-        Arc::new(move || Instant::now() < *safe_until.lock().unwrap_or_else(PoisonError::into_inner))
+        Arc::new(move || {
+            Instant::now() < *safe_until.lock().unwrap_or_else(PoisonError::into_inner)
+        })
     }
 
     pub(super) fn repository(&self) -> i64 {
@@ -59,7 +61,10 @@ impl Store {
     /// Leases run on the wall clock, whatever `now` is.
     pub(crate) async fn claim(&self, now: Timestamp) -> anyhow::Result<Option<Claim>> {
         let (token, started) = (format!("{:032x}", fastrand::u128(..)), Instant::now());
-        let (may_run, lock) = ("parked IS NULL AND paused_until <= $4", self.dialect.for_update_if_free());
+        let (may_run, lock) = (
+            "parked IS NULL AND paused_until <= $4",
+            self.dialect.for_update_if_free(),
+        );
         // Two searches, because each has an index and one over both would read every row.
         let row: Option<(i64, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(
             "UPDATE repositories SET claimed_by = $1, claimed_until = $2, due_at = $5 WHERE id = COALESCE(
@@ -76,7 +81,9 @@ impl Store {
         .bind(NEVER)
         .fetch_optional(&self.pool)
         .await?;
-        let Some((installation, about, ledger, failures)) = row else { return Ok(None) };
+        let Some((installation, about, ledger, failures)) = row else {
+            return Ok(None);
+        };
         Ok(Some(Claim {
             about: decode(&about)?,
             installation: installation.cast_unsigned(),
@@ -90,10 +97,20 @@ impl Store {
     /// Says whether the claim still holds.
     pub(crate) async fn renew(&self, claim: &Claim) -> anyhow::Result<bool> {
         let started = Instant::now();
-        let query = sqlx::query("UPDATE repositories SET claimed_until = $1 WHERE id = $2 AND claimed_by = $3");
-        let result = query.bind(lease_end()).bind(claim.repository()).bind(&claim.token).execute(&self.pool).await?;
+        let query = sqlx::query(
+            "UPDATE repositories SET claimed_until = $1 WHERE id = $2 AND claimed_by = $3",
+        );
+        let result = query
+            .bind(lease_end())
+            .bind(claim.repository())
+            .bind(&claim.token)
+            .execute(&self.pool)
+            .await?;
         let holds = result.rows_affected() == 1;
-        *claim.safe_until.lock().unwrap_or_else(PoisonError::into_inner) =
+        *claim
+            .safe_until
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner) =
             if holds { safe_until(started) } else { started };
         Ok(holds)
     }
@@ -123,12 +140,25 @@ impl Store {
              WHERE id IN (SELECT id FROM repositories WHERE installation = $2 ORDER BY id {})",
             self.dialect.for_update()
         )));
-        Ok(query.bind(not_before(until)).bind(installation.cast_signed()).execute(&self.pool).await.map(drop)?)
+        Ok(query
+            .bind(not_before(until))
+            .bind(installation.cast_signed())
+            .execute(&self.pool)
+            .await
+            .map(drop)?)
     }
 
-    pub(crate) async fn paused_installations(&self, now: Timestamp) -> anyhow::Result<BTreeSet<u64>> {
-        let query = sqlx::query_scalar("SELECT DISTINCT installation FROM repositories WHERE paused_until > $1");
-        let ids: Vec<i64> = query.bind(now.as_millisecond()).fetch_all(&self.pool).await?;
+    pub(crate) async fn paused_installations(
+        &self,
+        now: Timestamp,
+    ) -> anyhow::Result<BTreeSet<u64>> {
+        let query = sqlx::query_scalar(
+            "SELECT DISTINCT installation FROM repositories WHERE paused_until > $1",
+        );
+        let ids: Vec<i64> = query
+            .bind(now.as_millisecond())
+            .fetch_all(&self.pool)
+            .await?;
         Ok(ids.into_iter().map(i64::cast_unsigned).collect())
     }
 
@@ -145,9 +175,13 @@ impl Store {
 
     /// Each known repository's id and installation.
     pub(crate) async fn repository_ids(&self) -> anyhow::Result<Vec<(u64, u64)>> {
-        let rows: Vec<(i64, i64)> =
-            sqlx::query_as("SELECT id, installation FROM repositories").fetch_all(&self.pool).await?;
-        Ok(rows.into_iter().map(|(id, installation)| (id.cast_unsigned(), installation.cast_unsigned())).collect())
+        let rows: Vec<(i64, i64)> = sqlx::query_as("SELECT id, installation FROM repositories")
+            .fetch_all(&self.pool)
+            .await?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, installation)| (id.cast_unsigned(), installation.cast_unsigned()))
+            .collect())
     }
 
     /// Notes a repository that the App is installed on. One that is new, moved or no longer parked is due at once.
@@ -174,19 +208,25 @@ impl Store {
     }
 
     /// Returns the repository, unless it was parked for this reason already.
-    pub(crate) async fn park(&self, repository: u64, reason: &str) -> anyhow::Result<Option<About>> {
+    pub(crate) async fn park(
+        &self,
+        repository: u64,
+        reason: &str,
+    ) -> anyhow::Result<Option<About>> {
         let query = sqlx::query_scalar(
             "UPDATE repositories SET parked = $1 WHERE id = $2 AND COALESCE(parked, '') <> $1 RETURNING about",
         );
-        let about: Option<String> =
-            query.bind(reason).bind(repository.cast_signed()).fetch_optional(&self.pool).await?;
+        let about: Option<String> = query
+            .bind(reason)
+            .bind(repository.cast_signed())
+            .fetch_optional(&self.pool)
+            .await?;
         about.as_deref().map(decode).transpose()
     }
 
     /// With SQLite there is one process, so any claim at its start is a dead one's.
     pub(super) async fn release_all_claims(&self) -> anyhow::Result<()> {
-        let query =
-            "UPDATE repositories SET claimed_by = NULL, claimed_until = 0, due_at = 0 WHERE claimed_by IS NOT NULL";
+        let query = "UPDATE repositories SET claimed_by = NULL, claimed_until = 0, due_at = 0 WHERE claimed_by IS NOT NULL";
         Ok(sqlx::query(query).execute(&self.pool).await.map(drop)?)
     }
 }

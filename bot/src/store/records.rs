@@ -11,7 +11,10 @@ use super::{Claim, Store, decode, encode};
 use crate::github;
 
 impl Store {
-    pub(crate) async fn unfinished_records(&self, repository: u64) -> anyhow::Result<BTreeMap<Tag, Record>> {
+    pub(crate) async fn unfinished_records(
+        &self,
+        repository: u64,
+    ) -> anyhow::Result<BTreeMap<Tag, Record>> {
         let mut records = self.records_up_to(repository, 0).await?;
         // `reopen` changes only the column.
         for record in records.values_mut() {
@@ -20,14 +23,25 @@ impl Store {
         Ok(records)
     }
 
-    pub(crate) async fn all_records(&self, repository: u64) -> anyhow::Result<BTreeMap<Tag, Record>> {
+    pub(crate) async fn all_records(
+        &self,
+        repository: u64,
+    ) -> anyhow::Result<BTreeMap<Tag, Record>> {
         self.records_up_to(repository, 1).await
     }
 
-    pub(crate) async fn record(&self, repository: u64, tag: &Tag) -> anyhow::Result<Option<Record>> {
-        let query = sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND tag = $2");
-        let row: Option<String> =
-            query.bind(repository.cast_signed()).bind(tag.to_string()).fetch_optional(&self.pool).await?;
+    pub(crate) async fn record(
+        &self,
+        repository: u64,
+        tag: &Tag,
+    ) -> anyhow::Result<Option<Record>> {
+        let query =
+            sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND tag = $2");
+        let row: Option<String> = query
+            .bind(repository.cast_signed())
+            .bind(tag.to_string())
+            .fetch_optional(&self.pool)
+            .await?;
         row.as_deref().map(decode).transpose()
     }
 
@@ -35,18 +49,35 @@ impl Store {
         Ok(self.record(repository, tag).await?.is_some())
     }
 
-    pub(crate) async fn save(&self, claim: &Claim, ledger: &Ledger, records: &[&Record]) -> anyhow::Result<()> {
-        Ok(self.begin_save(claim, ledger, records).await?.commit().await?)
+    pub(crate) async fn save(
+        &self,
+        claim: &Claim,
+        ledger: &Ledger,
+        records: &[&Record],
+    ) -> anyhow::Result<()> {
+        Ok(self
+            .begin_save(claim, ledger, records)
+            .await?
+            .commit()
+            .await?)
     }
 
     /// Has the finished releases that were published after `since` looked at once more, and not before `at`.
-    pub(crate) async fn reopen(&self, claim: &Claim, since: Timestamp, at: Timestamp) -> anyhow::Result<()> {
+    pub(crate) async fn reopen(
+        &self,
+        claim: &Claim,
+        since: Timestamp,
+        at: Timestamp,
+    ) -> anyhow::Result<()> {
         let mut transaction = self.pool.begin().await?;
         let wake = sqlx::query(
             "UPDATE repositories SET due_at = $1, paused_until = CASE WHEN paused_until > $1 THEN paused_until ELSE $1 END
              WHERE id = $2",
         );
-        wake.bind(at.as_millisecond()).bind(claim.repository()).execute(&mut *transaction).await?;
+        wake.bind(at.as_millisecond())
+            .bind(claim.repository())
+            .execute(&mut *transaction)
+            .await?;
         let reopen = sqlx::query(
             "UPDATE releases SET finished = 0 WHERE repository = $1 AND finished = 1 AND published_at >= $2",
         );
@@ -64,8 +95,12 @@ impl Store {
         records: &[&Record],
     ) -> anyhow::Result<Transaction<'static, Any>> {
         let mut transaction = self.pool.begin().await?;
-        let update = sqlx::query("UPDATE repositories SET ledger = $1 WHERE id = $2 AND claimed_by = $3");
-        let update = update.bind(encode(ledger)?).bind(claim.repository()).bind(&claim.token);
+        let update =
+            sqlx::query("UPDATE repositories SET ledger = $1 WHERE id = $2 AND claimed_by = $3");
+        let update = update
+            .bind(encode(ledger)?)
+            .bind(claim.repository())
+            .bind(&claim.token);
         if update.execute(&mut *transaction).await?.rows_affected() == 0 {
             return Err(github::Error::ClaimLost.into());
         }
@@ -85,9 +120,21 @@ impl Store {
         Ok(transaction)
     }
 
-    async fn records_up_to(&self, repository: u64, finished: i64) -> anyhow::Result<BTreeMap<Tag, Record>> {
-        let query = sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND finished <= $2");
-        let rows: Vec<String> = query.bind(repository.cast_signed()).bind(finished).fetch_all(&self.pool).await?;
-        rows.iter().map(|row| decode(row).map(|record: Record| (record.tag.clone(), record))).collect()
+    async fn records_up_to(
+        &self,
+        repository: u64,
+        finished: i64,
+    ) -> anyhow::Result<BTreeMap<Tag, Record>> {
+        let query = sqlx::query_scalar(
+            "SELECT record FROM releases WHERE repository = $1 AND finished <= $2",
+        );
+        let rows: Vec<String> = query
+            .bind(repository.cast_signed())
+            .bind(finished)
+            .fetch_all(&self.pool)
+            .await?;
+        rows.iter()
+            .map(|row| decode(row).map(|record: Record| (record.tag.clone(), record)))
+            .collect()
     }
 }

@@ -36,40 +36,68 @@ impl Store {
             Dialect::Sqlite if Path::new(address).exists() => format!("sqlite:{address}?mode=ro"),
             Dialect::Sqlite => {
                 let folder = Path::new(address).with_file_name(".");
-                tempfile::tempfile_in(folder).with_context(|| format!("cannot create {address}"))?;
+                tempfile::tempfile_in(folder)
+                    .with_context(|| format!("cannot create {address}"))?;
                 return Ok(None);
             }
             Dialect::Postgres => address.into(),
         };
-        let options = AnyPoolOptions::new().max_connections(1).acquire_timeout(Duration::from_secs(5));
-        let store = Self { pool: options.connect(&url).await?, dialect, _lock: None };
-        match sqlx::query("SELECT 1 FROM repositories LIMIT 1").fetch_optional(&store.pool).await {
+        let options = AnyPoolOptions::new()
+            .max_connections(1)
+            .acquire_timeout(Duration::from_secs(5));
+        let store = Self {
+            pool: options.connect(&url).await?,
+            dialect,
+            _lock: None,
+        };
+        match sqlx::query("SELECT 1 FROM repositories LIMIT 1")
+            .fetch_optional(&store.pool)
+            .await
+        {
             // Postgres's code for a table that does not exist.
-            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => Ok(None),
+            Err(sqlx::Error::Database(error)) if error.code().as_deref() == Some("42P01") => {
+                Ok(None)
+            }
             result => Ok(result.map(|_| Some(store))?),
         }
     }
 
     /// By id.
     pub(crate) async fn known_repositories(&self) -> anyhow::Result<BTreeMap<u64, Known>> {
-        let query = sqlx::query_as("SELECT id, about, COALESCE(parked, ''), COALESCE(trouble, '') FROM repositories");
+        let query = sqlx::query_as(
+            "SELECT id, about, COALESCE(parked, ''), COALESCE(trouble, '') FROM repositories",
+        );
         let rows: Vec<(i64, String, String, String)> = query.fetch_all(&self.pool).await?;
         let said = |text: String| Some(text).filter(|text| !text.is_empty());
         let known = rows.into_iter().filter_map(|(id, about, parked, trouble)| {
             let (id, about) = readable(id, &about)?;
-            Some((id, Known { about, parked: said(parked), trouble: said(trouble) }))
+            Some((
+                id,
+                Known {
+                    about,
+                    parked: said(parked),
+                    trouble: said(trouble),
+                },
+            ))
         });
         Ok(known.collect())
     }
 
     pub(crate) async fn ledger(&self, repository: u64) -> anyhow::Result<Ledger> {
-        let query = sqlx::query_scalar::<_, String>("SELECT ledger FROM repositories WHERE id = $1");
-        decode(&query.bind(repository.cast_signed()).fetch_one(&self.pool).await?)
+        let query =
+            sqlx::query_scalar::<_, String>("SELECT ledger FROM repositories WHERE id = $1");
+        decode(
+            &query
+                .bind(repository.cast_signed())
+                .fetch_one(&self.pool)
+                .await?,
+        )
     }
 
     /// Every release that passes still look at, with its repository's id.
     pub(crate) async fn releases_under_way(&self) -> anyhow::Result<Vec<(u64, Record)>> {
-        self.releases("SELECT repository, record FROM releases WHERE finished = 0").await
+        self.releases("SELECT repository, record FROM releases WHERE finished = 0")
+            .await
     }
 
     /// Newest first.
@@ -82,18 +110,24 @@ impl Store {
 
     /// How many of the finished releases were published, and how many were abandoned.
     pub(crate) async fn count_finished(&self) -> anyhow::Result<(i64, i64)> {
-        let query = sqlx::query_as("SELECT COUNT(NULLIF(published_at, 0)), COUNT(*) FROM releases WHERE finished = 1");
+        let query = sqlx::query_as(
+            "SELECT COUNT(NULLIF(published_at, 0)), COUNT(*) FROM releases WHERE finished = 1",
+        );
         let (published, all): (i64, i64) = query.fetch_one(&self.pool).await?;
         Ok((published, all - published))
     }
 
     async fn releases(&self, query: &'static str) -> anyhow::Result<Vec<(u64, Record)>> {
         let rows: Vec<(i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
-        Ok(rows.iter().filter_map(|(repository, record)| readable(*repository, record)).collect())
+        Ok(rows
+            .iter()
+            .filter_map(|(repository, record)| readable(*repository, record))
+            .collect())
     }
 }
 
 fn readable<T: DeserializeOwned>(repository: i64, text: &str) -> Option<(u64, T)> {
-    let value = decode(text).inspect_err(|error| tracing::warn!(repository_id = repository, "{error:#}"));
+    let value =
+        decode(text).inspect_err(|error| tracing::warn!(repository_id = repository, "{error:#}"));
     Some((repository.cast_unsigned(), value.ok()?))
 }

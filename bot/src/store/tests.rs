@@ -58,17 +58,30 @@ fn about(id: u64) -> About {
 }
 
 fn delivery(id: &str, repository: u64) -> Delivery {
-    Delivery { id: id.into(), installation: INSTALLATION, about: about(repository), comment: None }
+    Delivery {
+        id: id.into(),
+        installation: INSTALLATION,
+        about: about(repository),
+        comment: None,
+    }
 }
 
 fn record(tag: &str) -> Record {
-    Record::new(tag.parse().unwrap(), "a".repeat(40).parse().unwrap(), Origin::Tag, at(0))
+    Record::new(
+        tag.parse().unwrap(),
+        "a".repeat(40).parse().unwrap(),
+        Origin::Tag,
+        at(0),
+    )
 }
 
 async fn with_repositories(url: &str, count: u64) -> Store {
     let store = Store::open(url).await.unwrap();
     for id in 1..=count {
-        store.admit(INSTALLATION, &about(id), None, at(0)).await.unwrap();
+        store
+            .admit(INSTALLATION, &about(id), None, at(0))
+            .await
+            .unwrap();
     }
     store
 }
@@ -78,14 +91,26 @@ async fn claim(store: &Store, seconds: i64) -> Option<Claim> {
 }
 
 async fn finish(store: &Store, claim: &Claim, due: i64) {
-    store.finish(claim, Ending { due: at(due), trouble: None }).await.unwrap();
+    store
+        .finish(
+            claim,
+            Ending {
+                due: at(due),
+                trouble: None,
+            },
+        )
+        .await
+        .unwrap();
 }
 
 async fn deliveries_are_new_once_until_they_are_pruned(url: &str) {
     let store = Store::open(url).await.unwrap();
     let intake = Intake::start(&store, Clock::new(|| at(0)));
     let accept = async |id: &str| intake.accept(delivery(id, u64::MAX >> 1)).await.unwrap();
-    assert_eq!(tokio::join!(accept("b"), accept("a"), accept("b")), (true, true, false));
+    assert_eq!(
+        tokio::join!(accept("b"), accept("a"), accept("b")),
+        (true, true, false)
+    );
     assert_eq!(claim(&store, 0).await.unwrap().about.id, u64::MAX >> 1);
 
     store.prune_deliveries(at(7 * 86_400)).await.unwrap();
@@ -98,7 +123,11 @@ async fn each_due_repository_goes_to_one_claimant(url: &str) {
     let store = with_repositories(url, 20).await;
     assert!(claim(&store, -1).await.is_none());
     let claims = futures_util::future::join_all((0..30).map(|_| claim(&store, 0))).await;
-    let mut claimed: Vec<_> = claims.iter().flatten().map(|claim| claim.about.id).collect();
+    let mut claimed: Vec<_> = claims
+        .iter()
+        .flatten()
+        .map(|claim| claim.about.id)
+        .collect();
     claimed.sort_unstable();
     assert_eq!(claimed, (1..=20).collect::<Vec<_>>());
 }
@@ -106,9 +135,21 @@ async fn each_due_repository_goes_to_one_claimant(url: &str) {
 async fn a_wake_during_a_pass_outlives_it(url: &str) {
     let store = with_repositories(url, 1).await;
     let first = claim(&store, 0).await.unwrap();
-    Intake::start(&store, Clock::new(|| at(1))).accept(delivery("a", 1)).await.unwrap();
+    Intake::start(&store, Clock::new(|| at(1)))
+        .accept(delivery("a", 1))
+        .await
+        .unwrap();
     assert!(claim(&store, 1).await.is_none());
-    store.finish(&first, Ending { due: at(300), trouble: Some("odd \0 text".into()) }).await.unwrap();
+    store
+        .finish(
+            &first,
+            Ending {
+                due: at(300),
+                trouble: Some("odd \0 text".into()),
+            },
+        )
+        .await
+        .unwrap();
 
     let second = claim(&store, 1).await.unwrap();
     assert_eq!(second.failures, 1);
@@ -120,19 +161,46 @@ async fn a_wake_during_a_pass_outlives_it(url: &str) {
 async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
     let store = with_repositories(url, 2).await;
     let old = claim(&store, 0).await.unwrap();
-    let ledger = Ledger { policy: Some("publish: never".into()), ..Ledger::default() };
-    store.save(&old, &ledger, &[&record("v1.0.0")]).await.unwrap();
+    let ledger = Ledger {
+        policy: Some("publish: never".into()),
+        ..Ledger::default()
+    };
+    store
+        .save(&old, &ledger, &[&record("v1.0.0")])
+        .await
+        .unwrap();
     assert!(store.renew(&old).await.unwrap() && old.fence()());
 
-    store.pool.execute("UPDATE repositories SET claimed_until = 0").await.unwrap();
+    store
+        .pool
+        .execute("UPDATE repositories SET claimed_until = 0")
+        .await
+        .unwrap();
     let new = claim(&store, 0).await.unwrap();
-    assert_eq!((new.about.id, new.ledger().unwrap()), (old.about.id, ledger.clone()));
+    assert_eq!(
+        (new.about.id, new.ledger().unwrap()),
+        (old.about.id, ledger.clone())
+    );
     assert!(!store.renew(&old).await.unwrap() && !old.fence()());
-    let refusal = store.save(&old, &ledger, &[&record("v2.0.0")]).await.unwrap_err();
-    assert!(matches!(refusal.downcast_ref(), Some(github::Error::ClaimLost)));
+    let refusal = store
+        .save(&old, &ledger, &[&record("v2.0.0")])
+        .await
+        .unwrap_err();
+    assert!(matches!(
+        refusal.downcast_ref(),
+        Some(github::Error::ClaimLost)
+    ));
     finish(&store, &old, 0).await;
     assert!(store.renew(&new).await.unwrap());
-    assert_eq!(store.all_records(1).await.unwrap().into_values().collect::<Vec<_>>(), [record("v1.0.0")]);
+    assert_eq!(
+        store
+            .all_records(1)
+            .await
+            .unwrap()
+            .into_values()
+            .collect::<Vec<_>>(),
+        [record("v1.0.0")]
+    );
 }
 
 async fn parked_and_paused_repositories_wait(url: &str) {
@@ -142,9 +210,15 @@ async fn parked_and_paused_repositories_wait(url: &str) {
     assert!(claim(&store, 10).await.is_none());
     assert_eq!(store.next_due().await.unwrap(), None);
 
-    store.admit(INSTALLATION, &about(1), None, at(10)).await.unwrap();
+    store
+        .admit(INSTALLATION, &about(1), None, at(10))
+        .await
+        .unwrap();
     store.pause(INSTALLATION, at(60)).await.unwrap();
-    assert_eq!(store.paused_installations(at(59)).await.unwrap(), [INSTALLATION].into());
+    assert_eq!(
+        store.paused_installations(at(59)).await.unwrap(),
+        [INSTALLATION].into()
+    );
     assert_eq!(store.next_due().await.unwrap(), Some(at(60)));
     assert!(claim(&store, 59).await.is_none());
     assert!(claim(&store, 60).await.is_some());
@@ -153,87 +227,188 @@ async fn parked_and_paused_repositories_wait(url: &str) {
 async fn a_comment_takes_each_step_once(url: &str) {
     let store = with_repositories(url, 1).await;
     let (author, body) = ("maintainer".into(), "/release hold \0 ✋".into());
-    let comment = Comment { kind: CommentKind::Issue, id: 5, issue: 1, author, body, created: at(0) };
+    let comment = Comment {
+        kind: CommentKind::Issue,
+        id: 5,
+        issue: 1,
+        author,
+        body,
+        created: at(0),
+    };
     let intake = Intake::start(&store, Clock::new(|| at(0)));
-    intake.accept(Delivery { comment: Some(comment.clone()), ..delivery("a", 1) }).await.unwrap();
+    intake
+        .accept(Delivery {
+            comment: Some(comment.clone()),
+            ..delivery("a", 1)
+        })
+        .await
+        .unwrap();
     let pending_after_another_sighting = async || {
         assert!(!store.add_comment(1, &comment).await.unwrap());
         let pending = store.pending_comments(1).await.unwrap();
-        pending.into_iter().map(|pending| (pending.comment, pending.answer.is_some())).collect::<Vec<_>>()
+        pending
+            .into_iter()
+            .map(|pending| (pending.comment, pending.answer.is_some()))
+            .collect::<Vec<_>>()
     };
-    assert_eq!(pending_after_another_sighting().await, [(comment.clone(), false)]);
+    assert_eq!(
+        pending_after_another_sighting().await,
+        [(comment.clone(), false)]
+    );
 
     let claim = claim(&store, 0).await.unwrap();
-    store.save_decision(&claim, &Ledger::default(), &[], (&comment, &Answer::default())).await.unwrap();
-    assert_eq!(pending_after_another_sighting().await, [(comment.clone(), true)]);
+    store
+        .save_decision(
+            &claim,
+            &Ledger::default(),
+            &[],
+            (&comment, &Answer::default()),
+        )
+        .await
+        .unwrap();
+    assert_eq!(
+        pending_after_another_sighting().await,
+        [(comment.clone(), true)]
+    );
     store.mark_answered(1, &comment).await.unwrap();
     assert_eq!(pending_after_another_sighting().await, []);
 }
 
 async fn a_probe_goes_to_one_caller_and_a_watch_expires(url: &str) {
     let store = with_repositories(url, 1).await;
-    let images: Vec<ImageReference> = vec!["registry.k8s.io/example/controller:v1.0.0".parse().unwrap()];
+    let images: Vec<ImageReference> =
+        vec!["registry.k8s.io/example/controller:v1.0.0".parse().unwrap()];
     let claim = claim(&store, 0).await.unwrap();
     store.watch(&claim, &images, at(0)).await.unwrap();
     store.watch(&claim, &images, at(7)).await.unwrap();
     assert_eq!(store.next_probe(at(7)).await.unwrap(), Some(at(8)));
-    let (first, second) = tokio::try_join!(store.take_probes(at(8)), store.take_probes(at(8))).unwrap();
+    let (first, second) =
+        tokio::try_join!(store.take_probes(at(8)), store.take_probes(at(8))).unwrap();
     assert_eq!([first, second].concat(), [(about(1), images)]);
     assert_eq!(store.take_probes(at(600)).await.unwrap(), []);
 
     finish(&store, &claim, 60).await;
     store.end_watch(1, at(16)).await.unwrap();
-    assert_eq!((store.next_due().await.unwrap(), store.next_probe(at(16)).await.unwrap()), (Some(at(16)), None));
+    assert_eq!(
+        (
+            store.next_due().await.unwrap(),
+            store.next_probe(at(16)).await.unwrap()
+        ),
+        (Some(at(16)), None)
+    );
 }
 
 async fn a_newer_schema_is_refused(url: &str) {
     let store = Store::open(url).await.unwrap();
-    store.pool.execute("UPDATE _sqlx_migrations SET version = 999 WHERE version = 1").await.unwrap();
+    store
+        .pool
+        .execute("UPDATE _sqlx_migrations SET version = 999 WHERE version = 1")
+        .await
+        .unwrap();
     store.pool.close().await;
     drop(store);
     let refusal = Store::open(url).await.err().unwrap().to_string();
-    assert!(refusal.contains("schema version 999, which a newer undraft wrote"), "{refusal}");
+    assert!(
+        refusal.contains("schema version 999, which a newer undraft wrote"),
+        "{refusal}"
+    );
 }
 
 async fn a_filled_database_of_the_first_schema_opens(url: &str) {
     const DUMP: &str = include_str!("../../migrations/dumps/0001.sql");
     sqlx::any::install_default_drivers();
     if let (Dialect::Sqlite, _) = Dialect::of(url).unwrap() {
-        AnyConnection::connect(&format!("{url}?mode=rwc")).await.unwrap().execute(DUMP).await.unwrap();
+        AnyConnection::connect(&format!("{url}?mode=rwc"))
+            .await
+            .unwrap()
+            .execute(DUMP)
+            .await
+            .unwrap();
     } else {
         let mut connection = AnyConnection::connect(url).await.unwrap();
-        migrator(&MIGRATIONS[..1]).run(&mut connection).await.unwrap();
-        for row in DUMP.lines().filter(|line| line.starts_with("INSERT") && !line.contains("_sqlx_migrations")) {
+        migrator(&MIGRATIONS[..1])
+            .run(&mut connection)
+            .await
+            .unwrap();
+        for row in DUMP
+            .lines()
+            .filter(|line| line.starts_with("INSERT") && !line.contains("_sqlx_migrations"))
+        {
             connection.execute(AssertSqlSafe(row)).await.unwrap();
         }
     }
 
     let store = Store::open(url).await.unwrap();
     let known = store.known_repositories().await.unwrap();
-    let id = known.values().find(|known| known.about.name.as_str() == "example/provider").unwrap().about.id;
-    let (ledger, records) = (store.ledger(id).await.unwrap(), store.all_records(id).await.unwrap());
+    let id = known
+        .values()
+        .find(|known| known.about.name.as_str() == "example/provider")
+        .unwrap()
+        .about
+        .id;
+    let (ledger, records) = (
+        store.ledger(id).await.unwrap(),
+        store.all_records(id).await.unwrap(),
+    );
     let record = |tag: &str| &records[&tag.parse().unwrap()];
     assert!(ledger.baseline.is_some() && ledger.early[&"v2.0.0".parse().unwrap()].hold.is_some());
-    assert!(record("v0.9.1").is_dormant() && record("v1.0.0").published.is_some() && record("v1.1.0").abandoned);
-    assert!(record("v1.2.0").decisions.approval.is_some() && record("v1.2.0").promotion.pins.len() == 1);
-    assert_eq!(store.pending_comments(id).await.unwrap()[0].comment.body, "/release status");
-    assert_eq!((store.latest_publications().await.unwrap().len(), store.count_finished().await.unwrap()), (1, (0, 1)));
+    assert!(
+        record("v0.9.1").is_dormant()
+            && record("v1.0.0").published.is_some()
+            && record("v1.1.0").abandoned
+    );
+    assert!(
+        record("v1.2.0").decisions.approval.is_some() && record("v1.2.0").promotion.pins.len() == 1
+    );
+    assert_eq!(
+        store.pending_comments(id).await.unwrap()[0].comment.body,
+        "/release status"
+    );
+    assert_eq!(
+        (
+            store.latest_publications().await.unwrap().len(),
+            store.count_finished().await.unwrap()
+        ),
+        (1, (0, 1))
+    );
 
     let claim = store.claim(Timestamp::MAX).await.unwrap().unwrap();
-    store.save(&claim, &claim.ledger().unwrap(), &records.values().collect::<Vec<_>>()).await.unwrap();
+    store
+        .save(
+            &claim,
+            &claim.ledger().unwrap(),
+            &records.values().collect::<Vec<_>>(),
+        )
+        .await
+        .unwrap();
 }
 
 #[tokio::test]
 #[ignore = "needs Postgres"]
 async fn a_replica_that_freezes_in_a_transaction_holds_nobody_up_for_long() {
     let postgres = Postgres::start();
-    let (frozen, other) = (with_repositories(&postgres.url(), 2).await, Store::open(&postgres.url()).await.unwrap());
+    let (frozen, other) = (
+        with_repositories(&postgres.url(), 2).await,
+        Store::open(&postgres.url()).await.unwrap(),
+    );
     let held = claim(&frozen, 0).await.unwrap();
-    other.pool.execute("UPDATE repositories SET claimed_until = 0").await.unwrap();
-    let transaction = frozen.begin_save(&held, &Ledger::default(), &[]).await.unwrap();
+    other
+        .pool
+        .execute("UPDATE repositories SET claimed_until = 0")
+        .await
+        .unwrap();
+    let transaction = frozen
+        .begin_save(&held, &Ledger::default(), &[])
+        .await
+        .unwrap();
 
     assert_eq!(claim(&other, 0).await.unwrap().about.id, 2);
-    assert!(Intake::start(&other, Clock::new(|| at(0))).accept(delivery("a", 1)).await.unwrap());
+    assert!(
+        Intake::start(&other, Clock::new(|| at(0)))
+            .accept(delivery("a", 1))
+            .await
+            .unwrap()
+    );
     assert_eq!(claim(&other, 0).await.unwrap().about.id, 1);
     assert!(transaction.commit().await.is_err());
 }

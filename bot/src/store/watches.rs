@@ -13,7 +13,12 @@ const LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 
 impl Store {
     /// Replaces a repository's watch. Frequent passes do not put its next probe off.
-    pub(crate) async fn watch(&self, claim: &Claim, images: &[ImageReference], now: Timestamp) -> anyhow::Result<()> {
+    pub(crate) async fn watch(
+        &self,
+        claim: &Claim,
+        images: &[ImageReference],
+        now: Timestamp,
+    ) -> anyhow::Result<()> {
         sqlx::query(
             "UPDATE repositories
              SET watched = $1, watched_until = $2, probe_at = CASE WHEN watched = '[]' THEN $3 ELSE probe_at END
@@ -30,23 +35,33 @@ impl Store {
     }
 
     /// Each probe that is due goes to one caller.
-    pub(crate) async fn take_probes(&self, now: Timestamp) -> anyhow::Result<Vec<(About, Vec<ImageReference>)>> {
+    pub(crate) async fn take_probes(
+        &self,
+        now: Timestamp,
+    ) -> anyhow::Result<Vec<(About, Vec<ImageReference>)>> {
         let query = sqlx::query_as(AssertSqlSafe(format!(
             "UPDATE repositories SET probe_at = $2 WHERE id IN (
                  SELECT id FROM repositories WHERE watched_until > $1 AND probe_at <= $1 AND parked IS NULL {})
              RETURNING about, watched",
             self.dialect.for_update_if_free()
         )));
-        let query = query.bind(now.as_millisecond()).bind((now + INTERVAL).as_millisecond());
+        let query = query
+            .bind(now.as_millisecond())
+            .bind((now + INTERVAL).as_millisecond());
         let rows: Vec<(String, String)> = query.fetch_all(&self.pool).await?;
-        rows.iter().map(|(about, images)| Ok((decode(about)?, decode(images)?))).collect()
+        rows.iter()
+            .map(|(about, images)| Ok((decode(about)?, decode(images)?)))
+            .collect()
     }
 
     pub(crate) async fn next_probe(&self, now: Timestamp) -> anyhow::Result<Option<Timestamp>> {
         let query = sqlx::query_scalar(
             "SELECT probe_at FROM repositories WHERE watched_until > $1 AND parked IS NULL ORDER BY probe_at LIMIT 1",
         );
-        let next: Option<i64> = query.bind(now.as_millisecond()).fetch_optional(&self.pool).await?;
+        let next: Option<i64> = query
+            .bind(now.as_millisecond())
+            .fetch_optional(&self.pool)
+            .await?;
         Ok(next.map(Timestamp::from_millisecond).transpose()?)
     }
 
@@ -56,6 +71,11 @@ impl Store {
             "UPDATE repositories
              SET watched = '[]', watched_until = 0, due_at = CASE WHEN due_at < $1 THEN due_at ELSE $1 END WHERE id = $2",
         );
-        Ok(query.bind(now.as_millisecond()).bind(repository.cast_signed()).execute(&self.pool).await.map(drop)?)
+        Ok(query
+            .bind(now.as_millisecond())
+            .bind(repository.cast_signed())
+            .execute(&self.pool)
+            .await
+            .map(drop)?)
     }
 }

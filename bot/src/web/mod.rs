@@ -27,8 +27,13 @@ const READERS_AT_ONCE: usize = 2;
 
 pub(crate) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
     Ok(in_turns(dashboard::router(engine)?)
-        .merge(in_turns(Router::new().route("/metrics", get(metrics).with_state(engine.clone()))))
-        .route("/webhook", post(webhook::receive).with_state(Arc::new(webhook::Receiver::new(engine.clone())?)))
+        .merge(in_turns(
+            Router::new().route("/metrics", get(metrics).with_state(engine.clone())),
+        ))
+        .route(
+            "/webhook",
+            post(webhook::receive).with_state(Arc::new(webhook::Receiver::new(engine.clone())?)),
+        )
         .route("/healthz", get(async || "ok\n"))
         .route("/readyz", get(ready).with_state(engine.clone())))
 }
@@ -38,12 +43,21 @@ fn in_turns(routes: Router) -> Router {
         let _turn = turns.acquire().await;
         next.run(request).await
     }
-    routes.layer(from_fn_with_state(Arc::new(Semaphore::new(READERS_AT_ONCE)), wait))
+    routes.layer(from_fn_with_state(
+        Arc::new(Semaphore::new(READERS_AT_ONCE)),
+        wait,
+    ))
 }
 
 async fn metrics(State(engine): State<Arc<Engine>>) -> impl IntoResponse {
     match engine.metrics.render(&engine.store, engine.now()).await {
-        Ok(text) => Ok(([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)),
+        Ok(text) => Ok((
+            [(
+                header::CONTENT_TYPE,
+                "application/openmetrics-text; version=1.0.0; charset=utf-8",
+            )],
+            text,
+        )),
         Err(error) => Err(unavailable(&error)),
     }
 }
@@ -58,7 +72,10 @@ async fn ready(State(engine): State<Arc<Engine>>) -> (StatusCode, &'static str) 
 
 fn unavailable(error: &anyhow::Error) -> (StatusCode, &'static str) {
     tracing::warn!("cannot read the database: {error:#}");
-    (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n")
+    (
+        StatusCode::SERVICE_UNAVAILABLE,
+        "the database does not answer\n",
+    )
 }
 
 #[cfg(test)]

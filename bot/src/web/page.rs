@@ -35,15 +35,24 @@ static CONTENT_POLICY: LazyLock<HeaderValue> = LazyLock::new(|| {
 pub(super) async fn secure(mut response: Response) -> Response {
     let headers = response.headers_mut();
     headers.insert(header::CONTENT_SECURITY_POLICY, CONTENT_POLICY.clone());
-    headers.insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+    headers.insert(
+        header::X_CONTENT_TYPE_OPTIONS,
+        HeaderValue::from_static("nosniff"),
+    );
     // A path may hold a private repository's name, or the setup token.
-    headers.insert(header::REFERRER_POLICY, HeaderValue::from_static("strict-origin"));
+    headers.insert(
+        header::REFERRER_POLICY,
+        HeaderValue::from_static("strict-origin"),
+    );
     headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
     response
 }
 
 pub(super) fn html(page: &impl Template) -> Response {
-    page.render().map(axum::response::Html).map_err(|_| StatusCode::INTERNAL_SERVER_ERROR).into_response()
+    page.render()
+        .map(axum::response::Html)
+        .map_err(|_| StatusCode::INTERNAL_SERVER_ERROR)
+        .into_response()
 }
 
 /// Compares digests, so that the time taken says nothing of the secret.
@@ -67,7 +76,11 @@ pub(super) struct Notice {
 
 impl Notice {
     pub(super) fn new(status: StatusCode, title: &'static str, text: &str) -> Self {
-        Self { status, title, text: Prose::sentence(text) }
+        Self {
+            status,
+            title,
+            text: Prose::sentence(text),
+        }
     }
 }
 
@@ -95,11 +108,16 @@ impl HtmlSafe for Prose {}
 
 impl fmt::Display for Prose {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let words: Vec<_> = self.0.split(' ').map(|word| pull_request(word).unwrap_or_else(|| word.into())).collect();
+        let words: Vec<_> = self
+            .0
+            .split(' ')
+            .map(|word| pull_request(word).unwrap_or_else(|| word.into()))
+            .collect();
         let text = words.join(" ");
         let mut rest = text.as_str();
-        while let Some((before, (code, after))) =
-            rest.split_once('`').and_then(|(before, tail)| Some((before, tail.split_once('`')?)))
+        while let Some((before, (code, after))) = rest
+            .split_once('`')
+            .and_then(|(before, tail)| Some((before, tail.split_once('`')?)))
         {
             let (Ok(before), Ok(code)) = (escape(before, Html), escape(code, Html));
             write!(formatter, "{before}<code>{code}</code>")?;
@@ -112,10 +130,18 @@ impl fmt::Display for Prose {
 
 /// The address of a pull request, as GitHub shortens it.
 fn pull_request(word: &str) -> Option<String> {
-    let (_, path) = word.split_once("://").filter(|_| word.starts_with("http"))?.1.split_once('/')?;
+    let (_, path) = word
+        .split_once("://")
+        .filter(|_| word.starts_with("http"))?
+        .1
+        .split_once('/')?;
     let (repository, number) = path.split_once("/pull/")?;
-    let is_number = number.trim_end_matches(['.', ',', ';', ':', ')']).parse::<u64>().is_ok();
-    (is_number && repository.parse::<RepositoryName>().is_ok()).then(|| format!("{repository}#{number}"))
+    let is_number = number
+        .trim_end_matches(['.', ',', ';', ':', ')'])
+        .parse::<u64>()
+        .is_ok();
+    (is_number && repository.parse::<RepositoryName>().is_ok())
+        .then(|| format!("{repository}#{number}"))
 }
 
 /// A length of time: words on a page, and seconds in JSON.
@@ -142,7 +168,12 @@ impl HtmlSafe for Moment {}
 
 impl fmt::Display for Moment {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "<time datetime=\"{:.0}\">{}</time>", self.0, wording::time(self.0))
+        write!(
+            formatter,
+            "<time datetime=\"{:.0}\">{}</time>",
+            self.0,
+            wording::time(self.0)
+        )
     }
 }
 
@@ -153,14 +184,20 @@ mod tests {
     #[test]
     fn prose_is_escaped_inside_and_outside_code() {
         let shown = Prose::new("<b> `<i>` & a lone ` \"").to_string();
-        assert_eq!(shown, "&#60;b&#62; <code>&#60;i&#62;</code> &#38; a lone ` &#34;");
+        assert_eq!(
+            shown,
+            "&#60;b&#62; <code>&#60;i&#62;</code> &#38; a lone ` &#34;"
+        );
     }
 
     #[test]
     fn a_pull_request_is_named_briefly() {
         let shown = Prose::new("https://github.com/kubernetes/k8s.io/pull/5 waits.").to_string();
         assert_eq!(shown, "kubernetes/k8s.io#5 waits.");
-        for other in ["https://example.test/docs/pull/5", "https://github.com/kubernetes/k8s.io/pull/5/files"] {
+        for other in [
+            "https://example.test/docs/pull/5",
+            "https://github.com/kubernetes/k8s.io/pull/5/files",
+        ] {
             assert_eq!(Prose::new(other).to_string(), other);
         }
     }

@@ -16,10 +16,19 @@ const READ_BUFFER: usize = 64 << 10;
 /// How long requests under way may take once the server has been told to stop.
 const DRAIN: Duration = Duration::from_secs(5);
 
-pub(crate) async fn serve(listener: &TcpListener, router: axum::Router, stop: impl Future<Output = ()>) {
-    let (graceful, slots) = (GracefulShutdown::new(), Arc::new(Semaphore::new(MOST_CONNECTIONS)));
+pub(crate) async fn serve(
+    listener: &TcpListener,
+    router: axum::Router,
+    stop: impl Future<Output = ()>,
+) {
+    let (graceful, slots) = (
+        GracefulShutdown::new(),
+        Arc::new(Semaphore::new(MOST_CONNECTIONS)),
+    );
     let mut http = http1::Builder::new();
-    http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIMEOUT).max_buf_size(READ_BUFFER);
+    http.timer(TokioTimer::new())
+        .header_read_timeout(HEADER_TIMEOUT)
+        .max_buf_size(READ_BUFFER);
     let accept = async {
         while let Ok(slot) = slots.clone().acquire_owned().await {
             let stream = match listener.accept().await {
@@ -31,8 +40,10 @@ pub(crate) async fn serve(listener: &TcpListener, router: axum::Router, stop: im
                 }
             };
             stream.set_nodelay(true).ok();
-            let connection =
-                graceful.watch(http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router.clone())));
+            let connection = graceful.watch(http.serve_connection(
+                TokioIo::new(stream),
+                TowerToHyperService::new(router.clone()),
+            ));
             tokio::spawn(async move {
                 connection.await.ok();
                 drop(slot);

@@ -29,8 +29,12 @@ const LARGE_BODIES_AT_ONCE: usize = 3;
 /// GitHub gives up after 10 s, and an Enterprise Server after 30 s.
 const BODY_TIMEOUT: Duration = Duration::from_secs(15);
 
-const INSTALLATION_EVENTS: &[&str] =
-    &["installation", "installation_repositories", "installation_target", "repository"];
+const INSTALLATION_EVENTS: &[&str] = &[
+    "installation",
+    "installation_repositories",
+    "installation_target",
+    "repository",
+];
 
 type Reply = (StatusCode, &'static str);
 
@@ -58,10 +62,19 @@ struct Payload<'a> {
 
 impl Receiver {
     pub(super) fn new(engine: Arc<Engine>) -> anyhow::Result<Self> {
-        let secrets = read_secret("github.webhook_secret_file", engine.config.github.webhook_secret_file.as_deref())?;
-        let secrets = secrets.expose_secret().lines().map(str::trim).filter(|secret| !secret.is_empty());
+        let secrets = read_secret(
+            "github.webhook_secret_file",
+            engine.config.github.webhook_secret_file.as_deref(),
+        )?;
+        let secrets = secrets
+            .expose_secret()
+            .lines()
+            .map(str::trim)
+            .filter(|secret| !secret.is_empty());
         Ok(Self {
-            keys: secrets.map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes())).collect(),
+            keys: secrets
+                .map(|secret| hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()))
+                .collect(),
             intake: Intake::start(&engine.store, engine.services.clock.clone()),
             large_bodies: Semaphore::new(LARGE_BODIES_AT_ONCE),
             engine,
@@ -69,7 +82,10 @@ impl Receiver {
     }
 
     async fn read(&self, body: Body) -> Result<(Vec<u8>, Option<SemaphorePermit<'_>>), Reply> {
-        let too_large = (StatusCode::PAYLOAD_TOO_LARGE, "the body is larger than GitHub's 25 MB\n");
+        let too_large = (
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "the body is larger than GitHub's 25 MB\n",
+        );
         if body.size_hint().lower() > BODY_LIMIT as u64 {
             return Err(too_large);
         }
@@ -78,7 +94,9 @@ impl Receiver {
             let chunk = chunk.map_err(|_| (StatusCode::BAD_REQUEST, "the body broke off\n"))?;
             match bytes.len() + chunk.len() {
                 size if size > BODY_LIMIT => return Err(too_large),
-                size if size > SMALL_BODY && turn.is_none() => turn = self.large_bodies.acquire().await.ok(),
+                size if size > SMALL_BODY && turn.is_none() => {
+                    turn = self.large_bodies.acquire().await.ok()
+                }
                 _ => {}
             }
             bytes.extend_from_slice(&chunk);
@@ -87,35 +105,58 @@ impl Receiver {
     }
 
     fn is_signed(&self, signature: &str, body: &[u8]) -> bool {
-        let signature = signature.strip_prefix("sha256=").and_then(|digits| hex::decode(digits).ok());
-        signature.is_some_and(|signature| self.keys.iter().any(|key| hmac::verify(key, body, &signature).is_ok()))
+        let signature = signature
+            .strip_prefix("sha256=")
+            .and_then(|digits| hex::decode(digits).ok());
+        signature.is_some_and(|signature| {
+            self.keys
+                .iter()
+                .any(|key| hmac::verify(key, body, &signature).is_ok())
+        })
     }
 }
 
-pub(super) async fn receive(State(receiver): State<Arc<Receiver>>, headers: HeaderMap, body: Body) -> Reply {
+pub(super) async fn receive(
+    State(receiver): State<Arc<Receiver>>,
+    headers: HeaderMap,
+    body: Body,
+) -> Reply {
     let (Ok(reply) | Err(reply)) = take_in(&receiver, &headers, body).await;
     receiver.engine.metrics.webhook_answered(reply.0);
     reply
 }
 
 async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result<Reply, Reply> {
-    let header = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let header = |name: &str| {
+        headers
+            .get(name)
+            .and_then(|value| value.to_str().ok())
+            .unwrap_or_default()
+    };
     let read = tokio::time::timeout(BODY_TIMEOUT, receiver.read(body)).await;
-    let (body, _turn) = read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took too long\n"))??;
+    let (body, _turn) =
+        read.map_err(|_| (StatusCode::REQUEST_TIMEOUT, "the body took too long\n"))??;
     if !receiver.is_signed(header("x-hub-signature-256"), &body) {
-        return Err((StatusCode::UNAUTHORIZED, "the signature does not match; check the webhook secret\n"));
+        return Err((
+            StatusCode::UNAUTHORIZED,
+            "the signature does not match; check the webhook secret\n",
+        ));
     }
 
-    let json = if header(header::CONTENT_TYPE.as_str()).starts_with("application/x-www-form-urlencoded") {
-        url::form_urlencoded::parse(&body).find(|(name, _)| name == "payload").map(|(_, json)| json)
-    } else {
-        str::from_utf8(&body).ok().map(Cow::Borrowed)
-    };
+    let json =
+        if header(header::CONTENT_TYPE.as_str()).starts_with("application/x-www-form-urlencoded") {
+            url::form_urlencoded::parse(&body)
+                .find(|(name, _)| name == "payload")
+                .map(|(_, json)| json)
+        } else {
+            str::from_utf8(&body).ok().map(Cow::Borrowed)
+        };
     let payload = json
         .as_deref()
         .filter(|json| json.trim_start().starts_with('{'))
         .and_then(|json| serde_json::from_str(json).ok());
-    let payload: Payload = payload.ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
+    let payload: Payload =
+        payload.ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
 
     let (engine, event) = (&receiver.engine, header("x-github-event"));
     if INSTALLATION_EVENTS.contains(&event) {
@@ -127,8 +168,13 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
         id if (1..=100).contains(&id.len()) => id.to_owned(),
         _ => undraft_policies::Digest::of(&body).to_string(),
     };
-    let delivery = REPOSITORY_EVENTS.contains(&event).then(|| payload.delivery(event, id)).flatten();
-    let Some(delivery) = delivery.filter(|delivery| engine.config.github.admits(delivery.about.name.owner())) else {
+    let delivery = REPOSITORY_EVENTS
+        .contains(&event)
+        .then(|| payload.delivery(event, id))
+        .flatten();
+    let Some(delivery) =
+        delivery.filter(|delivery| engine.config.github.admits(delivery.about.name.owner()))
+    else {
         return Ok((StatusCode::OK, "ignored\n"));
     };
     match receiver.intake.accept(delivery).await {
@@ -137,7 +183,10 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
             Ok((StatusCode::ACCEPTED, "accepted\n"))
         }
         Ok(false) => Ok((StatusCode::OK, "seen before\n")),
-        Err(_) => Err((StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n")),
+        Err(_) => Err((
+            StatusCode::SERVICE_UNAVAILABLE,
+            "the database does not answer\n",
+        )),
     }
 }
 
@@ -147,8 +196,14 @@ impl Payload<'_> {
         struct Installation {
             id: u64,
         }
-        let (installation, about): (Installation, About) = (part(self.installation)?, part(self.repository)?);
-        Some(Delivery { id, installation: installation.id, about, comment: self.commands(event) })
+        let (installation, about): (Installation, About) =
+            (part(self.installation)?, part(self.repository)?);
+        Some(Delivery {
+            id,
+            installation: installation.id,
+            about,
+            comment: self.commands(event),
+        })
     }
 
     fn commands(&self, event: &str) -> Option<Comment> {

@@ -8,18 +8,38 @@ use crate::world::{World, image};
 impl World {
     fn audits(&self, arguments: &str) -> (i32, Vec<Audit>) {
         let run = self.undraft(&format!("audit --format json {arguments}"));
-        (run.code, serde_json::from_str(&run.stdout).unwrap_or_else(|_| panic!("no audits: {}", run.stderr)))
+        (
+            run.code,
+            serde_json::from_str(&run.stdout)
+                .unwrap_or_else(|_| panic!("no audits: {}", run.stderr)),
+        )
     }
 
     /// The simulator's consumers are written apart from the audit's, and must agree with them.
     fn agrees(&self, repository: &Repository, installed: &str) -> Vec<Option<String>> {
         let (_, audits) = self.audits(&repository.full_name());
-        let version =
-            |outcome: &Outcome| if let Outcome::Gets { version } = outcome { Some(version.to_string()) } else { None };
-        let versions: Vec<_> = audits[0].consumers.iter().map(|each| version(&each.outcome)).collect();
+        let version = |outcome: &Outcome| {
+            if let Outcome::Gets { version } = outcome {
+                Some(version.to_string())
+            } else {
+                None
+            }
+        };
+        let versions: Vec<_> = audits[0]
+            .consumers
+            .iter()
+            .map(|each| version(&each.outcome))
+            .collect();
         assert_eq!(versions[0], repository.consume(&Consumer::OldInit).ok());
         assert_eq!(versions[1], repository.consume(&Consumer::Init).ok());
-        assert_eq!(versions[3].is_some(), repository.consume(&Consumer::Upgrade { from: installed.into() }).is_ok());
+        assert_eq!(
+            versions[3].is_some(),
+            repository
+                .consume(&Consumer::Upgrade {
+                    from: installed.into()
+                })
+                .is_ok()
+        );
         versions
     }
 }
@@ -36,7 +56,12 @@ fn a_stranded_tag_is_shown_with_its_victims_and_its_remedy() {
     assert_eq!(world.agrees(&repository, "v1.2.0")[0], None);
 
     draft.publish();
-    assert!(world.agrees(&repository, "v1.2.0").iter().all(|version| version.as_deref() == Some("v1.2.1")));
+    assert!(
+        world
+            .agrees(&repository, "v1.2.0")
+            .iter()
+            .all(|version| version.as_deref() == Some("v1.2.1"))
+    );
     assert_eq!(world.undraft("audit frogs/pond").code, 0);
     assert!(world.sim.requests().iter().all(|request| !request.is_write));
 }
@@ -47,7 +72,10 @@ fn a_deleted_tag_is_still_on_the_proxy_under_its_major_version() {
     let repository = world.provider("frogs/pond");
     repository.push_tag("v2.0.0", "main");
     repository.delete_tag("v2.0.0");
-    assert_eq!(world.audits("frogs/pond").1[0].findings[0].code, "audit.version-burnt");
+    assert_eq!(
+        world.audits("frogs/pond").1[0].findings[0].code,
+        "audit.version-burnt"
+    );
 }
 
 #[test]
@@ -57,13 +85,18 @@ fn files_cost_no_quota() {
     repository.set_policy("build: {quiet_period: 0s}");
     for flavour in 0..80 {
         let template = "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}";
-        repository.release("v1.2.0").upload(&format!("cluster-template-{flavour}.yaml"), template);
+        repository
+            .release("v1.2.0")
+            .upload(&format!("cluster-template-{flavour}.yaml"), template);
     }
     for command in ["audit", "verify --tag v1.2.0", "init --output -"] {
         let before = world.sim.requests().len();
         let run = world.undraft(&format!("{command} frogs/pond"));
         assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
-        let calls = world.sim.requests()[before..].iter().filter(|request| request.counted).count();
+        let calls = world.sim.requests()[before..]
+            .iter()
+            .filter(|request| request.counted)
+            .count();
         // Nine are the list of assets: the simulator's pages hold 10, and GitHub's 100.
         assert!(calls <= 25, "{command} takes {calls} calls");
     }
@@ -74,22 +107,40 @@ fn the_providers_of_a_clusterctl_config_are_audited_once_each() {
     let world = World::new();
     world.provider("frogs/pond");
     world.provider("frogs/lake").set_policy("pubish: auto");
-    let config = ["frogs/lake", "frogs/pond", "frogs/lake"].iter().fold("providers:\n".to_owned(), |text, name| {
-        text + "- url: https://github.com/" + name + "/releases/latest/infrastructure-components.yaml\n"
-    });
-    world.workspace.write("clusterctl.yaml", &(config + "- url: /srv/marsh/v1.0.0/components.yaml\n"));
+    let config = ["frogs/lake", "frogs/pond", "frogs/lake"].iter().fold(
+        "providers:\n".to_owned(),
+        |text, name| {
+            text + "- url: https://github.com/"
+                + name
+                + "/releases/latest/infrastructure-components.yaml\n"
+        },
+    );
+    world.workspace.write(
+        "clusterctl.yaml",
+        &(config + "- url: /srv/marsh/v1.0.0/components.yaml\n"),
+    );
     let (code, audits) = world.audits("--config clusterctl.yaml");
     assert_eq!(
-        (code, audits.iter().map(|audit| audit.repository.as_str()).collect()),
+        (
+            code,
+            audits
+                .iter()
+                .map(|audit| audit.repository.as_str())
+                .collect()
+        ),
         (0, vec!["frogs/lake", "frogs/pond"])
     );
 
     let run = world.undraft("audit frogs/gone --config clusterctl.yaml");
     assert!(run.code == 2 && run.stdout.contains("frogs/pond passes"));
     assert!(
-        ["frogs/gone does not exist", "/srv/marsh", "policy of frogs/lake"]
-            .iter()
-            .all(|part| run.stderr.contains(part))
+        [
+            "frogs/gone does not exist",
+            "/srv/marsh",
+            "policy of frogs/lake"
+        ]
+        .iter()
+        .all(|part| run.stderr.contains(part))
     );
 }
 
@@ -97,9 +148,12 @@ fn the_providers_of_a_clusterctl_config_are_audited_once_each() {
 fn the_repository_s_policy_is_used() {
     let world = World::new();
     let repository = world.provider("frogs/pond");
-    world.sim.delete_image("registry.k8s.io/pond/controller:v1.2.0");
+    world
+        .sim
+        .delete_image("registry.k8s.io/pond/controller:v1.2.0");
     assert_eq!(world.audits("frogs/pond").0, 1);
-    repository.set_policy("{findings: {images.missing: warning}, build: {workflow: long-expired.yaml}}");
+    repository
+        .set_policy("{findings: {images.missing: warning}, build: {workflow: long-expired.yaml}}");
     assert_eq!(world.audits("frogs/pond").0, 0);
 }
 
@@ -111,12 +165,24 @@ fn an_older_series_need_not_list_the_one_before_it() {
     repository.push_tag("v1.0.0", "main");
     world.sim.push_image(&image("v1.0.0"));
     world.workspace.release("out", &image("v1.0.0"));
-    let read = |name: &str| std::fs::read_to_string(world.workspace.path("out").join(name)).unwrap();
+    let read =
+        |name: &str| std::fs::read_to_string(world.workspace.path("out").join(name)).unwrap();
     let oldest = repository.create_draft("v1.0.0");
-    oldest.upload("metadata.yaml", read("metadata.yaml").replace("minor: 1", "minor: 0"));
-    oldest.upload("infrastructure-components.yaml", read("infrastructure-components.yaml")).publish();
+    oldest.upload(
+        "metadata.yaml",
+        read("metadata.yaml").replace("minor: 1", "minor: 0"),
+    );
+    oldest
+        .upload(
+            "infrastructure-components.yaml",
+            read("infrastructure-components.yaml"),
+        )
+        .publish();
 
-    for arguments in ["audit frogs/pond", "bundle frogs/pond --tag v1.1.0 --name pond --namespace pond"] {
+    for arguments in [
+        "audit frogs/pond",
+        "bundle frogs/pond --tag v1.1.0 --name pond --namespace pond",
+    ] {
         let run = world.undraft(arguments);
         assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
     }
@@ -142,7 +208,13 @@ fn a_private_repository_is_read_with_the_token_and_kept_from_the_proxy() {
     world.provider("frogs/pond").make_private();
     world.token = world.sim.user_token(MAINTAINER);
     assert_eq!(world.audits("frogs/pond").0, 0);
-    assert!(world.sim.requests().iter().all(|request| !request.path.contains("/@v/")));
+    assert!(
+        world
+            .sim
+            .requests()
+            .iter()
+            .all(|request| !request.path.contains("/@v/"))
+    );
 }
 
 mod corpus {
@@ -158,20 +230,41 @@ mod corpus {
     fn openstack_while_v0_10_2_was_a_draft() {
         const NAME: &str = "kubernetes-sigs/cluster-api-provider-openstack";
         let read = |path: &str| fs::read_to_string(corpus(path)).unwrap();
-        let (world, list) = (World::new(), read("tags/cluster-api-provider-openstack.tsv"));
+        let (world, list) = (
+            World::new(),
+            read("tags/cluster-api-provider-openstack.tsv"),
+        );
         let repository = world.sim.add_repository_without_app(NAME);
-        let history: Vec<serde_json::Value> =
-            read("metadata-history.jsonl").lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+        let history: Vec<serde_json::Value> = read("metadata-history.jsonl")
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect();
 
-        let tags = list.lines().skip(1).filter_map(|line| line.split('\t').next());
+        let tags = list
+            .lines()
+            .skip(1)
+            .filter_map(|line| line.split('\t').next());
         for tag in tags.take_while(|tag| *tag != "v0.10.3") {
-            let model = if tag.starts_with("v0.10.") { "v0.10.2" } else { "v0.9.0" };
-            let components = read(&format!("releases/openstack-{model}/infrastructure-components.yaml"));
+            let model = if tag.starts_with("v0.10.") {
+                "v0.10.2"
+            } else {
+                "v0.9.0"
+            };
+            let components = read(&format!(
+                "releases/openstack-{model}/infrastructure-components.yaml"
+            ));
             repository.push_tag(tag, "main");
-            world.sim.push_image(&format!("registry.k8s.io/capi-openstack/capi-openstack-controller:{tag}"));
+            world.sim.push_image(&format!(
+                "registry.k8s.io/capi-openstack/capi-openstack-controller:{tag}"
+            ));
             let draft = repository.create_draft(tag);
-            draft.upload("infrastructure-components.yaml", components.replace(model, tag));
-            let entry = history.iter().find(|entry| entry["repo"] == NAME && entry["tag"] == tag);
+            draft.upload(
+                "infrastructure-components.yaml",
+                components.replace(model, tag),
+            );
+            let entry = history
+                .iter()
+                .find(|entry| entry["repo"] == NAME && entry["tag"] == tag);
             if let Some(metadata) = entry.and_then(|entry| entry["metadata"].as_str()) {
                 draft.upload("metadata.yaml", metadata);
             }
@@ -182,11 +275,19 @@ mod corpus {
 
         let versions = world.agrees(&repository, "v0.9.0");
         let older = Some("v0.10.1");
-        assert_eq!(versions.iter().map(Option::as_deref).collect::<Vec<_>>(), [None, older, older, None, older]);
+        assert_eq!(
+            versions.iter().map(Option::as_deref).collect::<Vec<_>>(),
+            [None, older, older, None, older]
+        );
         assert_eq!(world.undraft(&format!("audit {NAME}")).code, 1);
 
         repository.release("v0.10.2").publish();
-        assert!(world.agrees(&repository, "v0.9.0").iter().all(|version| version.as_deref() == Some("v0.10.2")));
+        assert!(
+            world
+                .agrees(&repository, "v0.9.0")
+                .iter()
+                .all(|version| version.as_deref() == Some("v0.10.2"))
+        );
         let run = world.undraft(&format!("audit {NAME}"));
         assert_eq!(run.code, 0, "{}", run.stdout);
     }

@@ -21,7 +21,10 @@ impl Cluster {
     pub(crate) fn start() -> Self {
         let listeners = [(); 3].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
         let [client, peer, api] = listeners.map(|listener| listener.local_addr().unwrap());
-        let mut cluster = Self { workspace: Workspace::new(), processes: Vec::new() };
+        let mut cluster = Self {
+            workspace: Workspace::new(),
+            processes: Vec::new(),
+        };
         let workspace = &cluster.workspace;
         workspace.write("tokens.csv", "test-token,admin,1,system:masters\n");
         // Any RSA key will do.
@@ -69,24 +72,48 @@ users: [{{name: admin, user: {{token: test-token}}}}]
 
     fn try_kubectl(&self, arguments: &str) -> Run {
         let mut command = self.workspace.command("kubectl");
-        Run::of(command.arg("--kubeconfig=.kube/config").args(arguments.split_whitespace()))
+        Run::of(
+            command
+                .arg("--kubeconfig=.kube/config")
+                .args(arguments.split_whitespace()),
+        )
     }
 
     fn spawn(&mut self, program: &str, arguments: &str) {
         let log = File::create(self.workspace.path(&format!("{program}.log"))).unwrap();
         let mut command = self.workspace.command(program);
-        command.args(arguments.split_whitespace()).stdout(log.try_clone().unwrap()).stderr(log);
-        self.processes.push(command.spawn().unwrap_or_else(|error| panic!("cannot start {program}: {error}")));
+        command
+            .args(arguments.split_whitespace())
+            .stdout(log.try_clone().unwrap())
+            .stderr(log);
+        self.processes.push(
+            command
+                .spawn()
+                .unwrap_or_else(|error| panic!("cannot start {program}: {error}")),
+        );
     }
 
     /// Real programs have no clock that a test could move.
     fn await_readiness(&mut self) {
         let deadline = Instant::now() + Duration::from_mins(2);
-        while self.try_kubectl("get --raw /readyz --request-timeout 5s").code != 0 {
-            let are_alive = self.processes.iter_mut().all(|process| process.try_wait().unwrap().is_none());
-            let logs =
-                || ["etcd.log", "kube-apiserver.log"].map(|log| fs::read_to_string(self.workspace.path(log)).unwrap());
-            assert!(are_alive && Instant::now() < deadline, "the cluster did not start:\n{}", logs().concat());
+        while self
+            .try_kubectl("get --raw /readyz --request-timeout 5s")
+            .code
+            != 0
+        {
+            let are_alive = self
+                .processes
+                .iter_mut()
+                .all(|process| process.try_wait().unwrap().is_none());
+            let logs = || {
+                ["etcd.log", "kube-apiserver.log"]
+                    .map(|log| fs::read_to_string(self.workspace.path(log)).unwrap())
+            };
+            assert!(
+                are_alive && Instant::now() < deadline,
+                "the cluster did not start:\n{}",
+                logs().concat()
+            );
             std::thread::sleep(Duration::from_millis(300));
         }
     }

@@ -23,12 +23,31 @@ impl Registry {
                       http: {addr: '127.0.0.1:0'}";
         workspace.write("registry.yaml", config);
         let mut command = workspace.command("docker-registry");
-        let process =
-            command.args(["serve", "registry.yaml"]).stdout(Stdio::null()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut registry = Self { workspace, process, address: String::new() };
-        let mut log = BufReader::new(registry.process.stderr.take().unwrap()).lines().map_while(Result::ok);
-        registry.address =
-            log.find_map(|line| Some(line.split_once("listening on ")?.1.split('"').next()?.into())).unwrap();
+        let process = command
+            .args(["serve", "registry.yaml"])
+            .stdout(Stdio::null())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let mut registry = Self {
+            workspace,
+            process,
+            address: String::new(),
+        };
+        let mut log = BufReader::new(registry.process.stderr.take().unwrap())
+            .lines()
+            .map_while(Result::ok);
+        registry.address = log
+            .find_map(|line| {
+                Some(
+                    line.split_once("listening on ")?
+                        .1
+                        .split('"')
+                        .next()?
+                        .into(),
+                )
+            })
+            .unwrap();
         // It would block on a full pipe.
         std::thread::spawn(move || log.count());
         registry.run("tar -cf layer.tar policy.yaml");
@@ -42,7 +61,10 @@ impl Registry {
         let mut command = self.workspace.command(words.next().unwrap());
         // Should cosign ever reach for a public service, it meets our registry instead.
         let run = Run::of(
-            command.args(words).env("COSIGN_PASSWORD", "").env("HTTPS_PROXY", format!("http://{}", self.address)),
+            command
+                .args(words)
+                .env("COSIGN_PASSWORD", "")
+                .env("HTTPS_PROXY", format!("http://{}", self.address)),
         );
         assert_eq!(run.code, 0, "{line}: {}", run.stderr);
         run.stdout.trim().into()
@@ -53,11 +75,18 @@ impl Registry {
         let mut children = Vec::new();
         for architecture in architectures {
             let child = format!("REGISTRY/pond/controller:{architecture}");
-            self.run(&format!("crane append --oci-empty-base -f layer.tar -t {child}"));
-            self.run(&format!("crane mutate --set-platform linux/{architecture} {child}"));
+            self.run(&format!(
+                "crane append --oci-empty-base -f layer.tar -t {child}"
+            ));
+            self.run(&format!(
+                "crane mutate --set-platform linux/{architecture} {child}"
+            ));
             children.push(format!("-m {child}"));
         }
-        self.run(&format!("crane index append {} -t REGISTRY/pond/controller:{tag}", children.join(" ")));
+        self.run(&format!(
+            "crane index append {} -t REGISTRY/pond/controller:{tag}",
+            children.join(" ")
+        ));
         self.run(&format!("crane digest REGISTRY/pond/controller:{tag}"))
     }
 
@@ -67,11 +96,16 @@ impl Registry {
             &format!("apiVersion: v2\nname: pond\nversion: {version}\nappVersion: {app_version}"),
         );
         self.run("helm package pond");
-        self.run(&format!("helm push pond-{version}.tgz oci://REGISTRY/charts --plain-http"));
+        self.run(&format!(
+            "helm push pond-{version}.tgz oci://REGISTRY/charts --plain-http"
+        ));
     }
 
     fn findings(&self, arguments: &str) -> Vec<String> {
-        self.workspace.findings(&format!("--mirror registry.test=http://{} {arguments}", self.address))
+        self.workspace.findings(&format!(
+            "--mirror registry.test=http://{} {arguments}",
+            self.address
+        ))
     }
 }
 
@@ -86,8 +120,10 @@ impl Drop for Registry {
 fn images() {
     let registry = Registry::start();
     let workspace = &registry.workspace;
-    workspace
-        .write("policy.yaml", "images: [{name: registry.test/pond/controller, platforms: [linux/amd64, linux/arm64]}]");
+    workspace.write(
+        "policy.yaml",
+        "images: [{name: registry.test/pond/controller, platforms: [linux/amd64, linux/arm64]}]",
+    );
     assert_eq!(registry.findings(""), ["images.missing"]);
 
     let older = registry.push("v1.1.0", &["amd64", "arm64", "s390x"]);
@@ -99,16 +135,26 @@ fn images() {
     assert_eq!(registry.findings(""), NONE);
 
     workspace.release("old", "registry.test/pond/controller:v1.1.0");
-    assert_eq!(registry.findings("--previous old"), ["upgrade.platform-lost"]);
+    assert_eq!(
+        registry.findings("--previous old"),
+        ["upgrade.platform-lost"]
+    );
 
-    workspace.release("out", &format!("registry.test/pond/controller:v1.2.0@{older}"));
+    workspace.release(
+        "out",
+        &format!("registry.test/pond/controller:v1.2.0@{older}"),
+    );
     assert_eq!(registry.findings(""), ["images.digest-mismatch"]);
     workspace.release("out", &format!("registry.test/pond/controller@{digest}"));
     assert_eq!(registry.findings(""), NONE);
 
     let child = registry.run("crane digest REGISTRY/pond/controller:arm64");
     registry.run(&format!("crane delete REGISTRY/pond/controller@{child}"));
-    assert!(registry.findings("").contains(&"images.child-missing".into()));
+    assert!(
+        registry
+            .findings("")
+            .contains(&"images.child-missing".into())
+    );
 }
 
 #[test]
@@ -116,7 +162,10 @@ fn images() {
 fn charts() {
     let registry = Registry::start();
     registry.push("v1.2.0", &["amd64"]);
-    registry.workspace.write("policy.yaml", "charts: [{name: 'oci://registry.test/charts/pond', tag: '{version}+b1'}]");
+    registry.workspace.write(
+        "policy.yaml",
+        "charts: [{name: 'oci://registry.test/charts/pond', tag: '{version}+b1'}]",
+    );
     assert_eq!(registry.findings(""), ["charts.missing"]);
     registry.run("crane copy REGISTRY/pond/controller:amd64 REGISTRY/charts/pond:1.2.0_b1");
     assert_eq!(registry.findings(""), ["charts.not-a-chart"]);
@@ -131,7 +180,10 @@ fn charts() {
 fn signatures_in_both_layouts() {
     for is_bundle in [true, false] {
         let registry = Registry::start();
-        let image = format!("REGISTRY/pond/controller@{}", registry.push("v1.2.0", &["amd64"]));
+        let image = format!(
+            "REGISTRY/pond/controller@{}",
+            registry.push("v1.2.0", &["amd64"])
+        );
         let cosign = |action: &str, key: &str| {
             let offline = "--use-signing-config=false --tlog-upload=false --allow-http-registry";
             registry.run(&format!(
@@ -141,11 +193,21 @@ fn signatures_in_both_layouts() {
         registry.run("cosign generate-key-pair --output-key-prefix ours");
         registry.run("cosign generate-key-pair --output-key-prefix theirs");
         let key = fs::read_to_string(registry.workspace.path("ours.pub")).unwrap();
-        registry.workspace.write("policy.yaml", &format!("signatures: {{required: true, key: {key:?}}}"));
+        registry.workspace.write(
+            "policy.yaml",
+            &format!("signatures: {{required: true, key: {key:?}}}"),
+        );
 
         registry.workspace.write("predicate.json", "{}");
-        cosign("attest --type https://pond.test/built --predicate predicate.json", "ours");
-        assert_eq!(registry.findings(""), ["signatures.missing"], "an attestation is no signature");
+        cosign(
+            "attest --type https://pond.test/built --predicate predicate.json",
+            "ours",
+        );
+        assert_eq!(
+            registry.findings(""),
+            ["signatures.missing"],
+            "an attestation is no signature"
+        );
         cosign("sign", "theirs");
         assert_eq!(registry.findings(""), ["signatures.invalid"]);
         cosign("sign", "ours");
@@ -165,31 +227,63 @@ mod corpus {
     #[ignore = "needs the corpus, docker-registry and crane"]
     fn a_real_server_releases_openstack_v0_10_2_when_its_image_arrives_behind_a_redirect() {
         let registry = Registry::start();
-        let sim = Sim::start_with(Options { clock: ClockMode::Real, ..Options::default() });
+        let sim = Sim::start_with(Options {
+            clock: ClockMode::Real,
+            ..Options::default()
+        });
         sim.redirect_registry("registry.k8s.io", &format!("http://{}", registry.address));
         let repository = sim.add_repository("kubernetes-sigs/cluster-api-provider-openstack");
-        let images = format!("images: [{{name: registry.k8s.io/{IMAGE}, platforms: [linux/amd64, linux/arm64]}}]");
+        let images = format!(
+            "images: [{{name: registry.k8s.io/{IMAGE}, platforms: [linux/amd64, linux/arm64]}}]"
+        );
         repository.set_policy(&[provider::POLICY, &images].concat());
         let config = write_config(&sim, &registry.workspace.path(""), "");
-        let mut server = Server::start(env!("CARGO_BIN_EXE_undraft").as_ref(), &config, &[]).unwrap();
+        let mut server =
+            Server::start(env!("CARGO_BIN_EXE_undraft").as_ref(), &config, &[]).unwrap();
         sim.post_webhooks_to(&format!("{}/webhook", server.url));
-        let has_read = |end: &str| sim.requests().iter().any(|request| request.path.ends_with(end));
+        let has_read = |end: &str| {
+            sim.requests()
+                .iter()
+                .any(|request| request.path.ends_with(end))
+        };
         server.eventually("the policy is read", minutes(1), || has_read("/issues"));
 
         repository.push_tag("v0.10.2", "main");
-        server.eventually("it is drafted", minutes(1), || repository.releases().len() == 1);
+        server.eventually("it is drafted", minutes(1), || {
+            repository.releases().len() == 1
+        });
         let files = provider::files_in(&corpus("releases/openstack-v0.10.2")).unwrap();
-        repository.start_run("release.yaml", "v0.10.2").add_artifact("release-assets", &files).succeed();
-        let says = |text: &str| repository.comments().iter().any(|comment| comment.body.contains(text));
-        server.eventually("it waits for the image", minutes(1), || says("is not in its registry"));
+        repository
+            .start_run("release.yaml", "v0.10.2")
+            .add_artifact("release-assets", &files)
+            .succeed();
+        let says = |text: &str| {
+            repository
+                .comments()
+                .iter()
+                .any(|comment| comment.body.contains(text))
+        };
+        server.eventually("it waits for the image", minutes(1), || {
+            says("is not in its registry")
+        });
         assert!(!repository.is_published("v0.10.2"));
 
         registry.push("v0.10.2", &["amd64", "arm64"]);
-        registry.run(&format!("crane copy REGISTRY/pond/controller:v0.10.2 REGISTRY/{IMAGE}:v0.10.2"));
-        let took = server.eventually("it is published", seconds(15), || repository.is_published("v0.10.2"));
+        registry.run(&format!(
+            "crane copy REGISTRY/pond/controller:v0.10.2 REGISTRY/{IMAGE}:v0.10.2"
+        ));
+        let took = server.eventually("it is published", seconds(15), || {
+            repository.is_published("v0.10.2")
+        });
         println!("published {took:?} after the image arrived");
         server.signal("TERM");
         assert!(server.wait().success());
-        assert_eq!((repository.release("v0.10.2").snapshot().assets.len(), sim.broken_promises()), (4, Vec::new()));
+        assert_eq!(
+            (
+                repository.release("v0.10.2").snapshot().assets.len(),
+                sim.broken_promises()
+            ),
+            (4, Vec::new())
+        );
     }
 }

@@ -19,7 +19,11 @@ pub(crate) fn image(tag: &str) -> String {
 
 impl World {
     pub(crate) fn new() -> Self {
-        Self { sim: Sim::start(), workspace: Workspace::new(), token: String::new() }
+        Self {
+            sim: Sim::start(),
+            workspace: Workspace::new(),
+            token: String::new(),
+        }
     }
 
     /// A tag with its image, and a draft with its files.
@@ -46,8 +50,19 @@ impl World {
     pub(crate) fn undraft(&self, arguments: &str) -> Run {
         self.sim.advance(Duration::from_hours(1));
         let mut command = self.workspace.command(env!("CARGO_BIN_EXE_undraft"));
-        command.env("GITHUB_API_URL", self.sim.api_url()).env("GITHUB_TOKEN", &self.token);
-        command.env("GOPROXY", format!("{},direct", self.sim.go_proxy_url())).args(arguments.split_whitespace());
-        Run::of(command.args(self.sim.mirrors().iter().map(|(host, url)| format!("--mirror={host}={url}"))))
+        command
+            .env("GITHUB_API_URL", self.sim.api_url())
+            .env("GITHUB_TOKEN", &self.token);
+        command
+            .env("GOPROXY", format!("{},direct", self.sim.go_proxy_url()))
+            .args(arguments.split_whitespace());
+        Run::of(
+            command.args(
+                self.sim
+                    .mirrors()
+                    .iter()
+                    .map(|(host, url)| format!("--mirror={host}={url}")),
+            ),
+        )
     }
 }

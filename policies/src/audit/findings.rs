@@ -9,7 +9,8 @@ use crate::{
     prose::{counted, joined, listed},
 };
 
-pub(crate) const ABOUT: &str = "[`undraft audit`](audit.md) and the App's daily audit look at all versions together.";
+pub(crate) const ABOUT: &str =
+    "[`undraft audit`](audit.md) and the App's daily audit look at all versions together.";
 
 codes! {
     STRANDED = Error "audit.tag-stranded"
@@ -40,19 +41,32 @@ type Resolutions = [(Consumer, Result<Tag, Stop>)];
 
 pub(super) fn all(survey: &Survey, policy: &Policy, resolutions: &Resolutions) -> Vec<Finding> {
     let victims = |stop: &Stop| {
-        let failing = resolutions.iter().filter(|(_, resolved)| resolved.as_ref().err() == Some(stop));
+        let failing = resolutions
+            .iter()
+            .filter(|(_, resolved)| resolved.as_ref().err() == Some(stop));
         victims(&failing.map(|(consumer, _)| *consumer).collect::<Vec<_>>())
     };
-    let stops: BTreeSet<_> = resolutions.iter().filter_map(|(_, resolved)| resolved.as_ref().err()).collect();
-    let mut findings: Vec<_> = stops.iter().filter_map(|stop| obstacle(survey, stop, &victims(stop))).collect();
+    let stops: BTreeSet<_> = resolutions
+        .iter()
+        .filter_map(|(_, resolved)| resolved.as_ref().err())
+        .collect();
+    let mut findings: Vec<_> = stops
+        .iter()
+        .filter_map(|stop| obstacle(survey, stop, &victims(stop)))
+        .collect();
     if survey.published.is_empty() {
         findings.push(NO_RELEASE.finding(
             "No tag such as `v1.2.3` has a published release, so there is nothing to install.",
             "Publish one. A tag without the leading `v` does not count.",
         ));
     }
-    let is_harmless = |tag: &&Tag| !stops.contains(&Stop::Unreleased((*tag).clone())) && !policy.ignores(tag);
-    let unreleased: Vec<_> = survey.tags.difference(&survey.published).filter(is_harmless).collect();
+    let is_harmless =
+        |tag: &&Tag| !stops.contains(&Stop::Unreleased((*tag).clone())) && !policy.ignores(tag);
+    let unreleased: Vec<_> = survey
+        .tags
+        .difference(&survey.published)
+        .filter(is_harmless)
+        .collect();
     findings.extend(harmless_tags(survey, &unreleased, resolutions));
     match &survey.proxy {
         _ if resolutions.is_empty() => {}
@@ -78,12 +92,19 @@ pub(super) fn is_stranding(finding: &Finding) -> bool {
 }
 
 pub(super) fn unknown(what: &str, reason: &str) -> Finding {
-    UNKNOWN.finding(format!("{what}: {}.", reason.trim_end_matches('.')), "Try again later.")
+    UNKNOWN.finding(
+        format!("{what}: {}.", reason.trim_end_matches('.')),
+        "Try again later.",
+    )
 }
 
 fn victims(consumers: &[Consumer]) -> String {
     let has = |consumer| consumers.contains(&consumer);
-    let init = match (has(Consumer::OldInit), has(Consumer::V1beta1Init), has(Consumer::Init)) {
+    let init = match (
+        has(Consumer::OldInit),
+        has(Consumer::V1beta1Init),
+        has(Consumer::Init),
+    ) {
         (true, true, true) => Some("`clusterctl init`"),
         (true, true, false) => Some("`init` on clusterctl up to v1.10"),
         (true, false, false) => Some("`init` on clusterctl v1.6"),
@@ -91,9 +112,15 @@ fn victims(consumers: &[Consumer]) -> String {
         (false, false, false) => None,
         _ => Some("`init` on some versions of clusterctl"),
     };
-    let upgrade = has(Consumer::Upgrade).then_some("`clusterctl upgrade` of any provider in the same cluster");
+    let upgrade = has(Consumer::Upgrade)
+        .then_some("`clusterctl upgrade` of any provider in the same cluster");
     let operator = has(Consumer::Operator).then_some("cluster-api-operator");
-    joined([init, operator, upgrade].into_iter().flatten().map(String::from))
+    joined(
+        [init, operator, upgrade]
+            .into_iter()
+            .flatten()
+            .map(String::from),
+    )
 }
 
 fn obstacle(survey: &Survey, stop: &Stop, victims: &str) -> Option<Finding> {
@@ -130,11 +157,24 @@ fn obstacle(survey: &Survey, stop: &Stop, victims: &str) -> Option<Finding> {
 
 /// The lowest unused version above all of this one's series, and a prerelease if they end in one.
 fn successor(survey: &Survey, tag: &Tag) -> String {
-    let known = survey.tags.iter().chain(survey.proxy.present().into_iter().flatten());
-    let highest = known.filter(|other| other.series() == tag.series()).max().unwrap_or(tag);
-    let semver::Version { major, minor, patch, pre, .. } = highest.version();
-    let counted =
-        pre.rsplit_once('.').and_then(|(name, count)| Some((name, count.parse::<u64>().ok()?.checked_add(1)?)));
+    let known = survey
+        .tags
+        .iter()
+        .chain(survey.proxy.present().into_iter().flatten());
+    let highest = known
+        .filter(|other| other.series() == tag.series())
+        .max()
+        .unwrap_or(tag);
+    let semver::Version {
+        major,
+        minor,
+        patch,
+        pre,
+        ..
+    } = highest.version();
+    let counted = pre
+        .rsplit_once('.')
+        .and_then(|(name, count)| Some((name, count.parse::<u64>().ok()?.checked_add(1)?)));
     match counted {
         Some((name, count)) => format!("v{major}.{minor}.{patch}-{name}.{count}"),
         None if highest.is_prerelease() => format!("v{major}.{minor}.{patch}"),
@@ -143,8 +183,14 @@ fn successor(survey: &Survey, tag: &Tag) -> String {
 }
 
 fn without_release(survey: &Survey, tag: &Tag) -> String {
-    let state = if survey.drafts.contains(tag) { "only a draft" } else { "no published release" };
-    let Some(date) = survey.dates.get(tag) else { return format!("`{tag}` has {state}") };
+    let state = if survey.drafts.contains(tag) {
+        "only a draft"
+    } else {
+        "no published release"
+    };
+    let Some(date) = survey.dates.get(tag) else {
+        return format!("`{tag}` has {state}");
+    };
     let age = match usize::try_from(survey.now.duration_since(*date).as_mins()).unwrap_or(0) {
         minutes @ ..120 => counted(minutes, "minute"),
         minutes @ ..4320 => counted(minutes / 60, "hour"),
@@ -157,8 +203,13 @@ fn harmless_tags(survey: &Survey, tags: &[&Tag], resolutions: &Resolutions) -> V
     const HINT: &str = "Publish a release, or list the tag under `tag.ignore` in the policy if it is to have none.";
     let is_provider = !resolutions.is_empty();
     let is_unsure = survey.examined.values().any(Result::is_err)
-        || resolutions.iter().any(|(_, resolved)| matches!(resolved, Err(Stop::Unknown(_))));
-    let (dated, undated): (Vec<&Tag>, Vec<_>) = tags.iter().rev().partition(|tag| survey.dates.contains_key(tag));
+        || resolutions
+            .iter()
+            .any(|(_, resolved)| matches!(resolved, Err(Stop::Unknown(_))));
+    let (dated, undated): (Vec<&Tag>, Vec<_>) = tags
+        .iter()
+        .rev()
+        .partition(|tag| survey.dates.contains_key(tag));
     let finding = |tag: &Tag| {
         let effect = match &survey.proxy {
             Fact::Unknown(_) if is_provider => "Whether that hurts anyone depends on the Go proxy.",
@@ -170,8 +221,12 @@ fn harmless_tags(survey: &Survey, tags: &[&Tag], resolutions: &Resolutions) -> V
         };
         UNRELEASED.finding(format!("{}. {effect}", without_release(survey, tag)), HINT)
     };
-    let rest = (!undated.is_empty())
-        .then(|| UNRELEASED.finding(format!("There is no published release for {}.", listed(undated)), HINT));
+    let rest = (!undated.is_empty()).then(|| {
+        UNRELEASED.finding(
+            format!("There is no published release for {}.", listed(undated)),
+            HINT,
+        )
+    });
     dated.into_iter().map(finding).chain(rest).collect()
 }
 
@@ -180,12 +235,21 @@ fn lost(versions: &[&Tag]) -> Option<Finding> {
         "The Go proxy remembers {}, which git has lost. No client fails on that.",
         listed(versions.iter().rev())
     );
-    (!versions.is_empty()).then(|| LOST.finding(message, "Never use such a version again. Release a higher one."))
+    (!versions.is_empty()).then(|| {
+        LOST.finding(
+            message,
+            "Never use such a version again. Release a higher one.",
+        )
+    })
 }
 
 fn unlisted(survey: &Survey, tag: &Tag) -> Finding {
     let major = tag.version().major;
-    let suffix = if major > 1 { format!("/v{major}") } else { String::new() };
+    let suffix = if major > 1 {
+        format!("/v{major}")
+    } else {
+        String::new()
+    };
     UNLISTED.finding(
         format!("The Go proxy does not list `{tag}`, so `latest` and upgrades do not see it."),
         format!(
@@ -208,17 +272,26 @@ fn latest(survey: &Survey) -> Option<Finding> {
 }
 
 fn prerelease_flags(survey: &Survey) -> impl Iterator<Item = Finding> {
-    let wrong = survey.published.iter().rev().filter(|tag| tag.is_prerelease() != survey.flagged.contains(tag));
+    let wrong = survey
+        .published
+        .iter()
+        .rev()
+        .filter(|tag| tag.is_prerelease() != survey.flagged.contains(tag));
     let (unflagged, flagged): (Vec<_>, Vec<_>) = wrong.partition(|tag| tag.is_prerelease());
     let flagged = (!flagged.is_empty()).then(|| {
         PRERELEASE.finding(
-            format!("The prerelease flag is set on {}. clusterctl takes such a version for stable.", listed(flagged)),
+            format!(
+                "The prerelease flag is set on {}. clusterctl takes such a version for stable.",
+                listed(flagged)
+            ),
             "Clear the flag. To keep users off a bad version, release a higher one.",
         )
     });
     let unflagged = (!unflagged.is_empty()).then(|| {
-        let message =
-            format!("The prerelease flag is not set on {}, so people may think it stable.", listed(unflagged));
+        let message = format!(
+            "The prerelease flag is not set on {}, so people may think it stable.",
+            listed(unflagged)
+        );
         PRERELEASE.finding(message, "Edit the release, and set it as a prerelease.")
     });
     flagged.into_iter().chain(unflagged)
@@ -226,10 +299,16 @@ fn prerelease_flags(survey: &Survey) -> impl Iterator<Item = Finding> {
 
 fn unanswered(survey: &Survey) -> impl Iterator<Item = Finding> {
     let releases = survey.examined.iter().rev().filter_map(|(tag, facts)| {
-        Some(unknown(&format!("The files of `{tag}` could not be read"), facts.as_ref().err()?))
+        Some(unknown(
+            &format!("The files of `{tag}` could not be read"),
+            facts.as_ref().err()?,
+        ))
     });
     let metadata = survey.metadata.iter().filter_map(|(tag, fact)| match fact {
-        Fact::Unknown(reason) => Some(unknown(&format!("`metadata.yaml` of `{tag}` could not be downloaded"), reason)),
+        Fact::Unknown(reason) => Some(unknown(
+            &format!("`metadata.yaml` of `{tag}` could not be downloaded"),
+            reason,
+        )),
         Fact::Present(_) | Fact::Absent => None,
     });
     releases.chain(metadata)

@@ -78,37 +78,81 @@ impl Survey {
 
     /// The newest release of each recent series, highest first. A prerelease counts only until a stable one exists.
     pub fn recent(&self, policy: &Policy) -> Vec<Tag> {
-        let mut releases: Vec<_> = self.published.iter().filter(|tag| !policy.ignores(tag)).collect();
+        let mut releases: Vec<_> = self
+            .published
+            .iter()
+            .filter(|tag| !policy.ignores(tag))
+            .collect();
         releases.sort_by_key(|tag| !tag.is_prerelease());
-        let by_series: BTreeMap<_, _> = releases.into_iter().map(|tag| (tag.series(), tag)).collect();
-        by_series.into_values().rev().take(RECENT_SERIES).cloned().collect()
+        let by_series: BTreeMap<_, _> = releases
+            .into_iter()
+            .map(|tag| (tag.series(), tag))
+            .collect();
+        by_series
+            .into_values()
+            .rev()
+            .take(RECENT_SERIES)
+            .cloned()
+            .collect()
     }
 
     /// The highest tags that have no release.
     pub fn dates_wanted(&self) -> Vec<Tag> {
-        self.tags.iter().rev().filter(|tag| !self.published.contains(tag)).take(DATED_TAGS).cloned().collect()
+        self.tags
+            .iter()
+            .rev()
+            .filter(|tag| !self.published.contains(tag))
+            .take(DATED_TAGS)
+            .cloned()
+            .collect()
     }
 
     /// A release whose `metadata.yaml` some consumer would read, and that is not in [`Self::metadata`] yet.
     pub fn metadata_wanted(&self, policy: &Policy) -> Option<Tag> {
-        self.resolutions(policy).into_iter().find_map(|(_, resolved)| match resolved {
-            Err(Stop::Unread(tag)) => Some(tag),
-            _ => None,
-        })
+        self.resolutions(policy)
+            .into_iter()
+            .find_map(|(_, resolved)| match resolved {
+                Err(Stop::Unread(tag)) => Some(tag),
+                _ => None,
+            })
     }
 
     pub fn audit(&self, policy: &Policy) -> Audit {
         let resolutions = self.resolutions(policy);
-        let findings = Checked::new(findings::all(self, policy, &resolutions), "").into_report("", policy).findings;
-        let releases: Vec<_> = self.examined.values().rev().flatten().map(|facts| published(policy, facts)).collect();
-        let resolution =
-            |(consumer, resolved)| Resolution { consumer, outcome: outcome(consumer, resolved, &releases) };
+        let findings = Checked::new(findings::all(self, policy, &resolutions), "")
+            .into_report("", policy)
+            .findings;
+        let releases: Vec<_> = self
+            .examined
+            .values()
+            .rev()
+            .flatten()
+            .map(|facts| published(policy, facts))
+            .collect();
+        let resolution = |(consumer, resolved)| Resolution {
+            consumer,
+            outcome: outcome(consumer, resolved, &releases),
+        };
         let consumers = resolutions.into_iter().map(resolution).collect();
         let repository = self.repository.clone();
-        let audit = Audit { repository, at: self.now, verdict: Verdict::Pass, consumers, findings, releases };
+        let audit = Audit {
+            repository,
+            at: self.now,
+            verdict: Verdict::Pass,
+            consumers,
+            findings,
+            releases,
+        };
 
-        let has = |severity| audit.all_findings().any(|(_, finding)| finding.severity == severity);
-        let anyone_fails = audit.consumers.iter().any(|each| matches!(each.outcome, Outcome::Fails { .. }));
+        let has = |severity| {
+            audit
+                .all_findings()
+                .any(|(_, finding)| finding.severity == severity)
+        };
+        let anyone_fails = audit
+            .consumers
+            .iter()
+            .any(|each| matches!(each.outcome, Outcome::Fails { .. }));
         let verdict = match () {
             () if anyone_fails || has(Severity::Error) => Verdict::Fail,
             () if has(Severity::Unknown) => Verdict::Wait,
@@ -119,30 +163,54 @@ impl Survey {
 
     /// Nothing for a project that clusterctl does not install.
     fn resolutions(&self, policy: &Policy) -> Vec<(Consumer, Result<Tag, Stop>)> {
-        let mut presets =
-            self.examined.values().flatten().map(|facts| layout::preset(policy, facts)).chain(policy.preset);
+        let mut presets = self
+            .examined
+            .values()
+            .flatten()
+            .map(|facts| layout::preset(policy, facts))
+            .chain(policy.preset);
         if !presets.any(|preset| preset == Preset::ClusterApi) {
             return Vec::new();
         }
-        [Consumer::OldInit, Consumer::V1beta1Init, Consumer::Init, Consumer::Upgrade, Consumer::Operator]
-            .map(|consumer| (consumer, resolve::version(self, consumer)))
-            .into()
+        [
+            Consumer::OldInit,
+            Consumer::V1beta1Init,
+            Consumer::Init,
+            Consumer::Upgrade,
+            Consumer::Operator,
+        ]
+        .map(|consumer| (consumer, resolve::version(self, consumer)))
+        .into()
     }
 }
 
 impl Audit {
     /// The audit of a repository that could not be read just now.
     pub fn unknown(repository: RepositoryName, at: Timestamp, reason: &str) -> Self {
-        let findings = vec![findings::unknown("The repository could not be read", reason)];
-        Self { repository, at, verdict: Verdict::Wait, consumers: Vec::new(), findings, releases: Vec::new() }
+        let findings = vec![findings::unknown(
+            "The repository could not be read",
+            reason,
+        )];
+        Self {
+            repository,
+            at,
+            verdict: Verdict::Wait,
+            consumers: Vec::new(),
+            findings,
+            releases: Vec::new(),
+        }
     }
 
     /// The errors that can arise with no new release: a tag that strands users, and an image or chart that is gone.
     pub fn decay(&self) -> Vec<(Option<&Tag>, &Finding)> {
         let is_decay = |finding: &Finding| {
-            is_withdrawn_image(finding) || findings::is_stranding(finding) || finding.code == "charts.missing"
+            is_withdrawn_image(finding)
+                || findings::is_stranding(finding)
+                || finding.code == "charts.missing"
         };
-        self.all_findings().filter(|(_, finding)| finding.severity == Severity::Error && is_decay(finding)).collect()
+        self.all_findings()
+            .filter(|(_, finding)| finding.severity == Severity::Error && is_decay(finding))
+            .collect()
     }
 
     /// Whether a service did not answer.
@@ -156,7 +224,8 @@ impl Audit {
     }
 
     fn has_any(&self, codes: &[&str]) -> bool {
-        self.all_findings().any(|(_, finding)| codes.contains(&finding.code.as_str()))
+        self.all_findings()
+            .any(|(_, finding)| codes.contains(&finding.code.as_str()))
     }
 }
 
@@ -165,8 +234,13 @@ fn published(policy: &Policy, facts: &Facts) -> Report {
     let mut report = crate::evaluate(policy, facts);
     report.gates.retain(|gate| gate.status != Status::Skipped);
     for gate in &mut report.gates {
-        for finding in gate.findings.iter_mut().filter(|finding| finding.severity == Severity::Wait) {
-            (finding.severity, gate.status, report.verdict) = (Severity::Error, Status::Fail, Verdict::Fail);
+        for finding in gate
+            .findings
+            .iter_mut()
+            .filter(|finding| finding.severity == Severity::Wait)
+        {
+            (finding.severity, gate.status, report.verdict) =
+                (Severity::Error, Status::Fail, Verdict::Fail);
             if is_withdrawn_image(finding) {
                 finding.hint = "Restore it under that name, or release a patch that names an image which exists. \
                                 Until then, users can override it under `images` in `clusterctl.yaml`."
@@ -179,7 +253,10 @@ fn published(policy: &Policy, facts: &Facts) -> Report {
 
 /// An image that only today's policy names may never have been part of an older release.
 fn is_withdrawn_image(finding: &Finding) -> bool {
-    matches!(finding.code.as_str(), "images.missing" | "images.child-missing") && finding.file.is_some()
+    matches!(
+        finding.code.as_str(),
+        "images.missing" | "images.child-missing"
+    ) && finding.file.is_some()
 }
 
 fn outcome(consumer: Consumer, resolved: Result<Tag, Stop>, releases: &[Report]) -> Outcome {
@@ -187,9 +264,17 @@ fn outcome(consumer: Consumer, resolved: Result<Tag, Stop>, releases: &[Report])
         Ok(version) => version,
         Err(stop) => return stop.into(),
     };
-    let findings = releases.iter().filter(|report| report.tag == version).flat_map(Report::findings);
-    match findings.filter(|finding| finding.severity == Severity::Error).find_map(|error| fault(consumer, error)) {
-        Some(fault) => Outcome::Fails { reason: format!("`{version}` {fault}") },
+    let findings = releases
+        .iter()
+        .filter(|report| report.tag == version)
+        .flat_map(Report::findings);
+    match findings
+        .filter(|finding| finding.severity == Severity::Error)
+        .find_map(|error| fault(consumer, error))
+    {
+        Some(fault) => Outcome::Fails {
+            reason: format!("`{version}` {fault}"),
+        },
         None => Outcome::Gets { version },
     }
 }
@@ -197,8 +282,8 @@ fn outcome(consumer: Consumer, resolved: Result<Tag, Stop>, releases: &[Report])
 /// What an error in the release that it chose does to a consumer.
 fn fault(consumer: Consumer, error: &Finding) -> Option<&'static str> {
     let code = error.code.as_str();
-    let is_spared =
-        matches!(consumer, Consumer::Upgrade | Consumer::Operator) && components::ONLY_INIT_MINDS.contains(&code);
+    let is_spared = matches!(consumer, Consumer::Upgrade | Consumer::Operator)
+        && components::ONLY_INIT_MINDS.contains(&code);
     let is_unusable = match code {
         "assets.empty" | "images.invalid" => true,
         "operator.too-large" => consumer == Consumer::Operator,

@@ -33,12 +33,20 @@ pub(super) enum Stop {
 impl From<Stop> for Outcome {
     fn from(stop: Stop) -> Self {
         match stop {
-            Stop::Unreleased(tag) => Self::Fails { reason: format!("`{tag}` has no published release") },
-            Stop::Metadata { of, fault } => Self::Fails { reason: format!("`metadata.yaml` of `{of}` {fault}") },
-            Stop::NoVersions => Self::Fails { reason: "there is no version".into() },
+            Stop::Unreleased(tag) => Self::Fails {
+                reason: format!("`{tag}` has no published release"),
+            },
+            Stop::Metadata { of, fault } => Self::Fails {
+                reason: format!("`metadata.yaml` of `{of}` {fault}"),
+            },
+            Stop::NoVersions => Self::Fails {
+                reason: "there is no version".into(),
+            },
             Stop::Unsupported(reason) => Self::Unsupported { reason },
             Stop::Unknown(reason) => Self::Unknown { reason },
-            Stop::Unread(tag) => Self::Unknown { reason: format!("`metadata.yaml` of `{tag}` was not read") },
+            Stop::Unread(tag) => Self::Unknown {
+                reason: format!("`metadata.yaml` of `{tag}` was not read"),
+            },
         }
     }
 }
@@ -50,10 +58,19 @@ pub(super) fn version(survey: &Survey, consumer: Consumer) -> Result<Tag, Stop> 
         Fact::Absent => &survey.published,
         Fact::Unknown(_) => return Err(Stop::Unknown("the Go proxy did not answer".into())),
     };
-    let client = Client { survey, versions, consumer };
+    let client = Client {
+        survey,
+        versions,
+        consumer,
+    };
     // Every command resolves `latest` first, whatever it goes on to ask for.
     let latest = client.latest()?;
-    if consumer == Consumer::Upgrade { client.upgrade() } else { client.install(latest) }.cloned()
+    if consumer == Consumer::Upgrade {
+        client.upgrade()
+    } else {
+        client.install(latest)
+    }
+    .cloned()
 }
 
 struct Client<'a> {
@@ -69,34 +86,75 @@ impl<'a> Client<'a> {
 
     /// The newest release, unless its metadata has another series as the highest with this client's contract.
     fn latest(&self) -> Result<&'a Tag, Stop> {
-        let newest = self.first_released(self.versions.iter()).ok_or(Stop::NoVersions)??;
-        let contract = if self.knows_only_v1beta1() { "v1beta1" } else { "v1beta2" };
-        let with_contract = self.metadata(newest)?.series.iter().filter(|series| series.contract == contract);
-        let Some(series) = with_contract.map(|series| series.number).max().filter(|it| *it != newest.series()) else {
+        let newest = self
+            .first_released(self.versions.iter())
+            .ok_or(Stop::NoVersions)??;
+        let contract = if self.knows_only_v1beta1() {
+            "v1beta1"
+        } else {
+            "v1beta2"
+        };
+        let with_contract = self
+            .metadata(newest)?
+            .series
+            .iter()
+            .filter(|series| series.contract == contract);
+        let Some(series) = with_contract
+            .map(|series| series.number)
+            .max()
+            .filter(|it| *it != newest.series())
+        else {
             return Ok(newest);
         };
-        self.first_released(self.versions.iter().filter(|tag| tag.series() == series)).unwrap_or_else(|| {
-            Err(faulty(newest, format!("lists the series {}, which has no version", numbered([series]))))
-        })
+        self.first_released(self.versions.iter().filter(|tag| tag.series() == series))
+            .unwrap_or_else(|| {
+                Err(faulty(
+                    newest,
+                    format!(
+                        "lists the series {}, which has no version",
+                        numbered([series])
+                    ),
+                ))
+            })
     }
 
     /// Stable versions come before any prerelease. Nothing when there are no candidates.
-    fn first_released(&self, candidates: impl Iterator<Item = &'a Tag>) -> Option<Result<&'a Tag, Stop>> {
+    fn first_released(
+        &self,
+        candidates: impl Iterator<Item = &'a Tag>,
+    ) -> Option<Result<&'a Tag, Stop>> {
         let mut ordered: Vec<_> = candidates.collect();
         ordered.sort_by_key(|tag| std::cmp::Reverse((!tag.is_prerelease(), *tag)));
-        let (&first, attempts) = (ordered.first()?, if self.consumer == Consumer::OldInit { 1 } else { ATTEMPTS });
-        let released = ordered.into_iter().take(attempts).find(|tag| self.survey.published.contains(tag));
+        let (&first, attempts) = (
+            ordered.first()?,
+            if self.consumer == Consumer::OldInit {
+                1
+            } else {
+                ATTEMPTS
+            },
+        );
+        let released = ordered
+            .into_iter()
+            .take(attempts)
+            .find(|tag| self.survey.published.contains(tag));
         Some(released.ok_or_else(|| Stop::Unreleased(first.clone())))
     }
 
     fn install(&self, tag: &'a Tag) -> Result<&'a Tag, Stop> {
         let (metadata, number) = (self.validated_metadata(tag)?, numbered([tag.series()]));
-        let series = metadata.find(tag.series()).ok_or_else(|| faulty(tag, format!("lacks the series {number}")))?;
+        let series = metadata
+            .find(tag.series())
+            .ok_or_else(|| faulty(tag, format!("lacks the series {number}")))?;
         let contract = quoted(&series.contract);
         if !CONTRACTS.contains(&series.contract.as_str()) {
-            Err(faulty(tag, format!("gives the series {number} the unsupported contract {contract}")))
+            Err(faulty(
+                tag,
+                format!("gives the series {number} the unsupported contract {contract}"),
+            ))
         } else if self.knows_only_v1beta1() && series.contract != "v1beta1" {
-            Err(Stop::Unsupported(format!("`{tag}` has the contract {contract}")))
+            Err(Stop::Unsupported(format!(
+                "`{tag}` has the contract {contract}"
+            )))
         } else {
             Ok(tag)
         }
@@ -108,22 +166,41 @@ impl<'a> Client<'a> {
         let highest = self.versions.last().ok_or(Stop::NoVersions)?;
         let metadata = self.validated_metadata(highest)?;
         let stable = || self.versions.iter().filter(|tag| !tag.is_prerelease());
-        let installed =
-            stable().map(Tag::series).rfind(|series| *series < highest.series()).unwrap_or(highest.series());
-        let passed = self.versions.iter().map(Tag::series).filter(|series| *series >= installed);
-        let lacking: BTreeSet<_> = passed.filter(|series| metadata.find(*series).is_none()).collect();
+        let installed = stable()
+            .map(Tag::series)
+            .rfind(|series| *series < highest.series())
+            .unwrap_or(highest.series());
+        let passed = self
+            .versions
+            .iter()
+            .map(Tag::series)
+            .filter(|series| *series >= installed);
+        let lacking: BTreeSet<_> = passed
+            .filter(|series| metadata.find(*series).is_none())
+            .collect();
         if !lacking.is_empty() {
-            return Err(faulty(highest, format!("lacks the series {}", numbered(lacking))));
+            return Err(faulty(
+                highest,
+                format!("lacks the series {}", numbered(lacking)),
+            ));
         }
-        let target = stable().next_back().ok_or_else(|| Stop::Unsupported("there is no stable version yet".into()))?;
+        let target = stable()
+            .next_back()
+            .ok_or_else(|| Stop::Unsupported("there is no stable version yet".into()))?;
         self.install(target)
     }
 
     /// clusterctl has checked the header since v1.11. The operator does not when it installs.
     fn validated_metadata(&self, tag: &Tag) -> Result<&'a Metadata, Stop> {
         let metadata = self.metadata(tag)?;
-        let is_right = metadata.api_version.as_ref().is_some_and(|found| found.text == EXPECTED_API_VERSION)
-            && metadata.kind.as_ref().is_none_or(|kind| matches!(kind.text.as_str(), "" | "Metadata"));
+        let is_right = metadata
+            .api_version
+            .as_ref()
+            .is_some_and(|found| found.text == EXPECTED_API_VERSION)
+            && metadata
+                .kind
+                .as_ref()
+                .is_none_or(|kind| matches!(kind.text.as_str(), "" | "Metadata"));
         if is_right || !matches!(self.consumer, Consumer::Init | Consumer::Upgrade) {
             Ok(metadata)
         } else {
@@ -135,16 +212,27 @@ impl<'a> Client<'a> {
         if !self.survey.published.contains(tag) {
             return Err(Stop::Unreleased(tag.clone()));
         }
-        match self.survey.metadata.get(tag).ok_or_else(|| Stop::Unread(tag.clone()))? {
-            Fact::Present(content) => {
-                content.metadata().and_then(|read| read.as_ref().ok()).ok_or_else(|| faulty(tag, "does not decode"))
-            }
+        match self
+            .survey
+            .metadata
+            .get(tag)
+            .ok_or_else(|| Stop::Unread(tag.clone()))?
+        {
+            Fact::Present(content) => content
+                .metadata()
+                .and_then(|read| read.as_ref().ok())
+                .ok_or_else(|| faulty(tag, "does not decode")),
             Fact::Absent => Err(faulty(tag, "is missing")),
-            Fact::Unknown(_) => Err(Stop::Unknown(format!("`metadata.yaml` of `{tag}` could not be downloaded"))),
+            Fact::Unknown(_) => Err(Stop::Unknown(format!(
+                "`metadata.yaml` of `{tag}` could not be downloaded"
+            ))),
         }
     }
 }
 
 fn faulty(tag: &Tag, fault: impl Into<String>) -> Stop {
-    Stop::Metadata { of: tag.clone(), fault: fault.into() }
+    Stop::Metadata {
+        of: tag.clone(),
+        fault: fault.into(),
+    }
 }

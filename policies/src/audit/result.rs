@@ -24,9 +24,14 @@ pub struct Audit {
 impl Audit {
     /// Every finding, with the release that it is about if a gate made it.
     pub fn all_findings(&self) -> impl Iterator<Item = (Option<&Tag>, &Finding)> {
-        let of_releases =
-            self.releases.iter().flat_map(|report| report.findings().map(|each| (Some(&report.tag), each)));
-        self.findings.iter().map(|finding| (None, finding)).chain(of_releases)
+        let of_releases = self
+            .releases
+            .iter()
+            .flat_map(|report| report.findings().map(|each| (Some(&report.tag), each)));
+        self.findings
+            .iter()
+            .map(|finding| (None, finding))
+            .chain(of_releases)
     }
 }
 

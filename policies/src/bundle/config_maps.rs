@@ -16,7 +16,8 @@ use crate::{
     yaml::Reader,
 };
 
-pub(crate) const ABOUT: &str = "`undraft verify --dir` on a folder of [the operator's ConfigMaps](bundle.md).";
+pub(crate) const ABOUT: &str =
+    "`undraft verify --dir` on a folder of [the operator's ConfigMaps](bundle.md).";
 
 codes! {
     SYNTAX = Error "configmaps.syntax"
@@ -54,10 +55,17 @@ impl ConfigMaps {
         let text = String::from_utf8_lossy(bytes);
         let documents = Reader::default().read(&text, 0).unwrap_or_else(|error| {
             let message = format!("The file cannot be applied: {}.", error.message);
-            self.unparsed.push(SYNTAX.finding(message, "Write it again with `undraft bundle`.").at(file, error.line));
+            self.unparsed.push(
+                SYNTAX
+                    .finding(message, "Write it again with `undraft bundle`.")
+                    .at(file, error.line),
+            );
             Vec::new()
         });
-        for node in documents.iter().flat_map(|document| document.items_at("items").iter().chain([document])) {
+        for node in documents
+            .iter()
+            .flat_map(|document| document.items_at("items").iter().chain([document]))
+        {
             self.all.extend(ConfigMap::read(file, node));
             self.selectors.extend(Selector::read(file, node));
         }
@@ -69,57 +77,105 @@ impl ConfigMaps {
 
     /// The release that the ConfigMaps of this version hold, after the one before it in the folder.
     pub fn facts(&self, tag: &Tag) -> Facts {
-        let is_ours = |other: &&ConfigMap| self.of(tag).any(|ours| ours.provider() == other.provider());
+        let is_ours =
+            |other: &&ConfigMap| self.of(tag).any(|ours| ours.provider() == other.provider());
         // The metadata is the first provider's, and need not list the series of another.
-        let first = self.of(tag).find(|each| each.metadata.is_ok()).map(ConfigMap::provider);
-        let tags: BTreeSet<_> =
-            self.all.iter().filter(|each| Some(each.provider()) == first).filter_map(ConfigMap::tag).collect();
-        let previous = tag.previous(&tags).map(|before| (before.clone(), files(self.of(before).filter(is_ours))));
-        Facts { tags, previous, ..Facts::new(tag.clone(), files(self.of(tag))) }
+        let first = self
+            .of(tag)
+            .find(|each| each.metadata.is_ok())
+            .map(ConfigMap::provider);
+        let tags: BTreeSet<_> = self
+            .all
+            .iter()
+            .filter(|each| Some(each.provider()) == first)
+            .filter_map(ConfigMap::tag)
+            .collect();
+        let previous = tag
+            .previous(&tags)
+            .map(|before| (before.clone(), files(self.of(before).filter(is_ours))));
+        Facts {
+            tags,
+            previous,
+            ..Facts::new(tag.clone(), files(self.of(tag)))
+        }
     }
 
     /// The gates' report on [`Self::facts`], after a gate for the ConfigMaps themselves.
     pub fn evaluate(&self, policy: &Policy, facts: &Facts) -> Report {
         let tag = &facts.tag;
-        let mut policy = Policy { preset: Some(Preset::ClusterApi), ..policy.clone() };
+        let mut policy = Policy {
+            preset: Some(Preset::ClusterApi),
+            ..policy.clone()
+        };
         policy.assets.required.clear();
-        policy.findings.extend(ONLY_INIT_MINDS.map(|code| (code.into(), Level::Ignore)));
+        policy
+            .findings
+            .extend(ONLY_INIT_MINDS.map(|code| (code.into(), Level::Ignore)));
         let findings = [self.findings(tag), self.other_metadata(&policy, facts)].concat();
         let checked = Checked::new(findings, counted(self.all.len(), "ConfigMap"));
         let mut gates = vec![checked.into_report("configmaps", &policy)];
-        if self.of(tag).all(|each| each.metadata.is_err() || each.components.is_err()) {
+        if self
+            .of(tag)
+            .all(|each| each.metadata.is_err() || each.components.is_err())
+        {
             return Report::from_gates(tag.clone(), gates);
         }
         let report = crate::evaluate(&policy, facts);
         gates.extend(report.gates);
         for finding in gates.iter_mut().skip(1).flat_map(|gate| &mut gate.findings) {
-            finding.file = finding.file.take().map(|name| self.place(tag, &name).unwrap_or(name));
+            finding.file = finding
+                .file
+                .take()
+                .map(|name| self.place(tag, &name).unwrap_or(name));
         }
-        Report { images: report.images, changes: report.changes, ..Report::from_gates(tag.clone(), gates) }
+        Report {
+            images: report.images,
+            changes: report.changes,
+            ..Report::from_gates(tag.clone(), gates)
+        }
     }
 
     fn of(&self, tag: &Tag) -> impl Iterator<Item = &ConfigMap> {
-        self.all.iter().filter(move |each| each.tag().as_ref() == Some(tag))
+        self.all
+            .iter()
+            .filter(move |each| each.tag().as_ref() == Some(tag))
     }
 
     /// The facts hold one `metadata.yaml`, and unrelated providers can happen to have the same version.
     fn other_metadata(&self, policy: &Policy, facts: &Facts) -> Vec<Finding> {
         let checked = facts.files.get(metadata::NAME).map(|asset| &asset.digest);
-        let others = self.of(&facts.tag).filter(|each| each.metadata.iter().any(|it| Some(&it.digest) != checked));
+        let others = self
+            .of(&facts.tag)
+            .filter(|each| each.metadata.iter().any(|it| Some(&it.digest) != checked));
         let findings = |each: &ConfigMap| {
             let facts = Facts::new(facts.tag.clone(), files([each].into_iter()));
             let file = format!("{}#metadata", each.object.file);
             let report = gates::metadata::GATE.run(&Context::new(policy, &facts));
-            report.findings.into_iter().map(move |finding| finding.in_file(&file))
+            report
+                .findings
+                .into_iter()
+                .map(move |finding| finding.in_file(&file))
         };
         others.flat_map(findings).collect()
     }
 
     /// The file and key behind one of the names that the gates know.
     fn place(&self, tag: &Tag, name: &str) -> Option<String> {
-        let holder =
-            self.of(tag).find(|each| each.metadata.iter().chain(&each.components).any(|it| it.name == name))?;
-        Some(format!("{}#{}", holder.object.file, if name == metadata::NAME { "metadata" } else { "components" }))
+        let holder = self.of(tag).find(|each| {
+            each.metadata
+                .iter()
+                .chain(&each.components)
+                .any(|it| it.name == name)
+        })?;
+        Some(format!(
+            "{}#{}",
+            holder.object.file,
+            if name == metadata::NAME {
+                "metadata"
+            } else {
+                "components"
+            }
+        ))
     }
 
     fn findings(&self, tag: &Tag) -> Vec<Finding> {
@@ -127,12 +183,21 @@ impl ConfigMaps {
         findings.extend(self.all.iter().flat_map(faults));
         if self.of(tag).next().is_none() {
             let versions: BTreeSet<_> = self.all.iter().map(ConfigMap::version).collect();
-            let message = format!("No ConfigMap holds `{tag}`. The folder has {}.", listed(versions));
-            findings.push(ABSENT.finding(message, "Add one with `undraft bundle`, or correct `--tag`."));
+            let message = format!(
+                "No ConfigMap holds `{tag}`. The folder has {}.",
+                listed(versions)
+            );
+            findings.push(ABSENT.finding(
+                message,
+                "Add one with `undraft bundle`, or correct `--tag`.",
+            ));
         }
         let mut providers: BTreeMap<_, Vec<_>> = BTreeMap::new();
         for (version, each) in self.all.iter().filter_map(|each| Some((each.tag()?, each))) {
-            providers.entry(each.provider()).or_default().push((version, each));
+            providers
+                .entry(each.provider())
+                .or_default()
+                .push((version, each));
         }
         for versions in providers.values_mut() {
             versions.sort_by(|a, b| a.0.cmp(&b.0));
@@ -140,13 +205,22 @@ impl ConfigMaps {
             findings.extend(highest(versions));
             findings.extend(indistinct(versions).filter(|_| self.selectors.is_empty()));
         }
-        findings.extend(self.selectors.iter().filter_map(|selector| self.selection(selector)));
+        findings.extend(
+            self.selectors
+                .iter()
+                .filter_map(|selector| self.selection(selector)),
+        );
         findings
     }
 
     fn selection(&self, selector: &Selector) -> Option<Finding> {
         let name = quoted(&selector.object.name);
-        let matched: Vec<_> = self.all.iter().filter(|each| selector.matches(each)).map(ConfigMap::version).collect();
+        let matched: Vec<_> = self
+            .all
+            .iter()
+            .filter(|each| selector.matches(each))
+            .map(ConfigMap::version)
+            .collect();
         let finding = match selector.version.as_deref() {
             _ if matched.is_empty() => UNMATCHED.finding(
                 format!("The selector of the provider {name} matches no ConfigMap, so it cannot be installed."),
@@ -188,57 +262,102 @@ fn faults(config_map: &ConfigMap) -> Vec<Finding> {
     let name = quoted(&config_map.object.name);
     let mut findings = Vec::new();
     if config_map.tag().is_none() {
-        let message = format!("The ConfigMap {name} has the version {}. {EFFECT}", quoted(config_map.version()));
-        findings.push(VERSION.finding(message, format!("Set the label `{VERSION_LABEL}` to one such as `v1.2.3`.")));
+        let message = format!(
+            "The ConfigMap {name} has the version {}. {EFFECT}",
+            quoted(config_map.version())
+        );
+        findings.push(VERSION.finding(
+            message,
+            format!("Set the label `{VERSION_LABEL}` to one such as `v1.2.3`."),
+        ));
     }
-    for fault in [&config_map.metadata, &config_map.components].into_iter().filter_map(|file| file.as_ref().err()) {
-        findings.push(UNREADABLE.finding(format!("The ConfigMap {name} {fault}. {EFFECT}"), REWRITE));
+    for fault in [&config_map.metadata, &config_map.components]
+        .into_iter()
+        .filter_map(|file| file.as_ref().err())
+    {
+        findings
+            .push(UNREADABLE.finding(format!("The ConfigMap {name} {fault}. {EFFECT}"), REWRITE));
     }
     if config_map.size > CONFIG_MAP_SIZE {
-        let message = format!("The ConfigMap {name} holds more than 1 MiB, so the API server refuses it.");
-        findings.push(TOO_LARGE.finding(message, "Write it again with `undraft bundle`, which compresses it."));
+        let message =
+            format!("The ConfigMap {name} holds more than 1 MiB, so the API server refuses it.");
+        findings.push(TOO_LARGE.finding(
+            message,
+            "Write it again with `undraft bundle`, which compresses it.",
+        ));
     }
-    findings.into_iter().map(|finding| config_map.object.holds(finding)).collect()
+    findings
+        .into_iter()
+        .map(|finding| config_map.object.holds(finding))
+        .collect()
 }
 
 fn duplicates(versions: &[(Tag, &ConfigMap)]) -> impl Iterator<Item = Finding> {
     versions.chunk_by(|a, b| a.0 == b.0).filter_map(|same| {
         let (tag, second) = same.get(1)?;
         let names = listed(same.iter().map(|(_, each)| &each.object.name));
-        let message = format!("{names} hold the same version, `{tag}`, so which one is installed is left to chance.");
-        Some(second.object.holds(DUPLICATE.finding(message, "Keep one ConfigMap for each version of a provider.")))
+        let message = format!(
+            "{names} hold the same version, `{tag}`, so which one is installed is left to chance."
+        );
+        Some(second.object.holds(DUPLICATE.finding(
+            message,
+            "Keep one ConfigMap for each version of a provider.",
+        )))
     })
 }
 
 /// An upgrade reads the highest version's metadata alone, and any of the others may be the installed one.
 fn highest(versions: &[(Tag, &ConfigMap)]) -> Vec<Finding> {
-    let Some(((tag, config_map), lower)) = versions.split_last() else { return Vec::new() };
+    let Some(((tag, config_map), lower)) = versions.split_last() else {
+        return Vec::new();
+    };
     let mut findings = Vec::new();
-    let content = config_map.metadata.as_ref().ok().and_then(|asset| asset.content.as_ref());
+    let content = config_map
+        .metadata
+        .as_ref()
+        .ok()
+        .and_then(|asset| asset.content.as_ref());
     if let Some(Ok(metadata)) = content.and_then(|content| content.metadata()) {
         let series = versions.iter().map(|(version, _)| version.series());
-        let lacking: BTreeSet<_> = series.filter(|series| metadata.find(*series).is_none()).collect();
+        let lacking: BTreeSet<_> = series
+            .filter(|series| metadata.find(*series).is_none())
+            .collect();
         if !lacking.is_empty() && !lower.is_empty() {
             let lacking = numbered(lacking);
-            let message = format!("The metadata of `{tag}` lacks the series {lacking}, so upgrades from there fail.");
-            findings.push(SERIES.finding(message, "Add the series, or remove the ConfigMaps that nobody runs."));
+            let message = format!(
+                "The metadata of `{tag}` lacks the series {lacking}, so upgrades from there fail."
+            );
+            findings.push(SERIES.finding(
+                message,
+                "Add the series, or remove the ConfigMaps that nobody runs.",
+            ));
         }
     }
     if tag.is_prerelease() && lower.iter().any(|(version, _)| !version.is_prerelease()) {
-        let message =
-            format!("`{tag}` is the highest version, so a provider without `spec.version` gets a prerelease.");
+        let message = format!(
+            "`{tag}` is the highest version, so a provider without `spec.version` gets a prerelease."
+        );
         findings.push(PRERELEASE.finding(message, "Set `spec.version` on the provider."));
     }
-    findings.into_iter().map(|finding| config_map.object.holds(finding)).collect()
+    findings
+        .into_iter()
+        .map(|finding| config_map.object.holds(finding))
+        .collect()
 }
 
 /// With no provider resource at hand, equal labels still show that no selector can match just one.
 fn indistinct(versions: &[(Tag, &ConfigMap)]) -> Option<Finding> {
     let (_, last) = versions.last()?;
-    let alike = versions.iter().filter(|(_, each)| each.labels == last.labels).map(|(_, each)| each.version());
+    let alike = versions
+        .iter()
+        .filter(|(_, each)| each.labels == last.labels)
+        .map(|(_, each)| each.version());
     let mut alike: Vec<_> = alike.collect();
     alike.dedup();
-    (alike.len() > 1).then(|| last.object.holds(ambiguous("The same labels are on", &alike)))
+    (alike.len() > 1).then(|| {
+        last.object
+            .holds(ambiguous("The same labels are on", &alike))
+    })
 }
 
 fn ambiguous(subject: &str, versions: &[&str]) -> Finding {

@@ -49,7 +49,12 @@ pub fn choose(
     file: Option<&str>,
     provider_type: Option<ProviderType>,
 ) -> Result<Choice, String> {
-    let mut all = layout::components(policy, layout::preset(policy, facts), &facts.tag, &facts.files);
+    let mut all = layout::components(
+        policy,
+        layout::preset(policy, facts),
+        &facts.tag,
+        &facts.files,
+    );
     all.retain(|each| each.is_provider);
     let fits = |name: &str| match (file, provider_type.zip(ProviderType::of_file(name))) {
         (Some(file), _) => file == name,
@@ -57,7 +62,10 @@ pub fn choose(
         (None, None) => true,
     };
     let mut candidates: Vec<_> = all.iter().filter(|each| fits(each.name)).collect();
-    if candidates.iter().any(|each| layout::is_conventional(each.name)) {
+    if candidates
+        .iter()
+        .any(|each| layout::is_conventional(each.name))
+    {
         candidates.retain(|each| layout::is_conventional(each.name));
     }
     let [chosen] = candidates[..] else {
@@ -69,7 +77,11 @@ pub fn choose(
             ),
         });
     };
-    let images: std::collections::BTreeSet<_> = chosen.manifest.images().map(|image| image.text.clone()).collect();
+    let images: std::collections::BTreeSet<_> = chosen
+        .manifest
+        .images()
+        .map(|image| image.text.clone())
+        .collect();
     Ok(Choice {
         file: chosen.name.into(),
         provider_type: provider_type.or(ProviderType::of_file(chosen.name)),
@@ -80,20 +92,32 @@ pub fn choose(
 impl Bundle {
     /// The ConfigMap as the operator itself would store this version, or why there can be none.
     pub fn config_map(&self) -> Result<String, String> {
-        let Provider { role: provider_type, name, namespace } = &self.provider;
+        let Provider {
+            role: provider_type,
+            name,
+            namespace,
+        } = &self.provider;
         let version = self.tag.to_string();
         if version.len() > LONGEST_LABEL || version.ends_with('-') {
-            return Err(format!("{} cannot be the value of the label `{VERSION_LABEL}`", quoted(version)));
+            return Err(format!(
+                "{} cannot be the value of the label `{VERSION_LABEL}`",
+                quoted(version)
+            ));
         }
-        let fits = |components: &[u8]| (self.metadata.len() + components.len()) as u64 <= CONFIG_MAP_SIZE;
+        let fits =
+            |components: &[u8]| (self.metadata.len() + components.len()) as u64 <= CONFIG_MAP_SIZE;
         let (annotations, components) = if fits(self.components.as_bytes()) {
             (String::new(), entry("components", &self.components))
         } else {
             let gzipped = gzip(&self.components).ok().filter(|gzipped| fits(gzipped));
-            let gzipped = gzipped.ok_or("even gzipped, the release exceeds the 1 MiB of a ConfigMap")?;
+            let gzipped =
+                gzipped.ok_or("even gzipped, the release exceeds the 1 MiB of a ConfigMap")?;
             (
                 format!("  annotations:\n    {COMPRESSED}: \"true\"\n"),
-                format!("binaryData:\n  components: {}\n", BASE64_STANDARD.encode(gzipped)),
+                format!(
+                    "binaryData:\n  components: {}\n",
+                    BASE64_STANDARD.encode(gzipped)
+                ),
             )
         };
         let (labels, metadata) = (self.labels("    "), entry("metadata", &self.metadata));
@@ -113,10 +137,21 @@ metadata:
 
     /// The resource that installs this version from the OCI artifact at `oci`, or else from the ConfigMap.
     pub fn provider_resource(&self, oci: Option<&str>) -> String {
-        let Provider { role: provider_type, name, namespace } = &self.provider;
+        let Provider {
+            role: provider_type,
+            name,
+            namespace,
+        } = &self.provider;
         // With the version in it, since an upgrade of any other provider fails unless this matches one ConfigMap.
-        let selector = || format!("    selector:\n      matchLabels:\n{}", self.labels("        "));
-        let source = oci.map_or_else(selector, |reference| format!("    oci: {}\n", double_quoted(reference)));
+        let selector = || {
+            format!(
+                "    selector:\n      matchLabels:\n{}",
+                self.labels("        ")
+            )
+        };
+        let source = oci.map_or_else(selector, |reference| {
+            format!("    oci: {}\n", double_quoted(reference))
+        });
         format!(
             "apiVersion: operator.cluster.x-k8s.io/v1alpha2
 kind: {}
@@ -134,11 +169,18 @@ spec:
 
     /// The artifact's layers by title. Every operator finds these two, whatever it calls the provider and its type.
     pub fn layers(&self) -> [(&'static str, &str); 2] {
-        [("metadata.yaml", &self.metadata), ("components.yaml", &self.components)]
+        [
+            ("metadata.yaml", &self.metadata),
+            ("components.yaml", &self.components),
+        ]
     }
 
     fn labels(&self, indent: &str) -> String {
-        let Provider { role: provider_type, name, .. } = &self.provider;
+        let Provider {
+            role: provider_type,
+            name,
+            ..
+        } = &self.provider;
         format!(
             "{indent}{NAME_LABEL}: \"{name}\"\n{indent}{TYPE_LABEL}: {provider_type}\n{indent}{VERSION_LABEL}: {}\n",
             self.tag
@@ -158,31 +200,44 @@ fn entry(key: &str, text: &str) -> String {
     if body.trim().is_empty() || text.contains(|c| needs_escape(c) && c != '\n' && c != '\t') {
         return format!("  {key}: {}\n", double_quoted(text));
     }
-    let indentation = if text.starts_with(char::is_whitespace) { "2" } else { "" };
+    let indentation = if text.starts_with(char::is_whitespace) {
+        "2"
+    } else {
+        ""
+    };
     let chomping = match (text.ends_with('\n'), body.ends_with('\n')) {
         (false, _) => "-",
         (true, false) => "",
         (true, true) => "+",
     };
-    body.split('\n').fold(format!("  {key}: |{indentation}{chomping}\n"), |block, line| {
-        block + if line.is_empty() { "" } else { "    " } + line + "\n"
-    })
+    body.split('\n').fold(
+        format!("  {key}: |{indentation}{chomping}\n"),
+        |block, line| block + if line.is_empty() { "" } else { "    " } + line + "\n",
+    )
 }
 
 /// Kubernetes reads YAML 1.1, which takes some of these for line breaks and refuses the others.
 fn needs_escape(character: char) -> bool {
-    character.is_control() || matches!(character, '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+    character.is_control()
+        || matches!(
+            character,
+            '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}'
+        )
 }
 
 fn double_quoted(text: &str) -> String {
-    let escaped = text.chars().fold(String::from('"'), |mut escaped, character| {
-        match character {
-            '"' | '\\' | '\n' | '\r' | '\t' => escaped.extend(character.escape_default()),
-            _ if needs_escape(character) => _ = write!(escaped, "\\u{:04x}", u32::from(character)),
-            _ => escaped.push(character),
-        }
-        escaped
-    });
+    let escaped = text
+        .chars()
+        .fold(String::from('"'), |mut escaped, character| {
+            match character {
+                '"' | '\\' | '\n' | '\r' | '\t' => escaped.extend(character.escape_default()),
+                _ if needs_escape(character) => {
+                    _ = write!(escaped, "\\u{:04x}", u32::from(character))
+                }
+                _ => escaped.push(character),
+            }
+            escaped
+        });
     escaped + "\""
 }
 

@@ -12,11 +12,19 @@ pub struct Provider {
 }
 
 impl Provider {
-    pub fn new(provider_type: ProviderType, name: Label, namespace: Label) -> Result<Self, &'static str> {
+    pub fn new(
+        provider_type: ProviderType,
+        name: Label,
+        namespace: Label,
+    ) -> Result<Self, &'static str> {
         if (provider_type.kind() == "CoreProvider") != (name.0 == "cluster-api") {
             return Err("the core provider must be named `cluster-api`, and no other may be");
         }
-        Ok(Self { role: provider_type, name, namespace })
+        Ok(Self {
+            role: provider_type,
+            name,
+            namespace,
+        })
     }
 }
 
@@ -30,9 +38,18 @@ impl FromStr for Label {
     fn from_str(text: &str) -> Result<Self, InvalidName> {
         let is_valid = (1..=LONGEST_LABEL).contains(&text.len())
             && text.trim_matches('-') == text
-            && text.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+            && text
+                .bytes()
+                .all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'));
         let expected = "a name of at most 63 lower-case letters, digits and inner hyphens";
-        if is_valid { Ok(Self(text.into())) } else { Err(InvalidName { text: text.into(), expected }) }
+        if is_valid {
+            Ok(Self(text.into()))
+        } else {
+            Err(InvalidName {
+                text: text.into(),
+                expected,
+            })
+        }
     }
 }
 
@@ -56,7 +73,11 @@ const TYPES: [(&str, &str, &str); 7] = [
     ("ControlPlaneProvider", "control-plane", "control-plane"),
     ("InfrastructureProvider", "infrastructure", "infrastructure"),
     ("IPAMProvider", "ipam", "ipam"),
-    ("RuntimeExtensionProvider", "runtimeextension", "runtime-extension"),
+    (
+        "RuntimeExtensionProvider",
+        "runtimeextension",
+        "runtime-extension",
+    ),
     ("AddonProvider", "addon", "addon"),
 ];
 
@@ -81,11 +102,20 @@ impl FromStr for ProviderType {
     fn from_str(text: &str) -> Result<Self, InvalidName> {
         let plain = text.to_lowercase().replace('-', "");
         let found = TYPES.into_iter().find(|(kind, ..)| {
-            kind.to_lowercase().strip_suffix("provider") == Some(plain.strip_suffix("provider").unwrap_or(&plain))
+            kind.to_lowercase().strip_suffix("provider")
+                == Some(plain.strip_suffix("provider").unwrap_or(&plain))
         });
-        let expected = "core, bootstrap, control-plane, infrastructure, ipam, runtime-extension or addon";
-        let (kind, in_operator, in_file_name) = found.ok_or_else(|| InvalidName { text: text.into(), expected })?;
-        Ok(Self { kind, in_operator, in_file_name })
+        let expected =
+            "core, bootstrap, control-plane, infrastructure, ipam, runtime-extension or addon";
+        let (kind, in_operator, in_file_name) = found.ok_or_else(|| InvalidName {
+            text: text.into(),
+            expected,
+        })?;
+        Ok(Self {
+            kind,
+            in_operator,
+            in_file_name,
+        })
     }
 }
 

@@ -53,9 +53,10 @@ pub(super) const CONTAINER: &[Field] = &[
 
 pub(super) fn fields_of(kind: &str) -> &'static [Field] {
     match kind {
-        "Deployment" | "DaemonSet" | "StatefulSet" => {
-            &[("spec.replicas", Type::Integer), ("spec.selector.matchLabels.*", Type::String)]
-        }
+        "Deployment" | "DaemonSet" | "StatefulSet" => &[
+            ("spec.replicas", Type::Integer),
+            ("spec.selector.matchLabels.*", Type::String),
+        ],
         "RoleBinding" | "ClusterRoleBinding" => &[
             ("roleRef.name", Type::String),
             ("subjects.[].name", Type::String),
@@ -72,12 +73,18 @@ pub(super) fn fields_of(kind: &str) -> &'static [Field] {
             ("spec.versions.[].name", Type::String),
             ("spec.versions.[].served", Type::Boolean),
             ("spec.versions.[].storage", Type::Boolean),
-            ("spec.conversion.webhook.clientConfig.service.port", Type::Integer),
+            (
+                "spec.conversion.webhook.clientConfig.service.port",
+                Type::Integer,
+            ),
         ],
         "Certificate" => &[("spec.dnsNames.[]", Type::String)],
         "ConfigMap" => &[("data.*", Type::String)],
         "Secret" => &[("data.*", Type::String), ("stringData.*", Type::String)],
-        "Service" => &[("spec.ports.[].port", Type::Integer), ("spec.selector.*", Type::String)],
+        "Service" => &[
+            ("spec.ports.[].port", Type::Integer),
+            ("spec.selector.*", Type::String),
+        ],
         _ => &[],
     }
 }
@@ -87,7 +94,10 @@ pub(super) fn check(node: &Node, fields: &[Field], subject: &str) -> Option<Flaw
     fields.iter().find_map(|(path, wanted)| {
         let (found, name, wanted) = mismatch(node, "", path, *wanted)?;
         let (name, actual) = (quoted(name), found.type_of().described());
-        let detail = format!("in {subject}, {name} has {actual} where {} belongs", wanted.described());
+        let detail = format!(
+            "in {subject}, {name} has {actual} where {} belongs",
+            wanted.described()
+        );
         Some(Flaw::new(FlawKind::Conversion, found.line, detail))
     })
 }
@@ -111,8 +121,14 @@ fn mismatch<'a, 'text>(
     match step {
         _ if node.type_of() != expected => Some((node, name, expected)),
         "" => None,
-        "[]" => node.items().iter().find_map(|item| mismatch(item, name, rest, wanted)),
-        "*" => node.entries().iter().find_map(|(key, value)| mismatch(value, key.text()?, rest, wanted)),
+        "[]" => node
+            .items()
+            .iter()
+            .find_map(|item| mismatch(item, name, rest, wanted)),
+        "*" => node
+            .entries()
+            .iter()
+            .find_map(|(key, value)| mismatch(value, key.text()?, rest, wanted)),
         key => mismatch(node.get(key)?, key, rest, wanted),
     }
 }

@@ -29,16 +29,28 @@ impl Metadata {
             return Err(Flaw::new(FlawKind::Syntax, 1, "it is empty"));
         };
         if documents[0].is_null() {
-            return Err(Flaw::new(FlawKind::Syntax, root.line, "only the first document is read, and that is empty"));
+            return Err(Flaw::new(
+                FlawKind::Syntax,
+                root.line,
+                "only the first document is read, and that is empty",
+            ));
         }
         expect(root, "the document", Type::Mapping)?;
         let items = field(root, "releaseSeries", Type::Sequence)?.map_or(&[][..], Node::items);
-        let key = root.entries().iter().map(|(key, _)| key).find(|key| key.text() == Some("releaseSeries"));
+        let key = root
+            .entries()
+            .iter()
+            .map(|(key, _)| key)
+            .find(|key| key.text() == Some("releaseSeries"));
         Ok(Self {
             api_version: string(root, "apiVersion")?,
             kind: string(root, "kind")?,
             series_line: key.map(|key| key.line),
-            series: items.iter().filter(|item| !item.is_null()).map(|item| series(item)).collect::<Result<_, _>>()?,
+            series: items
+                .iter()
+                .filter(|item| !item.is_null())
+                .map(|item| series(item))
+                .collect::<Result<_, _>>()?,
         })
     }
 
@@ -57,31 +69,57 @@ fn series(item: &Node) -> Result<Series, Flaw> {
     expect(item, "a series", Type::Mapping)?;
     Ok(Series {
         number: (number(item, "major")?, number(item, "minor")?),
-        contract: string(item, "contract")?.map(|contract| contract.text).unwrap_or_default(),
+        contract: string(item, "contract")?
+            .map(|contract| contract.text)
+            .unwrap_or_default(),
         line: item.line,
     })
 }
 
 fn number(item: &Node, key: &str) -> Result<u64, Flaw> {
-    let Some(node) = field(item, key, Type::Integer)? else { return Ok(0) };
+    let Some(node) = field(item, key, Type::Integer)? else {
+        return Ok(0);
+    };
     node.integer()
         .and_then(|number| u64::try_from(i32::try_from(number).ok()?).ok())
-        .ok_or_else(|| Flaw::new(FlawKind::Conversion, node.line, format!("`{key}` is out of range")))
+        .ok_or_else(|| {
+            Flaw::new(
+                FlawKind::Conversion,
+                node.line,
+                format!("`{key}` is out of range"),
+            )
+        })
 }
 
 fn string(parent: &Node, key: &str) -> Result<Option<Located>, Flaw> {
     let node = field(parent, key, Type::String)?;
-    Ok(node.and_then(|node| Some(Located { text: node.text()?.into(), line: node.line })))
+    Ok(node.and_then(|node| {
+        Some(Located {
+            text: node.text()?.into(),
+            line: node.line,
+        })
+    }))
 }
 
-fn field<'a, 'text>(parent: &'a Node<'text>, key: &str, wanted: Type) -> Result<Option<&'a Node<'text>>, Flaw> {
-    parent.get(key).map(|node| expect(node, &format!("`{key}`"), wanted).map(|()| node)).transpose()
+fn field<'a, 'text>(
+    parent: &'a Node<'text>,
+    key: &str,
+    wanted: Type,
+) -> Result<Option<&'a Node<'text>>, Flaw> {
+    parent
+        .get(key)
+        .map(|node| expect(node, &format!("`{key}`"), wanted).map(|()| node))
+        .transpose()
 }
 
 fn expect(node: &Node, subject: &str, wanted: Type) -> Result<(), Flaw> {
     if node.type_of() == wanted {
         return Ok(());
     }
-    let detail = format!("{subject} is {}, and must be {}", node.type_of().described(), wanted.described());
+    let detail = format!(
+        "{subject} is {}, and must be {}",
+        node.type_of().described(),
+        wanted.described()
+    );
     Err(Flaw::new(FlawKind::Conversion, node.line, detail))
 }

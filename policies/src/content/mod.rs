@@ -18,7 +18,10 @@ pub struct Content(Summary);
 
 #[derive(Debug)]
 enum Summary {
-    Metadata { read: Result<Metadata, Flaw>, is_for_clusterctl: bool },
+    Metadata {
+        read: Result<Metadata, Flaw>,
+        is_for_clusterctl: bool,
+    },
     Manifest(Box<Manifest>),
 }
 
@@ -39,20 +42,36 @@ impl Content {
                 is_for_clusterctl: metadata::is_for_clusterctl(&String::from_utf8_lossy(bytes)),
             }
         } else {
-            Summary::Manifest(Box::new(decode(bytes).map_or_else(Manifest::unreadable, Manifest::parse)))
+            Summary::Manifest(Box::new(
+                decode(bytes).map_or_else(Manifest::unreadable, Manifest::parse),
+            ))
         })
     }
 
     pub(crate) fn metadata(&self) -> Option<&Result<Metadata, Flaw>> {
-        if let Summary::Metadata { read, .. } = &self.0 { Some(read) } else { None }
+        if let Summary::Metadata { read, .. } = &self.0 {
+            Some(read)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_clusterctl_metadata(&self) -> bool {
-        matches!(self.0, Summary::Metadata { is_for_clusterctl: true, .. })
+        matches!(
+            self.0,
+            Summary::Metadata {
+                is_for_clusterctl: true,
+                ..
+            }
+        )
     }
 
     pub(crate) fn manifest(&self) -> Option<&Manifest> {
-        if let Summary::Manifest(manifest) = &self.0 { Some(manifest) } else { None }
+        if let Summary::Manifest(manifest) = &self.0 {
+            Some(manifest)
+        } else {
+            None
+        }
     }
 }
 
@@ -81,13 +100,25 @@ pub(crate) enum FlawKind {
 
 impl Flaw {
     fn new(kind: FlawKind, line: u64, detail: impl Into<String>) -> Self {
-        Self { kind, line, detail: detail.into() }
+        Self {
+            kind,
+            line,
+            detail: detail.into(),
+        }
     }
 }
 
 impl From<yaml::Error> for Flaw {
     fn from(error: yaml::Error) -> Self {
-        Self::new(if error.is_limit { FlawKind::Limit } else { FlawKind::Syntax }, error.line, error.message)
+        Self::new(
+            if error.is_limit {
+                FlawKind::Limit
+            } else {
+                FlawKind::Syntax
+            },
+            error.line,
+            error.message,
+        )
     }
 }
 
@@ -100,10 +131,16 @@ pub(crate) struct Located {
 
 fn decode(bytes: &[u8]) -> Result<&str, Flaw> {
     if bytes.starts_with(&[0xff, 0xfe]) || bytes.starts_with(&[0xfe, 0xff]) {
-        return Err(Flaw::new(FlawKind::Syntax, 1, "it is saved as UTF-16, not as UTF-8"));
+        return Err(Flaw::new(
+            FlawKind::Syntax,
+            1,
+            "it is saved as UTF-16, not as UTF-8",
+        ));
     }
     std::str::from_utf8(bytes).map_err(|error| {
-        let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+        let line = bytes[..error.valid_up_to()]
+            .split(|byte| *byte == b'\n')
+            .count();
         Flaw::new(FlawKind::Syntax, line as u64, "it is not UTF-8")
     })
 }

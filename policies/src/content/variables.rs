@@ -53,8 +53,14 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
         return Ok((Cow::Borrowed(text), Variables::default()));
     }
     if let Some((offset, _)) = text.match_indices("${").nth(MAX_EXPRESSIONS) {
-        let expression = excerpt(&text[offset + 2..], text[..offset].matches('\n').count() as u64 + 1);
-        return Err(Unparsable { expression, reason: "too many variables" });
+        let expression = excerpt(
+            &text[offset + 2..],
+            text[..offset].matches('\n').count() as u64 + 1,
+        );
+        return Err(Unparsable {
+            expression,
+            reason: "too many variables",
+        });
     }
     let mut output = String::with_capacity(text.len());
     let mut seen = Seen::default();
@@ -68,13 +74,15 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
             continue;
         };
         let mut cursor = Cursor(inner);
-        let expression =
-            cursor.expression(0).map_err(|reason| Unparsable { expression: excerpt(inner, line), reason })?;
+        let expression = cursor.expression(0).map_err(|reason| Unparsable {
+            expression: excerpt(inner, line),
+            reason,
+        })?;
         let source = &inner[..inner.len() - cursor.0.len()];
         seen.note(&expression, || excerpt(source, line));
         // Alone on its line, a variable stands for a piece of YAML, and only nothing is sure to fit there.
-        let is_alone =
-            before.trim_end_matches(' ').ends_with('\n') && cursor.0.trim_start_matches(' ').starts_with(['\r', '\n']);
+        let is_alone = before.trim_end_matches(' ').ends_with('\n')
+            && cursor.0.trim_start_matches(' ').starts_with(['\r', '\n']);
         if !(is_alone && seen.is_required(expression.name)) {
             seen.write(&expression, &mut output);
         }
@@ -86,9 +94,19 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
 }
 
 fn excerpt(inner: &str, line: u64) -> Located {
-    let start: String = inner.chars().take(120).take_while(|c| !matches!(c, '\r' | '\n')).collect();
-    let shown = start.rfind('}').and_then(|end| start.get(..=end)).unwrap_or(&start);
-    Located { text: format!("${{{shown}"), line }
+    let start: String = inner
+        .chars()
+        .take(120)
+        .take_while(|c| !matches!(c, '\r' | '\n'))
+        .collect();
+    let shown = start
+        .rfind('}')
+        .and_then(|end| start.get(..=end))
+        .unwrap_or(&start);
+    Located {
+        text: format!("${{{shown}"),
+        line,
+    }
 }
 
 struct Expression<'text> {
@@ -130,9 +148,14 @@ impl<'text> Seen<'text> {
     fn note(&mut self, expression: &Expression<'text>, located: impl Fn() -> Located) {
         let has_argument = !expression.arguments.is_empty();
         let is_first = !self.is_optional.contains_key(expression.name);
-        let is_optional = *self.is_optional.entry(expression.name).or_insert(has_argument);
+        let is_optional = *self
+            .is_optional
+            .entry(expression.name)
+            .or_insert(has_argument);
         if is_first && !is_optional {
-            self.variables.required.insert(expression.name.into(), located().line);
+            self.variables
+                .required
+                .insert(expression.name.into(), located().line);
         }
         if has_argument && expression.function == Function::Default {
             self.variables.first_default.get_or_insert_with(&located);
@@ -141,10 +164,16 @@ impl<'text> Seen<'text> {
             [Argument::Nested(inner)] if inner.arguments.is_empty() && !self.is_required(inner.name));
         let pitfall = match expression.function {
             Function::Conditional => "uses its text as a default",
-            Function::Default if is_first && !has_argument => "is required, since an empty default is none",
-            Function::Default if has_argument && !is_optional => "is required, since its first use has no default",
+            Function::Default if is_first && !has_argument => {
+                "is required, since an empty default is none"
+            }
+            Function::Default if has_argument && !is_optional => {
+                "is required, since its first use has no default"
+            }
             Function::Default if falls_back_to_nothing => "is empty when neither variable is set",
-            Function::None | Function::Text if is_optional => "is empty when the variable is not set",
+            Function::None | Function::Text if is_optional => {
+                "is empty when the variable is not set"
+            }
             _ => return,
         };
         if self.variables.pitfalls.len() < 100 {
@@ -154,8 +183,16 @@ impl<'text> Seen<'text> {
 
     fn write(&self, expression: &Expression, output: &mut String) {
         if self.is_required(expression.name) {
-            output.extend(['$', OPEN].into_iter().chain(expression.name.chars()).chain([CLOSE]));
-        } else if matches!(expression.function, Function::Default | Function::Conditional) {
+            output.extend(
+                ['$', OPEN]
+                    .into_iter()
+                    .chain(expression.name.chars())
+                    .chain([CLOSE]),
+            );
+        } else if matches!(
+            expression.function,
+            Function::Default | Function::Conditional
+        ) {
             for argument in &expression.arguments {
                 match argument {
                     Argument::Text(text) => output.push_str(text),
@@ -176,7 +213,11 @@ impl<'text> Cursor<'text> {
             return Err("variables are nested too deeply");
         }
         if let Some(name) = self.padded_name() {
-            return Ok(Expression { name, function: Function::None, arguments: Vec::new() });
+            return Ok(Expression {
+                name,
+                function: Function::None,
+                arguments: Vec::new(),
+            });
         }
         let is_length = self.eat(&["#"]);
         let name = self.take_while(|c| c.is_alphanumeric() || c == '_');
@@ -184,9 +225,17 @@ impl<'text> Cursor<'text> {
             return Err(if is_length { BAD_FUNCTION } else { BAD_NAME });
         }
         let mut arguments = Vec::new();
-        let function = if is_length { Function::Text } else { self.function(&mut arguments, depth)? };
+        let function = if is_length {
+            Function::Text
+        } else {
+            self.function(&mut arguments, depth)?
+        };
         match (self.eat(&["}"]), function) {
-            (true, _) => Ok(Expression { name, function, arguments }),
+            (true, _) => Ok(Expression {
+                name,
+                function,
+                arguments,
+            }),
             (false, Function::None) => Err(NO_BRACE),
             (false, _) => Err(BAD_FUNCTION),
         }
@@ -196,17 +245,29 @@ impl<'text> Cursor<'text> {
     fn padded_name(&mut self) -> Option<&'text str> {
         let mut ahead = Cursor(self.0.trim_ascii_start());
         let name = ahead.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
-        self.0 = ahead.0.trim_ascii_start().strip_prefix('}').filter(|_| !name.is_empty())?;
+        self.0 = ahead
+            .0
+            .trim_ascii_start()
+            .strip_prefix('}')
+            .filter(|_| !name.is_empty())?;
         Some(name)
     }
 
-    fn function(&mut self, arguments: &mut Vec<Argument<'text>>, depth: usize) -> Result<Function, &'static str> {
+    fn function(
+        &mut self,
+        arguments: &mut Vec<Argument<'text>>,
+        depth: usize,
+    ) -> Result<Function, &'static str> {
         let is_conditional = self.eat(&[":?", ":+"]);
         if is_conditional || self.eat(&[":=", ":-", "="]) {
             while !self.0.starts_with('}') {
                 arguments.push(self.argument(&['}'], depth)?);
             }
-            return Ok(if is_conditional { Function::Conditional } else { Function::Default });
+            return Ok(if is_conditional {
+                Function::Conditional
+            } else {
+                Function::Default
+            });
         }
         let is_affix = self.0.starts_with("/#") || self.0.starts_with("/%");
         if self.eat(&[":"]) {
@@ -229,7 +290,11 @@ impl<'text> Cursor<'text> {
         } else {
             return Ok(Function::None);
         }
-        Ok(if is_affix { Function::Affix } else { Function::Text })
+        Ok(if is_affix {
+            Function::Affix
+        } else {
+            Function::Text
+        })
     }
 
     /// One nested expression, or the text up to one or to any of `ends`.
@@ -247,17 +312,25 @@ impl<'text> Cursor<'text> {
             }
         }
         let text = &start[..start.len() - self.0.len()];
-        if text.is_empty() { Err(BAD_ARGUMENT) } else { Ok(Argument::Text(text)) }
+        if text.is_empty() {
+            Err(BAD_ARGUMENT)
+        } else {
+            Ok(Argument::Text(text))
+        }
     }
 
     fn eat(&mut self, prefixes: &[&str]) -> bool {
-        let rest = prefixes.iter().find_map(|prefix| self.0.strip_prefix(prefix));
+        let rest = prefixes
+            .iter()
+            .find_map(|prefix| self.0.strip_prefix(prefix));
         self.0 = rest.unwrap_or(self.0);
         rest.is_some()
     }
 
     fn take_while(&mut self, accepts: impl Fn(char) -> bool) -> &'text str {
-        let (taken, rest) = self.0.split_at(self.0.find(|c| !accepts(c)).unwrap_or(self.0.len()));
+        let (taken, rest) = self
+            .0
+            .split_at(self.0.find(|c| !accepts(c)).unwrap_or(self.0.len()));
         self.0 = rest;
         taken
     }
@@ -270,22 +343,42 @@ mod tests {
     /// A variable that the user must set comes out as `<NAME>`.
     fn outcome(text: &str) -> Result<String, &'static str> {
         let (rendered, variables) = render(text).map_err(|error| error.reason)?;
-        assert_eq!(has_stand_in(&rendered), !variables.required.is_empty(), "{text}");
-        Ok(rendered.replace(&format!("${OPEN}"), "<").replace(CLOSE, ">"))
+        assert_eq!(
+            has_stand_in(&rendered),
+            !variables.required.is_empty(),
+            "{text}"
+        );
+        Ok(rendered
+            .replace(&format!("${OPEN}"), "<")
+            .replace(CLOSE, ">"))
     }
 
     #[test]
     fn renders_as_clusterctl_does() {
         let table: &[(&[&str], Result<&str, &str>)] = &[
-            (&["${S}", "${ S }", "${ S}", "${S }", "${S^^}", "${#S}"], Ok("<S>")),
+            (
+                &["${S}", "${ S }", "${ S}", "${S }", "${S^^}", "${#S}"],
+                Ok("<S>"),
+            ),
             (&["# ${U}"], Ok("# <U>")),
             (&["${1}"], Ok("<1>")),
-            (&["${U:=b}", "${U=b}", "${U:-b}", "${U:?b}", "${U:+b}"], Ok("b")),
+            (
+                &["${U:=b}", "${U=b}", "${U:-b}", "${U:?b}", "${U:+b}"],
+                Ok("b"),
+            ),
             (&["${U:=}", "${U:-}"], Ok("<U>")),
             (&["${U:=\"\"}"], Ok("\"\"")),
             (&["${U:=b }", "${U:=b} ${U}"], Ok("b ")),
             (&["${U} ${U:=b}"], Ok("<U> <U>")),
-            (&["${S} ${U:=${S}}", "${S} ${S:+x}", "${S} ${S:1:1}", "${S} ${S#v}"], Ok("<S> <S>")),
+            (
+                &[
+                    "${S} ${U:=${S}}",
+                    "${S} ${S:+x}",
+                    "${S} ${S:1:1}",
+                    "${S} ${S#v}",
+                ],
+                Ok("<S> <S>"),
+            ),
             (&["${S} ${S%l}", "${S} ${S/a/b}"], Ok("<S> <S>")),
             (&["${U:=${V}}", "${U:1}", "${U/a/b}"], Ok("")),
             (&["$S $(S) ^a$ a\\\\b ${U:=b}"], Ok("$S $(S) ^a$ a\\\\b b")),
@@ -294,8 +387,14 @@ mod tests {
             (&["$$${S}"], Ok("$<S>")),
             (&["${U:=a$$b}"], Ok("a$$b")),
             (&["\\${S}"], Ok("\\<S>")),
-            (&["${ U:=b }", "${}", "${{ x }}", "${!S}", "${@}"], Err(BAD_NAME)),
-            (&["${U-b}", "${U :=b}", "${a.b}", "${a[0]}", "${S$U}", "${S"], Err(NO_BRACE)),
+            (
+                &["${ U:=b }", "${}", "${{ x }}", "${!S}", "${@}"],
+                Err(BAD_NAME),
+            ),
+            (
+                &["${U-b}", "${U :=b}", "${a.b}", "${a[0]}", "${S$U}", "${S"],
+                Err(NO_BRACE),
+            ),
             (&["${U:=b", "${S:}"], Err(BAD_ARGUMENT)),
             (&["${S/a}"], Err(BAD_FUNCTION)),
         ];
@@ -309,10 +408,21 @@ mod tests {
     #[test]
     fn notices_what_a_shell_would_do_otherwise() {
         let pitfalls = |text| render(text).unwrap().1.pitfalls.len();
-        for text in ["${U:=b} ${U}", "${U} ${U:=b}", "${U:=}", "${U:=${V}}", "${U:?m}", "${U:+x}", "${U:1}", "${U/a/b}"]
-        {
+        for text in [
+            "${U:=b} ${U}",
+            "${U} ${U:=b}",
+            "${U:=}",
+            "${U:=${V}}",
+            "${U:?m}",
+            "${U:+x}",
+            "${U:1}",
+            "${U/a/b}",
+        ] {
             assert_eq!(pitfalls(text), 1, "{text}");
         }
-        assert_eq!(pitfalls("${S} ${S/a/b} ${U:=b} ${U:=b} ${V:=${S}} ${W/#arn/role: arn}"), 0);
+        assert_eq!(
+            pitfalls("${S} ${S/a/b} ${U:=b} ${U:=b} ${V:=${S}} ${W/#arn/role: arn}"),
+            0
+        );
     }
 }

@@ -35,7 +35,11 @@ pub struct Lookups {
 impl Lookups {
     /// What is worth polling: the release may go on when one of these appears.
     pub fn awaited(&self) -> Vec<ImageReference> {
-        let images = self.images.iter().filter(|(_, fact)| fact.present().is_none()).map(|(reference, _)| reference);
+        let images = self
+            .images
+            .iter()
+            .filter(|(_, fact)| fact.present().is_none())
+            .map(|(reference, _)| reference);
         images.chain(&self.signature_tags).cloned().collect()
     }
 }
@@ -69,19 +73,37 @@ pub struct Chart {
 impl Image {
     /// A wanted platform without a variant is met by any variant.
     pub(crate) fn missing_platforms(&self, wanted: &[String]) -> Vec<String> {
-        let is_met = |wanted: &&String| self.children.iter().any(|child| runs_on(&child.platform, wanted));
-        wanted.iter().filter(|wanted| !is_met(wanted)).cloned().collect()
+        let is_met = |wanted: &&String| {
+            self.children
+                .iter()
+                .any(|child| runs_on(&child.platform, wanted))
+        };
+        wanted
+            .iter()
+            .filter(|wanted| !is_met(wanted))
+            .cloned()
+            .collect()
     }
 
     pub fn platforms(&self) -> Vec<String> {
-        self.children.iter().map(|child| child.platform.clone()).collect::<BTreeSet<_>>().into_iter().collect()
+        self.children
+            .iter()
+            .map(|child| child.platform.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect()
     }
 }
 
 impl Child {
     /// Builders often leave the variant out of one of the two, so it counts only when both have one.
     pub(crate) fn is_mislabelled(&self) -> bool {
-        let agrees = |built_for: &String| built_for.split('/').zip(self.platform.split('/')).all(|(a, b)| a == b);
+        let agrees = |built_for: &String| {
+            built_for
+                .split('/')
+                .zip(self.platform.split('/'))
+                .all(|(a, b)| a == b)
+        };
         !self.built_for.as_ref().is_none_or(agrees)
     }
 }
@@ -94,7 +116,9 @@ fn runs_on(platform: &str, wanted: &str) -> bool {
         _ => "",
     };
     let platform = format!("{platform}{usual_variant}");
-    platform.strip_prefix(wanted).is_some_and(|variant| variant.is_empty() || variant.starts_with('/'))
+    platform
+        .strip_prefix(wanted)
+        .is_some_and(|variant| variant.is_empty() || variant.starts_with('/'))
 }
 
 /// A cosign signature as it was found. Whether it holds is for the gate to say.

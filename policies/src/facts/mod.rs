@@ -81,15 +81,35 @@ impl Files {
     /// The versions that the workloads' images carry as their tags, without those of a series that `metadata.yaml`
     /// does not list, which are other projects'.
     pub fn image_versions(&self) -> BTreeSet<Tag> {
-        let components = self.0.iter().filter(|asset| !crate::layout::is_template(&asset.name));
-        let images = components.filter_map(Asset::manifest).flat_map(Manifest::images);
-        let version = |image: ImageReference| format!("v{}", image.tag()?.trim_start_matches('v')).parse().ok();
-        let is_listed = |version: &Tag| self.metadata().is_none_or(|all| all.find(version.series()).is_some());
-        images.filter_map(|image| version(image.text.parse().ok()?)).filter(is_listed).collect()
+        let components = self
+            .0
+            .iter()
+            .filter(|asset| !crate::layout::is_template(&asset.name));
+        let images = components
+            .filter_map(Asset::manifest)
+            .flat_map(Manifest::images);
+        let version = |image: ImageReference| {
+            format!("v{}", image.tag()?.trim_start_matches('v'))
+                .parse()
+                .ok()
+        };
+        let is_listed = |version: &Tag| {
+            self.metadata()
+                .is_none_or(|all| all.find(version.series()).is_some())
+        };
+        images
+            .filter_map(|image| version(image.text.parse().ok()?))
+            .filter(is_listed)
+            .collect()
     }
 
     pub(crate) fn metadata(&self) -> Option<&Metadata> {
-        self.get(metadata::NAME)?.content.as_ref()?.metadata()?.as_ref().ok()
+        self.get(metadata::NAME)?
+            .content
+            .as_ref()?
+            .metadata()?
+            .as_ref()
+            .ok()
     }
 }
 
@@ -109,7 +129,12 @@ impl Asset {
         let size = bytes.len() as u64;
         let is_read = Content::is_wanted(name) && size <= Content::MAX_SIZE;
         let content = is_read.then(|| Arc::new(Content::parse(name, bytes)));
-        Self { name: name.into(), size, digest: Some(Digest::of(bytes)), content }
+        Self {
+            name: name.into(),
+            size,
+            digest: Some(Digest::of(bytes)),
+            content,
+        }
     }
 
     pub(crate) fn manifest(&self) -> Option<&Manifest> {

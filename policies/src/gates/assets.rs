@@ -50,8 +50,9 @@ fn check(context: &Context) -> Checked {
         }
         Some(DraftState::Rivals(addresses)) => {
             let drafts = joined(addresses.iter().cloned());
-            let message =
-                format!("Several drafts for this tag have been filled, and only one can be published: {drafts}");
+            let message = format!(
+                "Several drafts for this tag have been filled, and only one can be published: {drafts}"
+            );
             findings.push(RIVAL_DRAFTS.finding(message, "Delete all but the right one."));
             // Where the policy lets this pass, the chosen draft must still be complete.
             if context.is_error(&RIVAL_DRAFTS) {
@@ -61,12 +62,30 @@ fn check(context: &Context) -> Checked {
         Some(DraftState::One) | None => {}
     }
     let assets = &context.facts.files.0;
-    let unfinished = assets.iter().filter(|asset| asset.digest.is_none()).map(|asset| {
-        let message = format!("The upload of {} has not finished, so users cannot download it.", quoted(&asset.name));
-        INCOMPLETE.finding(message, "If it stays so, delete the asset and upload it again.").in_file(&asset.name)
-    });
-    let severity = if context.is_uploading { Severity::Wait } else { Severity::Error };
-    let absent = missing(context).into_iter().chain(unfinished).map(|finding| finding.with_severity(severity));
+    let unfinished = assets
+        .iter()
+        .filter(|asset| asset.digest.is_none())
+        .map(|asset| {
+            let message = format!(
+                "The upload of {} has not finished, so users cannot download it.",
+                quoted(&asset.name)
+            );
+            INCOMPLETE
+                .finding(
+                    message,
+                    "If it stays so, delete the asset and upload it again.",
+                )
+                .in_file(&asset.name)
+        });
+    let severity = if context.is_uploading {
+        Severity::Wait
+    } else {
+        Severity::Error
+    };
+    let absent = missing(context)
+        .into_iter()
+        .chain(unfinished)
+        .map(|finding| finding.with_severity(severity));
     let finished = assets.iter().filter(|asset| asset.digest.is_some());
     findings.extend(absent.chain(finished.filter_map(|asset| unusable(context, asset))));
     Checked::new(findings, counted(assets.len(), "file"))
@@ -77,11 +96,17 @@ fn missing(context: &Context) -> Vec<Finding> {
     let names = || facts.files.0.iter().map(|asset| asset.name.as_str());
     let spare: Vec<_> = names().filter(|name| !is_required(context, name)).collect();
     let hint = |name: &str| match closest(name, spare.iter().copied()) {
-        Some(similar) => format!("Upload it under exactly that name. The release has {}.", quoted(similar)),
+        Some(similar) => format!(
+            "Upload it under exactly that name. The release has {}.",
+            quoted(similar)
+        ),
         None => "Upload it under exactly that name.".into(),
     };
-    let has_components =
-        facts.files.0.iter().any(|asset| layout::is_components(policy, context.preset, &facts.tag, asset));
+    let has_components = facts
+        .files
+        .0
+        .iter()
+        .any(|asset| layout::is_components(policy, context.preset, &facts.tag, asset));
     let mut findings = Vec::new();
     for pattern in &policy.assets.required {
         if !names().any(|name| layout::matches(pattern, &facts.tag, name)) {
@@ -91,11 +116,17 @@ fn missing(context: &Context) -> Vec<Finding> {
         }
     }
     if context.preset == Preset::ClusterApi {
-        let is_unreported =
-            |name: &str| facts.files.get(name).is_none() && !policy.assets.required.iter().any(|each| each == name);
+        let is_unreported = |name: &str| {
+            facts.files.get(name).is_none()
+                && !policy.assets.required.iter().any(|each| each == name)
+        };
         if is_unreported(metadata::NAME) {
             let message = "`metadata.yaml` is missing. Without it clusterctl can install no version of this provider.";
-            findings.push(MISSING.finding(message, hint(metadata::NAME)).in_file(metadata::NAME));
+            findings.push(
+                MISSING
+                    .finding(message, hint(metadata::NAME))
+                    .in_file(metadata::NAME),
+            );
         }
         let inherited = inherited(context);
         for name in inherited.iter().filter(|name| is_unreported(name)) {
@@ -103,9 +134,16 @@ fn missing(context: &Context) -> Vec<Finding> {
                 "{} is missing. The previous release had it, and clusterctl asks for it by name.",
                 quoted(name)
             );
-            findings.push(COMPONENTS_MISSING.finding(message, hint(name)).in_file(name));
+            findings.push(
+                COMPONENTS_MISSING
+                    .finding(message, hint(name))
+                    .in_file(name),
+            );
         }
-        let is_reported = findings.iter().filter_map(|each| each.file.as_deref()).any(layout::is_conventional);
+        let is_reported = findings
+            .iter()
+            .filter_map(|each| each.file.as_deref())
+            .any(layout::is_conventional);
         if inherited.is_empty() && !is_reported && !has_components {
             findings.push(COMPONENTS_MISSING.finding(
                 "The release has no components file, so there is nothing for clusterctl to install.",
@@ -113,15 +151,23 @@ fn missing(context: &Context) -> Vec<Finding> {
             ));
         }
     } else if context.preset == Preset::Kubernetes && !has_components && !facts.files.0.is_empty() {
-        let wanted = policy.assets.components.iter().map(|pattern| facts.tag.fill(pattern));
+        let wanted = policy
+            .assets
+            .components
+            .iter()
+            .map(|pattern| facts.tag.fill(pattern));
         let wanted = Some(listed(wanted)).filter(|names| !names.is_empty());
         findings.push(COMPONENTS_MISSING.finding(
-            format!("The release lacks {}, so there is nothing to install.", wanted.as_deref().unwrap_or("a manifest")),
+            format!(
+                "The release lacks {}, so there is nothing to install.",
+                wanted.as_deref().unwrap_or("a manifest")
+            ),
             "Upload it, or correct `preset` and `assets.components` in the policy.",
         ));
     }
     if facts.files.0.is_empty() && policy.preset != Some(Preset::Plain) {
-        let hint = "Upload its files. If this project releases none, set `preset: plain` in the policy.";
+        let hint =
+            "Upload its files. If this project releases none, set `preset: plain` in the policy.";
         findings.insert(0, NONE.finding("The release has no assets.", hint));
     }
     findings
@@ -129,15 +175,27 @@ fn missing(context: &Context) -> Vec<Finding> {
 
 /// The previous release's components files that users' clusterctl is set to download.
 pub(super) fn inherited<'a>(context: &Context<'a>) -> Vec<&'a str> {
-    let Some((tag, files)) = &context.facts.previous else { return Vec::new() };
-    let conventional: Vec<_> =
-        files.0.iter().map(|asset| asset.name.as_str()).filter(|name| layout::is_conventional(name)).collect();
+    let Some((tag, files)) = &context.facts.previous else {
+        return Vec::new();
+    };
+    let conventional: Vec<_> = files
+        .0
+        .iter()
+        .map(|asset| asset.name.as_str())
+        .filter(|name| layout::is_conventional(name))
+        .collect();
     if !conventional.is_empty() {
         return conventional;
     }
     let version = tag.version().to_string();
-    let providers = context.previous_components.iter().filter(|file| file.is_provider);
-    providers.map(|file| file.name).filter(|name| !name.contains(&version)).collect()
+    let providers = context
+        .previous_components
+        .iter()
+        .filter(|file| file.is_provider);
+    providers
+        .map(|file| file.name)
+        .filter(|name| !name.contains(&version))
+        .collect()
 }
 
 fn is_required(context: &Context, name: &str) -> bool {
@@ -146,26 +204,42 @@ fn is_required(context: &Context, name: &str) -> bool {
 
 fn unusable(context: &Context, asset: &Asset) -> Option<Finding> {
     let name = quoted(&asset.name);
-    let is_checked = layout::is_components(context.policy, context.preset, &context.facts.tag, asset)
-        || (context.preset == Preset::ClusterApi && (asset.name == metadata::NAME || layout::is_template(&asset.name)));
+    let is_checked =
+        layout::is_components(context.policy, context.preset, &context.facts.tag, asset)
+            || (context.preset == Preset::ClusterApi
+                && (asset.name == metadata::NAME || layout::is_template(&asset.name)));
     let hint = "Check the step that builds it, and upload it again.";
     let finding = if asset.size == 0 {
-        let code =
-            if is_required(context, &asset.name) || Content::is_wanted(&asset.name) { EMPTY } else { EMPTY_EXTRA };
+        let code = if is_required(context, &asset.name) || Content::is_wanted(&asset.name) {
+            EMPTY
+        } else {
+            EMPTY_EXTRA
+        };
         code.finding(format!("{name} is empty."), hint)
-    } else if asset.manifest().is_some_and(|manifest| manifest.documents == 0) {
-        EMPTY.finding(format!("{name} holds no YAML document, so applying it does nothing."), hint)
+    } else if asset
+        .manifest()
+        .is_some_and(|manifest| manifest.documents == 0)
+    {
+        EMPTY.finding(
+            format!("{name} holds no YAML document, so applying it does nothing."),
+            hint,
+        )
     } else if !is_checked || asset.content.is_some() {
         return None;
     } else if asset.size > Content::MAX_SIZE {
-        let message =
-            format!("{name} is larger than the limit of {} MiB, and cannot be checked.", Content::MAX_SIZE >> 20);
+        let message = format!(
+            "{name} is larger than the limit of {} MiB, and cannot be checked.",
+            Content::MAX_SIZE >> 20
+        );
         TOO_LARGE.finding(
             message,
             "Split it. If users do not install it, name the files that they do under `assets.components`.",
         )
     } else {
-        UNREAD.finding(format!("{name} has not been read, so it is not checked."), "It is tried again.")
+        UNREAD.finding(
+            format!("{name} has not been read, so it is not checked."),
+            "It is tried again.",
+        )
     };
     Some(finding.in_file(&asset.name))
 }

@@ -32,7 +32,9 @@ codes! {
 }
 
 fn check(context: &Context) -> Checked {
-    let Some(hosted) = &context.facts.hosted else { return Checked::skipped("a folder has no build") };
+    let Some(hosted) = &context.facts.hosted else {
+        return Checked::skipped("a folder has no build");
+    };
     let build = &context.policy.build;
     let subject = build.workflow.as_deref().unwrap_or("uploads");
     let summary = match build.checks.len() {
@@ -43,7 +45,10 @@ fn check(context: &Context) -> Checked {
         Some(workflow) => run(workflow, hosted),
         None => quiet_period(context.policy, hosted),
     };
-    let checks = build.checks.iter().filter_map(|name| required_check(name, hosted));
+    let checks = build
+        .checks
+        .iter()
+        .filter_map(|name| required_check(name, hosted));
     Checked::new(uploads.into_iter().chain(checks).collect(), summary)
 }
 
@@ -58,19 +63,30 @@ fn run(workflow: &str, hosted: &Hosted) -> Option<Finding> {
         ));
     };
     Some(match (&run.outcome, &hosted.copy) {
-        (Outcome::Running, _) => {
-            RUNNING.finding(format!("The workflow `{workflow}` is still running."), format!("Follow it at {}", run.url))
-        }
+        (Outcome::Running, _) => RUNNING.finding(
+            format!("The workflow `{workflow}` is still running."),
+            format!("Follow it at {}", run.url),
+        ),
         (Outcome::Failed(conclusion), _) => FAILED.finding(
-            format!("The workflow `{workflow}` ended as {}, so the assets may be incomplete.", quoted(conclusion)),
+            format!(
+                "The workflow `{workflow}` ended as {}, so the assets may be incomplete.",
+                quoted(conclusion)
+            ),
             format!("Fix the cause and run it again: {}", run.url),
         ),
-        (Outcome::Succeeded, CopyState::Pending) => {
-            COPYING.finding("The workflow's artifacts are being copied to the draft.", "Nothing needs doing.")
-        }
+        (Outcome::Succeeded, CopyState::Pending) => COPYING.finding(
+            "The workflow's artifacts are being copied to the draft.",
+            "Nothing needs doing.",
+        ),
         (Outcome::Succeeded, CopyState::Impossible(reason)) => ARTIFACTS.finding(
-            format!("The workflow's artifacts cannot be copied to the draft: {}.", reason.trim_end_matches('.')),
-            format!("Check `build.artifacts` in the policy, or run the workflow again: {}", run.url),
+            format!(
+                "The workflow's artifacts cannot be copied to the draft: {}.",
+                reason.trim_end_matches('.')
+            ),
+            format!(
+                "Check `build.artifacts` in the policy, or run the workflow again: {}",
+                run.url
+            ),
         ),
         (Outcome::Succeeded, CopyState::Done) => return None,
     })
@@ -90,16 +106,33 @@ fn quiet_period(policy: &Policy, hosted: &Hosted) -> Option<Finding> {
 
 /// A check run and a commit status can share a name, and then both count.
 pub(crate) fn required_check(name: &str, hosted: &Hosted) -> Option<Finding> {
-    let outcomes: Vec<_> =
-        hosted.checks.iter().filter(|check| check.name == name).map(|check| &check.outcome).collect();
+    let outcomes: Vec<_> = hosted
+        .checks
+        .iter()
+        .filter(|check| check.name == name)
+        .map(|check| &check.outcome)
+        .collect();
     let (name, commit) = (quoted(name), hosted.pinned.short());
-    if let Some(Outcome::Failed(conclusion)) = outcomes.iter().find(|outcome| matches!(outcome, Outcome::Failed(_))) {
-        let message = format!("The required check {name} ended as {} on `{commit}`.", quoted(conclusion));
+    if let Some(Outcome::Failed(conclusion)) = outcomes
+        .iter()
+        .find(|outcome| matches!(outcome, Outcome::Failed(_)))
+    {
+        let message = format!(
+            "The required check {name} ended as {} on `{commit}`.",
+            quoted(conclusion)
+        );
         return Some(CHECK_FAILED.finding(message, "Fix the cause and run it again."));
     }
     (outcomes.is_empty() || outcomes.contains(&&Outcome::Running)).then(|| {
-        let state = if outcomes.is_empty() { "has not reported" } else { "is still running" };
+        let state = if outcomes.is_empty() {
+            "has not reported"
+        } else {
+            "is still running"
+        };
         let message = format!("The required check {name} {state} on `{commit}`.");
-        CHECK_PENDING.finding(message, "If it never does, compare its name with `build.checks` in the policy.")
+        CHECK_PENDING.finding(
+            message,
+            "If it never does, compare its name with `build.checks` in the policy.",
+        )
     })
 }

@@ -48,23 +48,45 @@ enum Origin<'a> {
 impl Named<'_> {
     /// Helm writes `_` for `+`, which a tag cannot have.
     fn reference(&self) -> Option<ImageReference> {
-        self.name.trim_start_matches("oci://").parse::<ImageReference>().ok()?.with_tag(&self.version.replace('+', "_"))
+        self.name
+            .trim_start_matches("oci://")
+            .parse::<ImageReference>()
+            .ok()?
+            .with_tag(&self.version.replace('+', "_"))
     }
 }
 
 fn named<'a>(context: &Context<'a>) -> Vec<Named<'a>> {
     let own = context.policy.charts.iter().map(|chart| {
-        let version = context.facts.tag.fill(chart.tag.as_deref().unwrap_or("{version}"));
-        Named { name: chart.name.clone(), version, origin: Origin::Policy(chart) }
+        let version = context
+            .facts
+            .tag
+            .fill(chart.tag.as_deref().unwrap_or("{version}"));
+        Named {
+            name: chart.name.clone(),
+            version,
+            origin: Origin::Policy(chart),
+        }
     });
     let mut named: Vec<_> = own.collect();
-    let Some(registry) = &context.policy.provider_templates.registry else { return named };
+    let Some(registry) = &context.policy.provider_templates.registry else {
+        return named;
+    };
     for asset in &context.facts.files.0 {
-        named.extend(asset.manifest().iter().flat_map(|manifest| &manifest.charts).map(|(chart, version)| Named {
-            name: format!("{}/{}", registry.trim_end_matches('/'), chart.text),
-            version: version.clone(),
-            origin: Origin::Template { file: &asset.name, line: chart.line },
-        }));
+        named.extend(
+            asset
+                .manifest()
+                .iter()
+                .flat_map(|manifest| &manifest.charts)
+                .map(|(chart, version)| Named {
+                    name: format!("{}/{}", registry.trim_end_matches('/'), chart.text),
+                    version: version.clone(),
+                    origin: Origin::Template {
+                        file: &asset.name,
+                        line: chart.line,
+                    },
+                }),
+        );
     }
     named
 }
@@ -88,7 +110,11 @@ fn check(context: &Context) -> Checked {
     }
     let findings = named.iter().filter_map(|chart| {
         let finding = fault(chart, &context.facts.tag, lookups)?;
-        Some(if let Origin::Template { file, line } = chart.origin { finding.at(file, line) } else { finding })
+        Some(if let Origin::Template { file, line } = chart.origin {
+            finding.at(file, line)
+        } else {
+            finding
+        })
     });
     match (findings.collect::<Vec<_>>(), lookups) {
         (findings, None) if findings.is_empty() => Checked::skipped("offline"),
@@ -98,13 +124,19 @@ fn check(context: &Context) -> Checked {
 
 fn fault(named: &Named, tag: &Tag, lookups: Option<&Lookups>) -> Option<Finding> {
     let Some(reference) = named.reference() else {
-        let message =
-            format!("The chart {} at {} cannot be in a registry.", quoted(&named.name), quoted(&named.version));
+        let message = format!(
+            "The chart {} at {} cannot be in a registry.",
+            quoted(&named.name),
+            quoted(&named.version)
+        );
         return Some(INVALID.finding(message, "Give a lower-case name and an exact version."));
     };
     match answer(&lookups?.images, &reference) {
         Fact::Absent => Some(MISSING.finding(
-            format!("The chart `{reference}` {}, so an install would fail or wait for ever.", absence(&reference)),
+            format!(
+                "The chart `{reference}` {}, so an install would fail or wait for ever.",
+                absence(&reference)
+            ),
             "Push it with `helm push`, and make it public.",
         )),
         Fact::Unknown(reason) => Some(UNKNOWN.finding(
@@ -122,15 +154,23 @@ fn fault(named: &Named, tag: &Tag, lookups: Option<&Lookups>) -> Option<Finding>
     }
 }
 
-fn versions(reference: &ImageReference, chart: &Chart, own: &OwnChart, tag: &Tag) -> Option<Finding> {
+fn versions(
+    reference: &ImageReference,
+    chart: &Chart,
+    own: &OwnChart,
+    tag: &Tag,
+) -> Option<Finding> {
     if reference.tag() != Some(&chart.version.replace('+', "_")) {
-        let message =
-            format!("`{reference}` holds the chart's version {}, so users get another one.", quoted(&chart.version));
+        let message = format!(
+            "`{reference}` holds the chart's version {}, so users get another one.",
+            quoted(&chart.version)
+        );
         return Some(VERSION.finding(message, "Package it with this release's `--version`."));
     }
     let expected = tag.fill(own.app_version.as_deref().unwrap_or("{tag}"));
-    let is_right =
-        |found: &String| *found == expected || (own.app_version.is_none() && *found == tag.version().to_string());
+    let is_right = |found: &String| {
+        *found == expected || (own.app_version.is_none() && *found == tag.version().to_string())
+    };
     (!chart.app_version.as_ref().is_some_and(is_right)).then(|| {
         let found = chart.app_version.as_ref().map_or_else(|| "missing".into(), quoted);
         let message = format!(

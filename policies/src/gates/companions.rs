@@ -22,7 +22,9 @@ fn check(context: &Context) -> Checked {
     if companions.is_empty() {
         return Checked::skipped("the policy names none for this version");
     }
-    let Some(lookups) = &context.facts.lookups else { return Checked::skipped("offline") };
+    let Some(lookups) = &context.facts.lookups else {
+        return Checked::skipped("offline");
+    };
     let findings = companions.iter().filter_map(|companion| {
         let (repository, tag) = companion;
         Some(match answer(&lookups.companions, companion) {

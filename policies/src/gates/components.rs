@@ -67,7 +67,10 @@ pub(crate) const ONLY_INIT_MINDS: [&str; 2] = [CRD_NAME.name, NAMESPACE_MISSING.
 
 /// Whether a finding of this code means that no working provider comes of the file, whatever level a policy gives it.
 pub(crate) fn stops_installation(code: &str) -> bool {
-    code != LIMIT.name && CODES.iter().any(|each| each.name == code && each.severity == Severity::Error)
+    code != LIMIT.name
+        && CODES
+            .iter()
+            .any(|each| each.name == code && each.severity == Severity::Error)
 }
 
 fn check(context: &Context) -> Checked {
@@ -76,22 +79,52 @@ fn check(context: &Context) -> Checked {
     }
     let mut findings = Vec::new();
     // The assets gate reports a file without documents.
-    for file in context.components.iter().filter(|file| file.manifest.documents > 0) {
+    for file in context
+        .components
+        .iter()
+        .filter(|file| file.manifest.documents > 0)
+    {
         findings.extend(flaws(file));
         findings.extend(workload(file));
         if file.is_provider {
             findings.extend(variables(file));
             findings.extend(namespaces(file));
             findings.extend(images(file));
-            findings.extend(file.manifest.crds.iter().filter_map(|crd| crd_name(file, crd)));
-            let conventions = [contract_labels(file), manager(file), provider_label(file), aggregation(file)];
-            findings.extend(conventions.into_iter().flatten().filter(|_| file.manifest.is_whole()));
+            findings.extend(
+                file.manifest
+                    .crds
+                    .iter()
+                    .filter_map(|crd| crd_name(file, crd)),
+            );
+            let conventions = [
+                contract_labels(file),
+                manager(file),
+                provider_label(file),
+                aggregation(file),
+            ];
+            findings.extend(
+                conventions
+                    .into_iter()
+                    .flatten()
+                    .filter(|_| file.manifest.is_whole()),
+            );
         } else if context.preset == Preset::Kubernetes {
             findings.extend(unexpanded(file));
         }
     }
-    let objects = context.components.iter().map(|file| file.manifest.objects).sum();
-    Checked::new(findings, format!("{} in {}", counted(objects, "object"), counted(context.components.len(), "file")))
+    let objects = context
+        .components
+        .iter()
+        .map(|file| file.manifest.objects)
+        .sum();
+    Checked::new(
+        findings,
+        format!(
+            "{} in {}",
+            counted(objects, "object"),
+            counted(context.components.len(), "file")
+        ),
+    )
 }
 
 fn flaws(file: &Components) -> Vec<Finding> {
@@ -99,12 +132,16 @@ fn flaws(file: &Components) -> Vec<Finding> {
     let mut findings = Vec::new();
     for flaw in flaws {
         let (code, consequence, hint) = match flaw.kind {
-            FlawKind::Syntax => {
-                (INVALID_YAML, "The file cannot be installed", "Correct the YAML, and check that the file is whole.")
-            }
-            FlawKind::Limit => {
-                (LIMIT, "The file cannot be checked", "Simplify or split it. docs/checks.md lists the limits.")
-            }
+            FlawKind::Syntax => (
+                INVALID_YAML,
+                "The file cannot be installed",
+                "Correct the YAML, and check that the file is whole.",
+            ),
+            FlawKind::Limit => (
+                LIMIT,
+                "The file cannot be checked",
+                "Simplify or split it. docs/checks.md lists the limits.",
+            ),
             FlawKind::NotAnObject => (
                 NOT_AN_OBJECT,
                 "The file cannot be installed",
@@ -120,12 +157,17 @@ fn flaws(file: &Components) -> Vec<Finding> {
                 "Installation stops half-way",
                 "Correct the object; `kubectl apply --dry-run=server` shows the same.",
             ),
-            FlawKind::Unsupported if file.is_provider => {
-                (UNSUPPORTED, "clusterctl rejects the file", "Write the object as described.")
-            }
+            FlawKind::Unsupported if file.is_provider => (
+                UNSUPPORTED,
+                "clusterctl rejects the file",
+                "Write the object as described.",
+            ),
             FlawKind::Unsupported | FlawKind::Duplicate => continue,
         };
-        findings.push(code.finding(format!("{consequence}: {}.", flaw.detail), hint).at(file.name, flaw.line));
+        findings.push(
+            code.finding(format!("{consequence}: {}.", flaw.detail), hint)
+                .at(file.name, flaw.line),
+        );
     }
     let duplicates = || flaws.iter().filter(|flaw| flaw.kind == FlawKind::Duplicate);
     if let Some(first) = duplicates().next() {
@@ -133,7 +175,11 @@ fn flaws(file: &Components) -> Vec<Finding> {
             "The file defines {} again, and the last definition wins.",
             joined(duplicates().map(|flaw| flaw.detail.clone()))
         );
-        findings.push(DUPLICATE.finding(message, "Keep one definition of each object.").at(file.name, first.line));
+        findings.push(
+            DUPLICATE
+                .finding(message, "Keep one definition of each object.")
+                .at(file.name, first.line),
+        );
     }
     findings
 }
@@ -147,30 +193,52 @@ fn workload(file: &Components) -> Option<Finding> {
     })
 }
 
-pub(super) fn unparsable_variable(code: &Code, file: &str, Unparsable { expression, reason }: &Unparsable) -> Finding {
-    let message =
-        format!("clusterctl stops at {} with \"{reason}\", whatever the user sets.", quoted(&expression.text));
+pub(super) fn unparsable_variable(
+    code: &Code,
+    file: &str,
+    Unparsable { expression, reason }: &Unparsable,
+) -> Finding {
+    let message = format!(
+        "clusterctl stops at {} with \"{reason}\", whatever the user sets.",
+        quoted(&expression.text)
+    );
     let hint = "Write `${NAME}` or `${NAME:=default}`. Where no variable is meant, even in a comment, write `$${`.";
     code.finding(message, hint).at(file, expression.line)
 }
 
 fn variables(file: &Components) -> Option<Finding> {
     if let Some(unparsable) = &file.manifest.unparsable_variable {
-        return Some(unparsable_variable(&VARIABLE_INVALID, file.name, unparsable));
+        return Some(unparsable_variable(
+            &VARIABLE_INVALID,
+            file.name,
+            unparsable,
+        ));
     }
     let pitfalls = &file.manifest.variables.pitfalls;
-    let each = pitfalls.iter().map(|(expression, effect)| format!("{} {effect}", quoted(&expression.text)));
+    let each = pitfalls
+        .iter()
+        .map(|(expression, effect)| format!("{} {effect}", quoted(&expression.text)));
     let message = format!("In clusterctl, unlike in a shell, {}.", joined(each));
     let hint = "Write every use of a variable alike, as `${NAME}` or as `${NAME:=default}`.";
-    Some(VARIABLE_PITFALL.finding(message, hint).at(file.name, pitfalls.first()?.0.line))
+    Some(
+        VARIABLE_PITFALL
+            .finding(message, hint)
+            .at(file.name, pitfalls.first()?.0.line),
+    )
 }
 
 fn unexpanded(file: &Components) -> Option<Finding> {
     let expression = file.manifest.variables.first_default.as_ref()?;
-    let message =
-        format!("kubectl does not substitute variables, so {} reaches the cluster as it is.", quoted(&expression.text));
+    let message = format!(
+        "kubectl does not substitute variables, so {} reaches the cluster as it is.",
+        quoted(&expression.text)
+    );
     let hint = "Unless a shell in the container is meant to read it, substitute it when the file is built.";
-    Some(VARIABLE_UNEXPANDED.finding(message, hint).at(file.name, expression.line))
+    Some(
+        VARIABLE_UNEXPANDED
+            .finding(message, hint)
+            .at(file.name, expression.line),
+    )
 }
 
 fn namespaces(file: &Components) -> Option<Finding> {
@@ -201,14 +269,30 @@ fn images(file: &Components) -> Vec<Finding> {
     if file.is_exempt {
         return Vec::new();
     }
-    let (seen, unseen): (Vec<_>, Vec<_>) =
-        file.manifest.workloads.iter().partition(|each| each.is_seen_by_clusterctl());
-    let short = seen.iter().flat_map(|workload| &workload.images).filter_map(|image| {
-        let full = image.text.parse::<ImageReference>().ok().filter(|full| full.to_string() != image.text)?;
-        let message =
-            format!("clusterctl rejects the image {}: \"repository name must be canonical\".", quoted(&image.text));
-        Some(IMAGE_NOT_CANONICAL.finding(message, format!("Write its full name, `{full}`.")).at(file.name, image.line))
-    });
+    let (seen, unseen): (Vec<_>, Vec<_>) = file
+        .manifest
+        .workloads
+        .iter()
+        .partition(|each| each.is_seen_by_clusterctl());
+    let short = seen
+        .iter()
+        .flat_map(|workload| &workload.images)
+        .filter_map(|image| {
+            let full = image
+                .text
+                .parse::<ImageReference>()
+                .ok()
+                .filter(|full| full.to_string() != image.text)?;
+            let message = format!(
+                "clusterctl rejects the image {}: \"repository name must be canonical\".",
+                quoted(&image.text)
+            );
+            Some(
+                IMAGE_NOT_CANONICAL
+                    .finding(message, format!("Write its full name, `{full}`."))
+                    .at(file.name, image.line),
+            )
+        });
     let unlisted = unseen.first().map(|first| {
         let names = listed(unseen.iter().map(|workload| format!("{}/{}", workload.kind, workload.name)));
         let message =
@@ -224,34 +308,56 @@ fn crd_name(file: &Components, crd: &Crd) -> Option<Finding> {
     let plural = plural::of(&crd.kind);
     let expected = format!("{}.{}", plural.word, crd.group);
     (crd.name != expected && !crd.skips_name_check).then(|| {
-        let (severity, verb) =
-            if plural.is_certain { (Severity::Error, "rejects") } else { (Severity::Warning, "may reject") };
-        let message =
-            format!("`clusterctl init` {verb} the CRD {}, as it expects {}.", quoted(&crd.name), quoted(expected));
+        let (severity, verb) = if plural.is_certain {
+            (Severity::Error, "rejects")
+        } else {
+            (Severity::Warning, "may reject")
+        };
+        let message = format!(
+            "`clusterctl init` {verb} the CRD {}, as it expects {}.",
+            quoted(&crd.name),
+            quoted(expected)
+        );
         let hint = "Rename it. If Cluster API never refers to it, annotate it with \
                     `clusterctl.cluster.x-k8s.io/skip-crd-name-preflight-check`.";
-        CRD_NAME.finding(message, hint).with_severity(severity).at(file.name, crd.line)
+        CRD_NAME
+            .finding(message, hint)
+            .with_severity(severity)
+            .at(file.name, crd.line)
     })
 }
 
 /// Core controllers follow references to the objects of these providers.
 fn is_referred_to(file: &Components) -> bool {
-    matches!(layout::provider_type(file.name), Some("infrastructure" | "bootstrap" | "control-plane"))
+    matches!(
+        layout::provider_type(file.name),
+        Some("infrastructure" | "bootstrap" | "control-plane")
+    )
 }
 
 fn contract_labels(file: &Components) -> Option<Finding> {
     let crds = &file.manifest.crds;
     if is_referred_to(file) && crds.iter().all(|crd| crd.contracts.is_empty()) {
-        let message =
-            "No CRD has a contract label, so Cluster API cannot tell which API version to use for its objects.";
-        let hint =
-            "Label them as `cluster.x-k8s.io/v1beta2: v1beta1`: the contract, then your API versions joined by `_`.";
-        return Some(CONTRACT_LABEL_MISSING.finding(message, hint).at(file.name, crds.first()?.line));
+        let message = "No CRD has a contract label, so Cluster API cannot tell which API version to use for its objects.";
+        let hint = "Label them as `cluster.x-k8s.io/v1beta2: v1beta1`: the contract, then your API versions joined by `_`.";
+        return Some(
+            CONTRACT_LABEL_MISSING
+                .finding(message, hint)
+                .at(file.name, crds.first()?.line),
+        );
     }
     // Labels are often put on all CRDs at once, and matter only on the kinds that a Cluster or a Machine can name.
     let is_named = |crd: &&Crd| {
         let kind = crd.kind.trim_end_matches("Template");
-        ["Cluster", "Machine", "MachinePool", "Config", "ControlPlane"].iter().any(|role| kind.ends_with(role))
+        [
+            "Cluster",
+            "Machine",
+            "MachinePool",
+            "Config",
+            "ControlPlane",
+        ]
+        .iter()
+        .any(|role| kind.ends_with(role))
     };
     let is_stale = |crd: &&Crd| {
         let newest = crd
@@ -275,39 +381,82 @@ fn contract_labels(file: &Components) -> Option<Finding> {
 
 /// Kubernetes' order of API versions: stable above beta above alpha, and then by number.
 fn maturity(version: &str) -> (bool, bool, Vec<u64>) {
-    let numbers = version.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect();
-    (!version.contains("alpha"), !version.contains("beta"), numbers)
+    let numbers = version
+        .split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
+        .collect();
+    (
+        !version.contains("alpha"),
+        !version.contains("beta"),
+        numbers,
+    )
 }
 
 fn manager(file: &Components) -> Option<Finding> {
     let workloads = &file.manifest.workloads;
-    let first =
-        workloads.first().filter(|_| !workloads.iter().any(|each| each.kind == "Deployment" && each.has_manager))?;
-    let message =
-        "No Deployment has a container named `manager`, so `clusterctl init --wait-providers` does not wait for it.";
-    Some(NO_MANAGER.finding(message, "Name the controller's container `manager`.").at(file.name, first.line))
+    let first = workloads.first().filter(|_| {
+        !workloads
+            .iter()
+            .any(|each| each.kind == "Deployment" && each.has_manager)
+    })?;
+    let message = "No Deployment has a container named `manager`, so `clusterctl init --wait-providers` does not wait for it.";
+    Some(
+        NO_MANAGER
+            .finding(message, "Name the controller's container `manager`.")
+            .at(file.name, first.line),
+    )
 }
 
 fn provider_label(file: &Components) -> Option<Finding> {
-    let prefix = layout::provider_type(file.name)
-        .map(|name| if name == "core" { "cluster-api".into() } else { format!("{name}-") });
-    let is_conventional = |label: &String| prefix.as_ref().is_none_or(|prefix| label.starts_with(prefix));
-    let (label, line) =
-        file.manifest.provider_labels.iter().find(|(label, _)| !label.as_ref().is_some_and(is_conventional))?;
-    let state =
-        label.as_ref().map_or_else(|| "is missing from some objects".into(), |label| format!("is {}", quoted(label)));
-    let message =
-        format!("The label `cluster.x-k8s.io/provider` {state}. clusterctl sets it, but other installers do not.");
-    let hint = "Give every object the provider's type and name, such as `infrastructure-openstack`.";
+    let prefix = layout::provider_type(file.name).map(|name| {
+        if name == "core" {
+            "cluster-api".into()
+        } else {
+            format!("{name}-")
+        }
+    });
+    let is_conventional = |label: &String| {
+        prefix
+            .as_ref()
+            .is_none_or(|prefix| label.starts_with(prefix))
+    };
+    let (label, line) = file
+        .manifest
+        .provider_labels
+        .iter()
+        .find(|(label, _)| !label.as_ref().is_some_and(is_conventional))?;
+    let state = label.as_ref().map_or_else(
+        || "is missing from some objects".into(),
+        |label| format!("is {}", quoted(label)),
+    );
+    let message = format!(
+        "The label `cluster.x-k8s.io/provider` {state}. clusterctl sets it, but other installers do not."
+    );
+    let hint =
+        "Give every object the provider's type and name, such as `infrastructure-openstack`.";
     Some(PROVIDER_LABEL.finding(message, hint).at(file.name, *line))
 }
 
 fn aggregation(file: &Components) -> Option<Finding> {
-    let labelled = || file.manifest.crds.iter().filter(|crd| !crd.contracts.is_empty());
-    let has_access =
-        file.manifest.aggregates_to_manager || labelled().any(|crd| crd.group.ends_with("cluster.x-k8s.io"));
-    let crd = labelled().next().filter(|_| is_referred_to(file) && !has_access)?;
-    let message = format!("Cluster API's controllers have no access to the API group {}.", quoted(&crd.group));
+    let labelled = || {
+        file.manifest
+            .crds
+            .iter()
+            .filter(|crd| !crd.contracts.is_empty())
+    };
+    let has_access = file.manifest.aggregates_to_manager
+        || labelled().any(|crd| crd.group.ends_with("cluster.x-k8s.io"));
+    let crd = labelled()
+        .next()
+        .filter(|_| is_referred_to(file) && !has_access)?;
+    let message = format!(
+        "Cluster API's controllers have no access to the API group {}.",
+        quoted(&crd.group)
+    );
     let hint = "Ship a ClusterRole for it with the label `cluster.x-k8s.io/aggregate-to-manager: \"true\"`.";
-    Some(ROLE_NOT_AGGREGATED.finding(message, hint).at(file.name, crd.line))
+    Some(
+        ROLE_NOT_AGGREGATED
+            .finding(message, hint)
+            .at(file.name, crd.line),
+    )
 }

@@ -40,17 +40,30 @@ pub(crate) use codes;
 impl Code {
     pub(crate) fn finding(&self, message: impl Into<String>, hint: impl Into<String>) -> Finding {
         let (message, hint) = (message.into(), hint.into());
-        Finding { code: self.name.into(), severity: self.severity, message, hint, file: None, line: None }
+        Finding {
+            code: self.name.into(),
+            severity: self.severity,
+            message,
+            hint,
+            file: None,
+            line: None,
+        }
     }
 }
 
 impl Finding {
     pub(crate) fn in_file(self, file: &str) -> Self {
-        Self { file: Some(file.into()), ..self }
+        Self {
+            file: Some(file.into()),
+            ..self
+        }
     }
 
     pub(crate) fn at(self, file: &str, line: u64) -> Self {
-        Self { line: Some(line), ..self.in_file(file) }
+        Self {
+            line: Some(line),
+            ..self.in_file(file)
+        }
     }
 
     pub(crate) fn with_severity(self, severity: Severity) -> Self {
@@ -73,7 +86,10 @@ pub(crate) struct Context<'a> {
 impl<'a> Context<'a> {
     pub(crate) fn new(policy: &'a Policy, facts: &'a Facts) -> Self {
         let preset = layout::preset(policy, facts);
-        let previous = facts.previous.as_ref().map(|(tag, files)| layout::components(policy, preset, tag, files));
+        let previous = facts
+            .previous
+            .as_ref()
+            .map(|(tag, files)| layout::components(policy, preset, tag, files));
         let mut context = Self {
             policy,
             facts,
@@ -83,16 +99,25 @@ impl<'a> Context<'a> {
             is_uploading: false,
         };
         // Some checks are put off until the uploads end, so a build that no longer blocks must count as ended.
-        let is_building = matches!(build::GATE.run(&context).status, Status::Wait | Status::Fail);
-        let awaits_first_file =
-            facts.hosted.is_some() && facts.files.0.is_empty() && policy.preset != Some(Preset::Plain);
+        let is_building = matches!(
+            build::GATE.run(&context).status,
+            Status::Wait | Status::Fail
+        );
+        let awaits_first_file = facts.hosted.is_some()
+            && facts.files.0.is_empty()
+            && policy.preset != Some(Preset::Plain);
         context.is_uploading = is_building || awaits_first_file;
         context
     }
 
     /// Whether this code is an error under the policy. A check for it that could not be made then blocks too.
     pub(crate) fn is_error(&self, code: &Code) -> bool {
-        self.policy.findings.get(code.name).map_or(code.severity == Severity::Error, |level| *level == Level::Error)
+        self.policy
+            .findings
+            .get(code.name)
+            .map_or(code.severity == Severity::Error, |level| {
+                *level == Level::Error
+            })
     }
 }
 
@@ -105,16 +130,27 @@ pub(crate) struct Checked {
 
 impl Checked {
     pub(crate) fn new(findings: Vec<Finding>, summary: impl Into<String>) -> Self {
-        Self { findings: Some(findings), summary: summary.into() }
+        Self {
+            findings: Some(findings),
+            summary: summary.into(),
+        }
     }
 
     pub(crate) fn skipped(reason: impl Into<String>) -> Self {
-        Self { findings: None, summary: reason.into() }
+        Self {
+            findings: None,
+            summary: reason.into(),
+        }
     }
 
     pub(crate) fn into_report(self, name: &str, policy: &Policy) -> GateReport {
         let is_skipped = self.findings.is_none();
-        let findings: Vec<_> = self.findings.into_iter().flatten().filter_map(|each| levelled(each, policy)).collect();
+        let findings: Vec<_> = self
+            .findings
+            .into_iter()
+            .flatten()
+            .filter_map(|each| levelled(each, policy))
+            .collect();
         let has = |severity| findings.iter().any(|finding| finding.severity == severity);
         let status = match () {
             () if is_skipped => Status::Skipped,
@@ -123,7 +159,12 @@ impl Checked {
             () if has(Severity::Wait) => Status::Wait,
             () => Status::Pass,
         };
-        GateReport { name: name.into(), status, findings: without_repeats(findings), summary: self.summary }
+        GateReport {
+            name: name.into(),
+            status,
+            findings: without_repeats(findings),
+            summary: self.summary,
+        }
     }
 }
 
@@ -152,12 +193,23 @@ impl Report {
         } else {
             Verdict::Pass
         };
-        Self { tag, verdict, images: Vec::new(), gates, changes: Vec::new(), fingerprint: None }
+        Self {
+            tag,
+            verdict,
+            images: Vec::new(),
+            gates,
+            changes: Vec::new(),
+            fingerprint: None,
+        }
     }
 }
 
 fn levelled(finding: Finding, policy: &Policy) -> Option<Finding> {
-    match policy.findings.get(&finding.code).filter(|_| finding.severity != Severity::Unknown) {
+    match policy
+        .findings
+        .get(&finding.code)
+        .filter(|_| finding.severity != Severity::Unknown)
+    {
         None => Some(finding),
         Some(Level::Error) => Some(finding.with_severity(Severity::Error)),
         Some(Level::Warning) => Some(finding.with_severity(Severity::Warning)),
@@ -170,15 +222,24 @@ fn without_repeats(findings: Vec<Finding>) -> Vec<Finding> {
     let mut kept = Vec::new();
     let mut repeats = BTreeMap::new();
     for finding in findings {
-        let (count, last) = repeats.entry((finding.code.clone(), finding.severity as u8)).or_insert((0, 0));
+        let (count, last) = repeats
+            .entry((finding.code.clone(), finding.severity as u8))
+            .or_insert((0, 0));
         *count += 1;
         if *count <= MAX_REPEATS {
             *last = kept.len();
             kept.push(finding);
         }
     }
-    for (count, last) in repeats.into_values().filter(|(count, _)| *count > MAX_REPEATS) {
-        kept[last].message = format!("{} {} more like this are not shown.", kept[last].message, count - MAX_REPEATS);
+    for (count, last) in repeats
+        .into_values()
+        .filter(|(count, _)| *count > MAX_REPEATS)
+    {
+        kept[last].message = format!(
+            "{} {} more like this are not shown.",
+            kept[last].message,
+            count - MAX_REPEATS
+        );
     }
     kept
 }

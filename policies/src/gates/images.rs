@@ -55,29 +55,54 @@ fn check(context: &Context) -> Checked {
     let (own, required) = (own(context), required(context));
     let mut findings = Vec::new();
     for file in checked_files(context) {
-        findings.extend(file.manifest.images().filter_map(|image| name(context, file, image)));
+        findings.extend(
+            file.manifest
+                .images()
+                .filter_map(|image| name(context, file, image)),
+        );
         findings.extend(version(context, file));
     }
-    for image in context.policy.images.iter().filter(|image| image.reference(&context.facts.tag).is_none()) {
-        let message = format!("This version makes no valid tag for {}.", quoted(&image.name));
-        findings.push(INVALID.finding(message, "A tag has at most 128 letters, digits, `.`, `_` and `-`."));
+    for image in context
+        .policy
+        .images
+        .iter()
+        .filter(|image| image.reference(&context.facts.tag).is_none())
+    {
+        let message = format!(
+            "This version makes no valid tag for {}.",
+            quoted(&image.name)
+        );
+        findings.push(INVALID.finding(
+            message,
+            "A tag has at most 128 letters, digits, `.`, `_` and `-`.",
+        ));
     }
     let all = required.len() + charts::references(context).len();
     if all > MAX_LOOKUPS {
-        let message = format!("The release names {all} images and charts, and at most {MAX_LOOKUPS} are looked up.");
-        findings.push(TOO_MANY.finding(message, "List the files that users do not install under `assets.exempt`."));
+        let message = format!(
+            "The release names {all} images and charts, and at most {MAX_LOOKUPS} are looked up."
+        );
+        findings.push(TOO_MANY.finding(
+            message,
+            "List the files that users do not install under `assets.exempt`.",
+        ));
     }
     if required.is_empty() && findings.is_empty() {
         return Checked::skipped("no images to check");
     }
     let count = counted(required.len(), "image");
     let Some(lookups) = &context.facts.lookups else {
-        return Checked::new(findings, format!("{count}; offline, so names only and no look-ups"));
+        return Checked::new(
+            findings,
+            format!("{count}; offline, so names only and no look-ups"),
+        );
     };
     // The one past the limit is unknown, so the release cannot pass with images left out.
     for (reference, place) in required.iter().take(MAX_LOOKUPS + 1) {
         let namesakes = || own.iter().filter(|own| own.has_name_of(reference));
-        let own = namesakes().find(|own| own.tag() == reference.tag()).or_else(|| namesakes().next());
+        let own = namesakes()
+            .find(|own| own.tag() == reference.tag())
+            .or_else(|| namesakes().next());
         let found = in_registry(context, lookups, reference, own);
         findings.extend(found.into_iter().map(|finding| match place {
             Some((file, line)) => finding.at(file, *line),
@@ -95,12 +120,27 @@ pub(super) fn own(context: &Context) -> BTreeSet<ImageReference> {
     own_of(context, &context.facts.tag, &context.components)
 }
 
-pub(super) fn own_of(context: &Context, tag: &Tag, components: &[Components]) -> BTreeSet<ImageReference> {
+pub(super) fn own_of(
+    context: &Context,
+    tag: &Tag,
+    components: &[Components],
+) -> BTreeSet<ImageReference> {
     if !context.policy.images.is_empty() {
-        return context.policy.images.iter().filter_map(|image| image.reference(tag)).collect();
+        return context
+            .policy
+            .images
+            .iter()
+            .filter_map(|image| image.reference(tag))
+            .collect();
     }
-    let references = components.iter().filter(|file| !file.is_exempt).flat_map(Components::references);
-    references.filter(|(_, image)| carries(image, tag)).filter_map(|(_, image)| image.with_tag(image.tag()?)).collect()
+    let references = components
+        .iter()
+        .filter(|file| !file.is_exempt)
+        .flat_map(Components::references);
+    references
+        .filter(|(_, image)| carries(image, tag))
+        .filter_map(|(_, image)| image.with_tag(image.tag()?))
+        .collect()
 }
 
 /// The images that must exist.
@@ -108,7 +148,9 @@ pub(super) fn required<'a>(context: &Context<'a>) -> BTreeMap<ImageReference, Pl
     let mut required = BTreeMap::new();
     for file in checked_files(context) {
         for (image, reference) in file.references() {
-            required.entry(reference).or_insert(Some((file.name, image.line)));
+            required
+                .entry(reference)
+                .or_insert(Some((file.name, image.line)));
         }
     }
     for reference in own(context) {
@@ -120,7 +162,11 @@ pub(super) fn required<'a>(context: &Context<'a>) -> BTreeMap<ImageReference, Pl
 /// The tags of images that are pinned by digest too.
 pub(super) fn compared(context: &Context) -> BTreeSet<ImageReference> {
     let required = required(context);
-    required.keys().filter_map(pinned_tag).filter(|tagged| !required.contains_key(tagged)).collect()
+    required
+        .keys()
+        .filter_map(pinned_tag)
+        .filter(|tagged| !required.contains_key(tagged))
+        .collect()
 }
 
 fn pinned_tag(reference: &ImageReference) -> Option<ImageReference> {
@@ -129,20 +175,27 @@ fn pinned_tag(reference: &ImageReference) -> Option<ImageReference> {
 }
 
 fn carries(reference: &ImageReference, tag: &Tag) -> bool {
-    reference.tag().is_some_and(|found| found.strip_prefix('v').unwrap_or(found) == tag.version().to_string())
+    reference
+        .tag()
+        .is_some_and(|found| found.strip_prefix('v').unwrap_or(found) == tag.version().to_string())
 }
 
 fn is_floating(tag: &str) -> bool {
-    const NAMES: [&str; 11] =
-        ["latest", "main", "master", "head", "dev", "devel", "develop", "nightly", "edge", "canary", "stable"];
-    let is_branch = tag.strip_prefix("release-").is_some_and(|series| series.matches('.').count() == 1);
+    const NAMES: [&str; 11] = [
+        "latest", "main", "master", "head", "dev", "devel", "develop", "nightly", "edge", "canary",
+        "stable",
+    ];
+    let is_branch = tag
+        .strip_prefix("release-")
+        .is_some_and(|series| series.matches('.').count() == 1);
     is_branch || NAMES.contains(&tag)
 }
 
 fn is_staging(context: &Context, reference: &ImageReference) -> bool {
     let name = reference.name();
     let is_declared = context.policy.images.iter().any(|image| image.name == name);
-    name.contains("/k8s-staging-") || (!is_declared && name.split(['/', '.', '-']).any(|word| word == "staging"))
+    name.contains("/k8s-staging-")
+        || (!is_declared && name.split(['/', '.', '-']).any(|word| word == "staging"))
 }
 
 /// The rules that need no registry.
@@ -168,29 +221,52 @@ fn name(context: &Context, file: &Components, image: &Located) -> Option<Finding
 
 fn version(context: &Context, file: &Components) -> Vec<Finding> {
     let tag = &context.facts.tag;
-    let declared: Vec<_> = context.policy.images.iter().filter_map(|image| image.reference(tag)).collect();
+    let declared: Vec<_> = context
+        .policy
+        .images
+        .iter()
+        .filter_map(|image| image.reference(tag))
+        .collect();
     let hint = "Build the file with this release's tag.";
     let mut findings = Vec::new();
     for (image, reference) in file.references() {
         let shown = quoted(&image.text);
         if reference.digest().is_none() && reference.tag().is_none_or(is_floating) {
-            let message = format!("{shown} has no fixed tag, so what users run would change without a release.");
-            findings.push(FLOATING_TAG.finding(message, "Name a version, or pin a digest.").at(file.name, image.line));
+            let message = format!(
+                "{shown} has no fixed tag, so what users run would change without a release."
+            );
+            findings.push(
+                FLOATING_TAG
+                    .finding(message, "Name a version, or pin a digest.")
+                    .at(file.name, image.line),
+            );
         }
-        let expected: Vec<_> =
-            declared.iter().filter(|own| own.has_name_of(&reference)).filter_map(ImageReference::tag).collect();
+        let expected: Vec<_> = declared
+            .iter()
+            .filter(|own| own.has_name_of(&reference))
+            .filter_map(ImageReference::tag)
+            .collect();
         // A bare digest is compared with the tag's once the registry has answered.
-        let is_right = reference.tag().map_or(reference.digest().is_some(), |found| expected.contains(&found));
+        let is_right = reference
+            .tag()
+            .map_or(reference.digest().is_some(), |found| {
+                expected.contains(&found)
+            });
         if !expected.is_empty() && !is_right {
             let message = format!(
                 "{shown} should have the tag {}. Users of `{tag}` would run another version.",
                 listed(expected)
             );
-            findings.push(WRONG_VERSION.finding(message, hint).at(file.name, image.line));
+            findings.push(
+                WRONG_VERSION
+                    .finding(message, hint)
+                    .at(file.name, image.line),
+            );
         }
     }
-    let is_ours =
-        |reference: &ImageReference| carries(reference, tag) || declared.iter().any(|own| own.has_name_of(reference));
+    let is_ours = |reference: &ImageReference| {
+        carries(reference, tag) || declared.iter().any(|own| own.has_name_of(reference))
+    };
     let needs_ours = (declared.is_empty() || file.is_provider) && file.manifest.is_whole();
     if let Some((first, _)) = file.references().next()
         && needs_ours
@@ -204,7 +280,11 @@ fn version(context: &Context, file: &Components) -> Vec<Finding> {
         let hint = format!(
             "{hint} If the image is tagged otherwise or pinned by digest, describe it under `images` in the policy."
         );
-        findings.push(WRONG_VERSION.finding(message, hint).at(file.name, first.line));
+        findings.push(
+            WRONG_VERSION
+                .finding(message, hint)
+                .at(file.name, first.line),
+        );
     }
     findings
 }
@@ -224,36 +304,62 @@ fn in_registry(
                 (Some(_), None) => "Push or promote it, and make it public.",
                 (None, _) => "Check its name and tag, and whether its project has moved it.",
             };
-            return vec![
-                MISSING.finding(format!("`{reference}` {}, so users could not pull it.", absence(reference)), hint),
-            ];
+            return vec![MISSING.finding(
+                format!(
+                    "`{reference}` {}, so users could not pull it.",
+                    absence(reference)
+                ),
+                hint,
+            )];
         }
         Fact::Unknown(reason) => return vec![unknown(reference, &reason)],
     };
     if image.children.is_empty() {
-        let found = if image.chart.is_some() { "a Helm chart" } else { "no container image" };
-        return vec![
-            NOT_AN_IMAGE
-                .finding(format!("`{reference}` holds {found}, so no pod can run it."), "Check what was pushed there."),
-        ];
+        let found = if image.chart.is_some() {
+            "a Helm chart"
+        } else {
+            "no container image"
+        };
+        return vec![NOT_AN_IMAGE.finding(
+            format!("`{reference}` holds {found}, so no pod can run it."),
+            "Check what was pushed there.",
+        )];
     }
-    let severity = if own.is_some() { Severity::Error } else { Severity::Warning };
-    let graded =
-        [platforms(context, reference, &image, own), mislabelled(reference, &image), digest(lookups, reference, own)];
-    let graded = graded.into_iter().flatten().map(|finding| finding.with_severity(severity));
-    graded.chain(missing_children(reference, &image)).chain(uncompared(context, lookups, reference)).collect()
+    let severity = if own.is_some() {
+        Severity::Error
+    } else {
+        Severity::Warning
+    };
+    let graded = [
+        platforms(context, reference, &image, own),
+        mislabelled(reference, &image),
+        digest(lookups, reference, own),
+    ];
+    let graded = graded
+        .into_iter()
+        .flatten()
+        .map(|finding| finding.with_severity(severity));
+    graded
+        .chain(missing_children(reference, &image))
+        .chain(uncompared(context, lookups, reference))
+        .collect()
 }
 
 fn unknown(reference: &ImageReference, reason: &str) -> Finding {
     let message = format!("`{reference}` could not be looked up: {reason}.");
-    UNKNOWN.finding(message, "It is tried again. If this lasts, check the registry and the access to it.")
+    UNKNOWN.finding(
+        message,
+        "It is tried again. If this lasts, check the registry and the access to it.",
+    )
 }
 
 /// Another project's digest that differs from its tag's is a warning, unless the policy says otherwise.
 fn uncompared(context: &Context, lookups: &Lookups, reference: &ImageReference) -> Option<Finding> {
     let is_raised = context.policy.findings.get(DIGEST_MISMATCH.name) == Some(&Level::Error);
     let tagged = pinned_tag(reference).filter(|_| is_raised)?;
-    let Fact::Unknown(reason) = lookups.compared.get(&tagged)? else { return None };
+    let Fact::Unknown(reason) = lookups.compared.get(&tagged)? else {
+        return None;
+    };
     Some(unknown(&tagged, reason))
 }
 
@@ -266,25 +372,48 @@ fn platforms(
 ) -> Option<Finding> {
     let (declared, is_own) = (&context.policy.images, own.is_some());
     let wanted = if is_own {
-        declared.iter().find(|entry| entry.reference(&context.facts.tag).as_ref() == own)?.platforms.clone()
+        declared
+            .iter()
+            .find(|entry| entry.reference(&context.facts.tag).as_ref() == own)?
+            .platforms
+            .clone()
     } else {
-        let is_shared = |platform: &&String| declared.iter().all(|own| own.platforms.contains(platform));
-        declared.first()?.platforms.iter().filter(is_shared).cloned().collect()
+        let is_shared =
+            |platform: &&String| declared.iter().all(|own| own.platforms.contains(platform));
+        declared
+            .first()?
+            .platforms
+            .iter()
+            .filter(is_shared)
+            .cloned()
+            .collect()
     };
     let missing = Some(image.missing_platforms(&wanted)).filter(|missing| !missing.is_empty())?;
     let (missing, found) = (listed(missing), listed(image.platforms()));
     Some(if is_own && !image.is_index && wanted.len() > 1 {
-        let message = format!("`{reference}` is a single image for {found}, so it cannot run on {missing}.");
-        NOT_AN_INDEX.finding(message, "Push or promote the index of all platforms, not one of its images.")
+        let message =
+            format!("`{reference}` is a single image for {found}, so it cannot run on {missing}.");
+        NOT_AN_INDEX.finding(
+            message,
+            "Push or promote the index of all platforms, not one of its images.",
+        )
     } else {
-        let message = format!("`{reference}` lacks {missing}, so it cannot run there. It has {found}.");
-        PLATFORM_MISSING.finding(message, "Build it for every platform, or correct `platforms` in the policy.")
+        let message =
+            format!("`{reference}` lacks {missing}, so it cannot run there. It has {found}.");
+        PLATFORM_MISSING.finding(
+            message,
+            "Build it for every platform, or correct `platforms` in the policy.",
+        )
     })
 }
 
 fn missing_children(reference: &ImageReference, image: &Image) -> Option<Finding> {
-    let lost: Vec<_> =
-        image.children.iter().filter(|child| child.built_for.is_none()).map(|child| &child.platform).collect();
+    let lost: Vec<_> = image
+        .children
+        .iter()
+        .filter(|child| child.built_for.is_none())
+        .map(|child| &child.platform)
+        .collect();
     (!lost.is_empty()).then(|| {
         let message = format!(
             "The registry lacks the manifest or config of `{reference}` for {}, so pulls fail there.",
@@ -296,24 +425,49 @@ fn missing_children(reference: &ImageReference, image: &Image) -> Option<Finding
 
 fn mislabelled(reference: &ImageReference, image: &Image) -> Option<Finding> {
     let wrong = image.children.iter().filter(|child| child.is_mislabelled());
-    let wrong: Vec<_> =
-        wrong.map(|child| format!("{} is built for {}", quoted(&child.platform), listed(&child.built_for))).collect();
+    let wrong: Vec<_> = wrong
+        .map(|child| {
+            format!(
+                "{} is built for {}",
+                quoted(&child.platform),
+                listed(&child.built_for)
+            )
+        })
+        .collect();
     (!wrong.is_empty()).then(|| {
-        let message = format!("In `{reference}`, the entry for {}. It may not start there.", joined(wrong));
-        MISLABELLED.finding(message, "Pass the target platform to each build, and use a base image for it.")
+        let message = format!(
+            "In `{reference}`, the entry for {}. It may not start there.",
+            joined(wrong)
+        );
+        MISLABELLED.finding(
+            message,
+            "Pass the target platform to each build, and use a base image for it.",
+        )
     })
 }
 
-fn digest(lookups: &Lookups, reference: &ImageReference, own: Option<&ImageReference>) -> Option<Finding> {
+fn digest(
+    lookups: &Lookups,
+    reference: &ImageReference,
+    own: Option<&ImageReference>,
+) -> Option<Finding> {
     let pinned = reference.digest()?;
     let tagged = pinned_tag(reference).or_else(|| own.cloned())?;
-    let found = &lookups.images.get(&tagged).or_else(|| lookups.compared.get(&tagged))?.present()?.digest;
+    let found = &lookups
+        .images
+        .get(&tagged)
+        .or_else(|| lookups.compared.get(&tagged))?
+        .present()?
+        .digest;
     (found != pinned).then(|| {
         let message = format!(
             "`{tagged}` is `{}`, and the file pins `{}`. Users get the pinned one.",
             found.short(),
             pinned.short()
         );
-        DIGEST_MISMATCH.finding(message, "Pin the digest that the tag has: the index's, not one platform's.")
+        DIGEST_MISMATCH.finding(
+            message,
+            "Pin the digest that the tag has: the index's, not one platform's.",
+        )
     })
 }

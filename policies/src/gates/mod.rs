@@ -51,20 +51,34 @@ pub fn gate_names() -> Vec<&'static str> {
 /// Runs every gate.
 pub fn evaluate(policy: &Policy, facts: &Facts) -> Report {
     let context = Context::new(policy, facts);
-    let images = context.components.iter().flat_map(|file| file.manifest.images());
+    let images = context
+        .components
+        .iter()
+        .flat_map(|file| file.manifest.images());
     Report {
-        images: images.map(|image| image.text.clone()).collect::<BTreeSet<_>>().into_iter().collect(),
+        images: images
+            .map(|image| image.text.clone())
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .collect(),
         changes: upgrade::changes(&context),
         fingerprint: fingerprint(facts),
-        ..Report::from_gates(facts.tag.clone(), GATES.iter().map(|gate| gate.run(&context)).collect())
+        ..Report::from_gates(
+            facts.tag.clone(),
+            GATES.iter().map(|gate| gate.run(&context)).collect(),
+        )
     }
 }
 
 /// What to look up, and put in [`Facts::lookups`], before [`evaluate`].
 pub fn wanted(policy: &Policy, facts: &Facts) -> Wanted {
     let context = Context::new(policy, facts);
-    let required = images::required(&context).into_keys().chain(charts::references(&context));
-    let compared = images::compared(&context).into_iter().chain(upgrade::compared(&context));
+    let required = images::required(&context)
+        .into_keys()
+        .chain(charts::references(&context));
+    let compared = images::compared(&context)
+        .into_iter()
+        .chain(upgrade::compared(&context));
     Wanted {
         images: required.take(MAX_LOOKUPS).collect(),
         compared: compared.take(MAX_LOOKUPS).collect(),
@@ -76,23 +90,45 @@ pub fn wanted(policy: &Policy, facts: &Facts) -> Wanted {
 
 /// The project's own images at this release's tag: the policy's, or else those that carry its version.
 pub fn own_images(policy: &Policy, facts: &Facts) -> Vec<ImageReference> {
-    images::own(&Context::new(policy, facts)).into_iter().collect()
+    images::own(&Context::new(policy, facts))
+        .into_iter()
+        .collect()
 }
 
 fn fingerprint(facts: &Facts) -> Option<Fingerprint> {
     let (hosted, lookups) = (facts.hosted.as_ref()?, facts.lookups.as_ref()?);
-    let assets = facts.files.0.iter().filter_map(|asset| Some((asset.name.clone(), asset.digest.clone()?)));
-    let images =
-        lookups.images.iter().filter_map(|(name, fact)| Some((name.to_string(), fact.present()?.digest.clone())));
-    Some(Fingerprint { commit: hosted.pinned.clone(), assets: assets.collect(), images: images.collect() })
+    let assets = facts
+        .files
+        .0
+        .iter()
+        .filter_map(|asset| Some((asset.name.clone(), asset.digest.clone()?)));
+    let images = lookups
+        .images
+        .iter()
+        .filter_map(|(name, fact)| Some((name.to_string(), fact.present()?.digest.clone())));
+    Some(Fingerprint {
+        commit: hosted.pinned.clone(),
+        assets: assets.collect(),
+        images: images.collect(),
+    })
 }
 
 /// A question that was never put has an unknown answer.
-fn answer<Question: Ord, T: Clone>(answers: &BTreeMap<Question, Fact<T>>, question: &Question) -> Fact<T> {
-    answers.get(question).cloned().unwrap_or_else(|| Fact::Unknown("it was not looked up".into()))
+fn answer<Question: Ord, T: Clone>(
+    answers: &BTreeMap<Question, Fact<T>>,
+    question: &Question,
+) -> Fact<T> {
+    answers
+        .get(question)
+        .cloned()
+        .unwrap_or_else(|| Fact::Unknown("it was not looked up".into()))
 }
 
 /// Some registries answer alike for what does not exist and for what a stranger may not see.
 fn absence(reference: &ImageReference) -> &'static str {
-    if reference.registry_hides_absence() { "is missing or private" } else { "is not in its registry" }
+    if reference.registry_hides_absence() {
+        "is missing or private"
+    } else {
+        "is not in its registry"
+    }
 }

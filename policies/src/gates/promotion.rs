@@ -33,7 +33,8 @@ const PROW: &str = "https://prow.k8s.io";
 
 fn check(context: &Context) -> Checked {
     let facts = context.facts;
-    let (Some(policy), Some(progress), Some(hosted)) = (&context.policy.promotion, &facts.promotion, &facts.hosted)
+    let (Some(policy), Some(progress), Some(hosted)) =
+        (&context.policy.promotion, &facts.promotion, &facts.hosted)
     else {
         return Checked::skipped("no promotion to follow");
     };
@@ -44,15 +45,36 @@ fn check(context: &Context) -> Checked {
         }
         Err(Unreadable::Broken(reason)) => {
             let message = format!("The promotion cannot be followed: {reason}.");
-            return Checked::new(vec![MANIFEST.finding(message, "Check `promotion` in the policy.")], "unusable");
+            return Checked::new(
+                vec![MANIFEST.finding(message, "Check `promotion` in the policy.")],
+                "unusable",
+            );
         }
     };
 
-    let mut findings: Vec<_> = progress.images.iter().flat_map(|image| faults(&facts.tag, progress, image)).collect();
-    findings.extend(next_step(&facts.tag, policy, progress, progress.stage(policy, hosted.now)));
-    let digests = progress.images.iter().filter_map(|image| Some(quoted(image.production.present()?.short())));
+    let mut findings: Vec<_> = progress
+        .images
+        .iter()
+        .flat_map(|image| faults(&facts.tag, progress, image))
+        .collect();
+    findings.extend(next_step(
+        &facts.tag,
+        policy,
+        progress,
+        progress.stage(policy, hosted.now),
+    ));
+    let digests = progress
+        .images
+        .iter()
+        .filter_map(|image| Some(quoted(image.production.present()?.short())));
     let arrived = Some(joined(digests)).filter(|digests| !digests.is_empty());
-    Checked::new(findings, format!("production has {}", arrived.as_deref().unwrap_or("nothing yet")))
+    Checked::new(
+        findings,
+        format!(
+            "production has {}",
+            arrived.as_deref().unwrap_or("nothing yet")
+        ),
+    )
 }
 
 fn faults(tag: &Tag, progress: &Progress, image: &Candidate) -> Vec<Finding> {
@@ -63,20 +85,36 @@ fn faults(tag: &Tag, progress: &Progress, image: &Candidate) -> Vec<Finding> {
     if image.listed.is_some() || image.production.present().is_some() {
         return findings;
     }
-    findings.extend(progress.pulls.iter().filter_map(|pull| wrong_digest(tag, progress, image, pull)));
+    findings.extend(
+        progress
+            .pulls
+            .iter()
+            .filter_map(|pull| wrong_digest(tag, progress, image, pull)),
+    );
     if let Fact::Unknown(reason) = &image.staging {
         findings.push(unknown(&quoted(&image.source), reason));
     }
-    findings.extend(image.staging_flaw().filter(|_| image.pinned.is_none()).map(|flaw| {
-        let message = format!("{} {flaw}, and promoting it would burn the version.", quoted(&image.source));
-        STAGING_UNSOUND.finding(message, "Fix the image build and run it again.")
-    }));
+    findings.extend(
+        image
+            .staging_flaw()
+            .filter(|_| image.pinned.is_none())
+            .map(|flaw| {
+                let message = format!(
+                    "{} {flaw}, and promoting it would burn the version.",
+                    quoted(&image.source)
+                );
+                STAGING_UNSOUND.finding(message, "Fix the image build and run it again.")
+            }),
+    );
     findings
 }
 
 fn mismatch(tag: &Tag, progress: &Progress, image: &Candidate) -> Option<Finding> {
     let promoted = image.production.present().or(image.listed.as_ref())?;
-    let expected = image.pinned.as_ref().or(image.listed.as_ref().filter(|_| !progress.in_doubt));
+    let expected = image
+        .pinned
+        .as_ref()
+        .or(image.listed.as_ref().filter(|_| !progress.in_doubt));
     let difference = match expected {
         Some(expected) if expected == promoted => return None,
         Some(expected) => format!("not as {}", quoted(expected.short())),
@@ -95,14 +133,23 @@ fn wrong_digest(tag: &Tag, progress: &Progress, image: &Candidate, pull: &Pull) 
     let proposed = pull.proposes.get(&image.name)?;
     let fault = match &image.pinned {
         Some(pinned) if *pinned == proposed.digest => return None,
-        Some(pinned) if proposed.single_platform => format!("one platform's image, in place of the index `{pinned}`"),
+        Some(pinned) if proposed.single_platform => {
+            format!("one platform's image, in place of the index `{pinned}`")
+        }
         Some(pinned) => format!("not the pinned `{pinned}`"),
-        None if proposed.single_platform && image.platforms.len() > 1 => "one platform's image".into(),
+        None if proposed.single_platform && image.platforms.len() > 1 => {
+            "one platform's image".into()
+        }
         None if progress.in_doubt => "which may have been built from another commit".into(),
         None => return None,
     };
     Some(PULL_DIGEST.finding(
-        format!("{} would promote {} as {}, {fault}.", pull.url, quoted(&image.name), quoted(proposed.digest.short())),
+        format!(
+            "{} would promote {} as {}, {fault}.",
+            pull.url,
+            quoted(&image.name),
+            quoted(proposed.digest.short())
+        ),
         format!(
             "Hold it and correct it before it merges: a wrong digest burns the version. \
              If staging was rebuilt on purpose, comment `/release promote {tag}`."
@@ -112,12 +159,18 @@ fn wrong_digest(tag: &Tag, progress: &Progress, image: &Candidate, pull: &Pull) 
 
 fn next_step(tag: &Tag, policy: &Promotion, progress: &Progress, stage: Stage) -> Option<Finding> {
     let unpinned = progress.unlisted().filter(|image| image.pinned.is_none());
-    let sources = Some(listed(unpinned.map(|image| &image.source))).filter(|names| !names.is_empty());
+    let sources =
+        Some(listed(unpinned.map(|image| &image.source))).filter(|names| !names.is_empty());
     let sources = sources.unwrap_or_else(|| format!("the image of {tag}"));
-    let absent = progress.images.iter().filter(|image| image.production.present().is_none());
+    let absent = progress
+        .images
+        .iter()
+        .filter(|image| image.production.present().is_none());
     let destinations = listed(absent.map(|image| &image.destination));
-    let (build_jobs, promoter_job) =
-        (format!("{PROW}/?job=post-*-push-images"), format!("{PROW}/?job=post-k8sio-image-promo"));
+    let (build_jobs, promoter_job) = (
+        format!("{PROW}/?job=post-*-push-images"),
+        format!("{PROW}/?job=post-k8sio-image-promo"),
+    );
     Some(match stage {
         Stage::Building => BUILDING.finding(format!("Staging does not have {sources} yet."), "Prow builds it."),
         Stage::BuildLate => BUILD_LATE.finding(
@@ -153,17 +206,40 @@ fn next_step(tag: &Tag, policy: &Promotion, progress: &Progress, stage: Stage) -
 fn needs(pull: &Pull) -> String {
     let has = |label: &str| pull.labels.iter().any(|own| own == label);
     let needs = [
-        (pull.conflict || has("needs-rebase"), "a conflict to be resolved"),
+        (
+            pull.conflict || has("needs-rebase"),
+            "a conflict to be resolved",
+        ),
         (has("cncf-cla: no"), "the CLA"),
         (has("needs-ok-to-test"), "`ok-to-test`"),
         (!has("lgtm"), "`lgtm`"),
         (!has("approved"), "`approved`"),
-        (pull.labels.iter().any(|label| label.starts_with("do-not-merge/")), "its hold to be lifted"),
+        (
+            pull.labels
+                .iter()
+                .any(|label| label.starts_with("do-not-merge/")),
+            "its hold to be lifted",
+        ),
     ];
-    let needs = joined(needs.into_iter().filter(|(needed, _)| *needed).map(|(_, what)| what.to_owned()));
-    if needs.is_empty() { "its tests and the merge".into() } else { needs }
+    let needs = joined(
+        needs
+            .into_iter()
+            .filter(|(needed, _)| *needed)
+            .map(|(_, what)| what.to_owned()),
+    );
+    if needs.is_empty() {
+        "its tests and the merge".into()
+    } else {
+        needs
+    }
 }
 
 fn unknown(subject: &str, reason: &str) -> Finding {
-    UNKNOWN.finding(format!("{subject} could not be read: {}.", reason.trim_end_matches('.')), "The bot keeps trying.")
+    UNKNOWN.finding(
+        format!(
+            "{subject} could not be read: {}.",
+            reason.trim_end_matches('.')
+        ),
+        "The bot keeps trying.",
+    )
 }

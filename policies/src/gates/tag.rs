@@ -1,8 +1,12 @@
 use super::{Checked, Context, Gate, codes};
 use crate::facts::TagState;
 
-pub(super) const GATE: Gate =
-    Gate { name: "tag", about: "The tag is still on the commit where it was first seen.", codes: CODES, check };
+pub(super) const GATE: Gate = Gate {
+    name: "tag",
+    about: "The tag is still on the commit where it was first seen.",
+    codes: CODES,
+    check,
+};
 
 codes! {
     MOVED = Error "tag.moved"
@@ -12,9 +16,13 @@ codes! {
 }
 
 fn check(context: &Context) -> Checked {
-    let Some(hosted) = &context.facts.hosted else { return Checked::skipped("a folder has no tag") };
+    let Some(hosted) = &context.facts.hosted else {
+        return Checked::skipped("a folder has no tag");
+    };
     let (tag, pinned) = (&context.facts.tag, hosted.pinned.short());
-    let hint = format!("Put the tag back on `{pinned}`, or abandon this version and release the next one.");
+    let hint = format!(
+        "Put the tag back on `{pinned}`, or abandon this version and release the next one."
+    );
     let finding = match &hosted.tag {
         TagState::NotYet => return Checked::new(Vec::new(), format!("to be made on {pinned}")),
         TagState::At(commit) if *commit == hosted.pinned => return Checked::new(Vec::new(), format!("on {pinned}")),

@@ -24,8 +24,13 @@ codes! {
 
 fn check(context: &Context) -> Checked {
     let files = &context.facts.files;
-    let named = files.0.iter().filter(|asset| layout::is_template(&asset.name));
-    let mut templates: Vec<_> = named.filter_map(|asset| Some((asset.name.as_str(), asset.manifest()?))).collect();
+    let named = files
+        .0
+        .iter()
+        .filter(|asset| layout::is_template(&asset.name));
+    let mut templates: Vec<_> = named
+        .filter_map(|asset| Some((asset.name.as_str(), asset.manifest()?)))
+        .collect();
     if context.preset != Preset::ClusterApi || templates.is_empty() {
         return Checked::skipped("no cluster templates");
     }
@@ -35,14 +40,26 @@ fn check(context: &Context) -> Checked {
     for (name, manifest) in &templates {
         if let Some(unparsable) = &manifest.unparsable_variable {
             findings.push(unparsable_variable(&VARIABLE_INVALID, name, unparsable));
-        } else if let Some(flaw) =
-            manifest.flaws.iter().find(|flaw| matches!(flaw.kind, FlawKind::Syntax | FlawKind::Limit))
+        } else if let Some(flaw) = manifest
+            .flaws
+            .iter()
+            .find(|flaw| matches!(flaw.kind, FlawKind::Syntax | FlawKind::Limit))
         {
-            let message =
-                format!("Unless a variable's value mends it, clusterctl cannot read the template: {}.", flaw.detail);
-            findings.push(INVALID_YAML.finding(message, "Try it with `clusterctl generate yaml`.").at(name, flaw.line));
+            let message = format!(
+                "Unless a variable's value mends it, clusterctl cannot read the template: {}.",
+                flaw.detail
+            );
+            findings.push(
+                INVALID_YAML
+                    .finding(message, "Try it with `clusterctl generate yaml`.")
+                    .at(name, flaw.line),
+            );
         }
-        for class in manifest.classes.iter().filter(|class| !class.text.contains("${")) {
+        for class in manifest
+            .classes
+            .iter()
+            .filter(|class| !class.text.contains("${"))
+        {
             let asset = format!("clusterclass-{}.yaml", class.text);
             if files.get(&asset).is_none() && !context.is_uploading {
                 classless.entry(asset).or_insert((*name, class.line));

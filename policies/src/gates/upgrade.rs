@@ -55,48 +55,91 @@ struct Change<'a> {
 const TELL_USERS: &str = "If this is meant, say so in the release notes.";
 
 fn check(context: &Context) -> Checked {
-    let Some((previous, _)) = &context.facts.previous else { return Checked::skipped("no previous release") };
+    let Some((previous, _)) = &context.facts.previous else {
+        return Checked::skipped("no previous release");
+    };
     let findings = differences(context).into_iter().map(|change| {
-        let finding = change.code.finding(format!("{} {}", change.what, change.consequence), change.hint);
-        crate::Finding { file: change.file.map(Into::into), ..finding }
+        let finding = change.code.finding(
+            format!("{} {}", change.what, change.consequence),
+            change.hint,
+        );
+        crate::Finding {
+            file: change.file.map(Into::into),
+            ..finding
+        }
     });
     let compared = compared(context);
-    let answers = context.facts.lookups.iter().flat_map(|lookups| &lookups.compared);
+    let answers = context
+        .facts
+        .lookups
+        .iter()
+        .flat_map(|lookups| &lookups.compared);
     let unknown = answers.filter_map(|(reference, fact)| match fact {
-        Fact::Unknown(reason) if context.is_error(&PLATFORM_LOST) && compared.contains(reference) => {
-            Some(UNKNOWN.finding(format!("`{reference}` could not be looked up: {reason}."), "It is tried again."))
+        Fact::Unknown(reason)
+            if context.is_error(&PLATFORM_LOST) && compared.contains(reference) =>
+        {
+            Some(UNKNOWN.finding(
+                format!("`{reference}` could not be looked up: {reason}."),
+                "It is tried again.",
+            ))
         }
         _ => None,
     });
-    Checked::new(findings.chain(unknown).collect(), format!("from {previous}"))
+    Checked::new(
+        findings.chain(unknown).collect(),
+        format!("from {previous}"),
+    )
 }
 
 pub(super) fn changes(context: &Context) -> Vec<String> {
-    differences(context).into_iter().map(|change| change.what).collect()
+    differences(context)
+        .into_iter()
+        .map(|change| change.what)
+        .collect()
 }
 
 /// The previous release's own images.
 pub(super) fn compared(context: &Context) -> BTreeSet<ImageReference> {
     let previous = context.facts.previous.as_ref();
-    previous.map(|(tag, _)| images::own_of(context, tag, &context.previous_components)).unwrap_or_default()
+    previous
+        .map(|(tag, _)| images::own_of(context, tag, &context.previous_components))
+        .unwrap_or_default()
 }
 
 fn differences<'a>(context: &Context<'a>) -> Vec<Change<'a>> {
-    let Some((previous, files)) = &context.facts.previous else { return Vec::new() };
+    let Some((previous, files)) = &context.facts.previous else {
+        return Vec::new();
+    };
     let mut changes = Vec::new();
     if !context.is_uploading {
         changes.extend(removed_assets(context, previous, files));
     }
     changes.extend(contract(context, previous, files));
-    let renamed = |name: &str| name.replace(&previous.version().to_string(), &context.facts.tag.version().to_string());
-    for before in context.previous_components.iter().filter(|file| file.manifest.is_whole()) {
+    let renamed = |name: &str| {
+        name.replace(
+            &previous.version().to_string(),
+            &context.facts.tag.version().to_string(),
+        )
+    };
+    for before in context
+        .previous_components
+        .iter()
+        .filter(|file| file.manifest.is_whole())
+    {
         let name = renamed(before.name);
-        if let Some(now) = context.components.iter().find(|file| file.name == name && file.manifest.is_whole()) {
+        if let Some(now) = context
+            .components
+            .iter()
+            .find(|file| file.name == name && file.manifest.is_whole())
+        {
             let found = crds(context, before, now)
                 .into_iter()
                 .chain([variables(before, now)])
                 .chain(flags(before, now, &renamed));
-            changes.extend(found.flatten().map(|change| Change { file: Some(now.name), ..change }));
+            changes.extend(found.flatten().map(|change| Change {
+                file: Some(now.name),
+                ..change
+            }));
         }
     }
     changes.extend(platforms(context));
@@ -107,30 +150,74 @@ fn differences<'a>(context: &Context<'a>) -> Vec<Change<'a>> {
 }
 
 /// A change whose sentence is `lead` and the instances, if there are any.
-fn change<'a>(code: Code, lead: &str, instances: Vec<String>, consequence: &'static str) -> Option<Change<'a>> {
+fn change<'a>(
+    code: Code,
+    lead: &str,
+    instances: Vec<String>,
+    consequence: &'static str,
+) -> Option<Change<'a>> {
     let what = (!instances.is_empty()).then(|| format!("{lead} {}.", joined(instances)))?;
-    Some(Change { code, what, consequence, hint: TELL_USERS, file: None })
+    Some(Change {
+        code,
+        what,
+        consequence,
+        hint: TELL_USERS,
+        file: None,
+    })
 }
 
 fn removed_assets<'a>(context: &Context<'a>, previous: &Tag, before: &'a Files) -> Vec<Change<'a>> {
     let names = |tag: &Tag, files: &'a Files| -> BTreeMap<String, &'a str> {
         let version = tag.version().to_string();
-        files.0.iter().map(|asset| (asset.name.replace(&version, "{version}"), asset.name.as_str())).collect()
+        files
+            .0
+            .iter()
+            .map(|asset| {
+                (
+                    asset.name.replace(&version, "{version}"),
+                    asset.name.as_str(),
+                )
+            })
+            .collect()
     };
-    let (before, now) = (names(previous, before), names(&context.facts.tag, &context.facts.files));
-    let only_in = |these: &BTreeMap<String, &'a str>, those: &BTreeMap<String, &str>| -> Vec<&'a str> {
-        these.iter().filter(|(key, _)| !those.contains_key(*key)).map(|(_, name)| *name).collect()
-    };
+    let (before, now) = (
+        names(previous, before),
+        names(&context.facts.tag, &context.facts.files),
+    );
+    let only_in =
+        |these: &BTreeMap<String, &'a str>, those: &BTreeMap<String, &str>| -> Vec<&'a str> {
+            these
+                .iter()
+                .filter(|(key, _)| !those.contains_key(*key))
+                .map(|(_, name)| *name)
+                .collect()
+        };
     let (gone, new) = (only_in(&before, &now), only_in(&now, &before));
-    let inherited = if context.preset == Preset::ClusterApi { assets::inherited(context) } else { Vec::new() };
+    let inherited = if context.preset == Preset::ClusterApi {
+        assets::inherited(context)
+    } else {
+        Vec::new()
+    };
     let (mut renamed, mut removed) = (Vec::new(), Vec::new());
-    let new_components = context.components.iter().map(|file| file.name).find(|name| new.contains(name));
+    let new_components = context
+        .components
+        .iter()
+        .map(|file| file.name)
+        .find(|name| new.contains(name));
     for name in gone {
         let is_shown = removed.len() < MOST_LISTED;
-        let similar = new.iter().copied().find(|new| is_shown && strsim::normalized_levenshtein(name, new) > 0.8);
-        match (new_components.filter(|_| inherited.contains(&name)), similar) {
+        let similar = new
+            .iter()
+            .copied()
+            .find(|new| is_shown && strsim::normalized_levenshtein(name, new) > 0.8);
+        match (
+            new_components.filter(|_| inherited.contains(&name)),
+            similar,
+        ) {
             (Some(new), _) => renamed.push(format!("{} to {}", quoted(name), quoted(new))),
-            (None, Some(new)) => removed.push(format!("{} (perhaps now {})", quoted(name), quoted(new))),
+            (None, Some(new)) => {
+                removed.push(format!("{} (perhaps now {})", quoted(name), quoted(new)))
+            }
             (None, None) => removed.push(quoted(name)),
         }
     }
@@ -140,26 +227,54 @@ fn removed_assets<'a>(context: &Context<'a>, previous: &Tag, before: &'a Files) 
         renamed,
         "Every clusterctl that users have asks for the old name.",
     );
-    let renamed = renamed.map(|change| Change { hint: "Upload the file under its old name too.", ..change });
-    let removed =
-        change(ASSET_REMOVED, "The release no longer has", removed, "Links and scripts that use the name break.");
+    let renamed = renamed.map(|change| Change {
+        hint: "Upload the file under its old name too.",
+        ..change
+    });
+    let removed = change(
+        ASSET_REMOVED,
+        "The release no longer has",
+        removed,
+        "Links and scripts that use the name break.",
+    );
     renamed.into_iter().chain(removed).collect()
 }
 
 fn contract<'a>(context: &Context, previous: &Tag, files: &Files) -> Option<Change<'a>> {
     let before = &files.metadata()?.find(previous.series())?.contract;
-    let now = &context.facts.files.metadata()?.find(context.facts.tag.series())?.contract;
-    let instances = Vec::from_iter((before != now).then(|| format!("from {} to {}", quoted(before), quoted(now))));
+    let now = &context
+        .facts
+        .files
+        .metadata()?
+        .find(context.facts.tag.series())?
+        .contract;
+    let instances = Vec::from_iter(
+        (before != now).then(|| format!("from {} to {}", quoted(before), quoted(now))),
+    );
     let consequence = "Users need a Cluster API and a clusterctl that support it.";
-    let change = change(CONTRACT_CHANGED, "The Cluster API contract changes", instances, consequence)?;
-    Some(Change { file: Some(crate::content::metadata::NAME), ..change })
+    let change = change(
+        CONTRACT_CHANGED,
+        "The Cluster API contract changes",
+        instances,
+        consequence,
+    )?;
+    Some(Change {
+        file: Some(crate::content::metadata::NAME),
+        ..change
+    })
 }
 
 fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option<Change<'a>>; 3] {
     // A CRD that moved to another file is still shipped. This file comes last, so that its own definition counts.
-    let files = context.components.iter().filter(|file| !file.is_provider).chain([now]);
-    let current: BTreeMap<&str, &Crd> =
-        files.flat_map(|file| &file.manifest.crds).map(|crd| (crd.name.as_str(), crd)).collect();
+    let files = context
+        .components
+        .iter()
+        .filter(|file| !file.is_provider)
+        .chain([now]);
+    let current: BTreeMap<&str, &Crd> = files
+        .flat_map(|file| &file.manifest.crds)
+        .map(|crd| (crd.name.as_str(), crd))
+        .collect();
     let mut removed = Vec::new();
     let (mut unserved, mut dropped) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for old in &before.manifest.crds {
@@ -170,12 +285,19 @@ fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option
         for version in old.served.difference(&new.served) {
             unserved.entry(version).or_default().push(&old.kind);
         }
-        if let Some(version) = old.storage.as_ref().filter(|version| !new.versions.contains(*version)) {
+        if let Some(version) = old
+            .storage
+            .as_ref()
+            .filter(|version| !new.versions.contains(*version))
+        {
             dropped.entry(version).or_default().push(&old.kind);
         }
     }
     let by_version = |kinds: BTreeMap<&String, Vec<&String>>| {
-        kinds.into_iter().map(|(version, kinds)| format!("{} (of {})", quoted(version), listed(kinds))).collect()
+        kinds
+            .into_iter()
+            .map(|(version, kinds)| format!("{} (of {})", quoted(version), listed(kinds)))
+            .collect()
     };
     [
         change(
@@ -200,23 +322,49 @@ fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option
 }
 
 fn variables<'a>(before: &Components, now: &Components) -> Option<Change<'a>> {
-    let required = now.manifest.variables.required.keys().filter(|_| now.is_provider);
-    let new = required.filter(|name| !before.manifest.variables.required.contains_key(*name)).map(quoted).collect();
+    let required = now
+        .manifest
+        .variables
+        .required
+        .keys()
+        .filter(|_| now.is_provider);
+    let new = required
+        .filter(|name| !before.manifest.variables.required.contains_key(*name))
+        .map(quoted)
+        .collect();
     let change = change(
         VARIABLE_REQUIRED,
         "Users must now set",
         new,
         "An upgrade without it fails with the controllers already stopped.",
     )?;
-    Some(Change { hint: "Give it a default, or say so in the release notes.", ..change })
+    Some(Change {
+        hint: "Give it a default, or say so in the release notes.",
+        ..change
+    })
 }
 
-fn flags<'a>(before: &Components, now: &Components, renamed: &impl Fn(&str) -> String) -> [Option<Change<'a>>; 2] {
+fn flags<'a>(
+    before: &Components,
+    now: &Components,
+    renamed: &impl Fn(&str) -> String,
+) -> [Option<Change<'a>>; 2] {
     let (mut removed, mut changed) = (Vec::new(), Vec::new());
-    let current: BTreeMap<_, _> = now.manifest.workloads.iter().map(|each| ((&each.kind, &each.name), each)).collect();
-    let only = now.manifest.workloads.first().filter(|_| current.len() == 1 && before.manifest.workloads.len() == 1);
+    let current: BTreeMap<_, _> = now
+        .manifest
+        .workloads
+        .iter()
+        .map(|each| ((&each.kind, &each.name), each))
+        .collect();
+    let only = now
+        .manifest
+        .workloads
+        .first()
+        .filter(|_| current.len() == 1 && before.manifest.workloads.len() == 1);
     for old in &before.manifest.workloads {
-        let Some(new) = current.get(&(&old.kind, &old.name)).copied().or(only) else { continue };
+        let Some(new) = current.get(&(&old.kind, &old.name)).copied().or(only) else {
+            continue;
+        };
         let new = settings(new);
         for (name, value) in settings(old) {
             match new.get(&name) {
@@ -250,8 +398,12 @@ fn settings(workload: &Workload) -> BTreeMap<String, &str> {
     for (name, value) in &workload.flags {
         if name == "--feature-gates" {
             let gates = value.split(',').filter_map(|gate| gate.split_once('='));
-            settings
-                .extend(gates.map(|(gate, value)| (format!("the feature gate {}", quoted(gate.trim())), value.trim())));
+            settings.extend(gates.map(|(gate, value)| {
+                (
+                    format!("the feature gate {}", quoted(gate.trim())),
+                    value.trim(),
+                )
+            }));
         } else {
             settings.insert(quoted(name), value.as_str());
         }
@@ -263,7 +415,9 @@ fn platforms<'a>(context: &Context) -> Option<Change<'a>> {
     let (lookups, own) = (context.facts.lookups.as_ref()?, images::own(context));
     let lost = compared(context).into_iter().filter_map(|old| {
         let had = lookups.compared.get(&old)?.present()?.platforms();
-        let last_part = |reference: &ImageReference| reference.repository().rsplit('/').next().map(str::to_owned);
+        let last_part = |reference: &ImageReference| {
+            reference.repository().rsplit('/').next().map(str::to_owned)
+        };
         let new = own
             .iter()
             .find(|new| new.has_name_of(&old))

@@ -59,17 +59,33 @@ impl Policy {
     pub fn companions_of(&self, tag: &Tag) -> Vec<(RepositoryName, Tag)> {
         // A prerelease of `since` needs the companion too.
         let numbers = |tag: &Tag| (tag.series(), tag.version().patch);
-        let applies =
-            |companion: &&Companion| companion.since.as_ref().is_none_or(|since| numbers(since) <= numbers(tag));
-        let release = |companion: &Companion| {
-            Some((companion.repository.clone(), tag.fill(companion.tag.as_deref().unwrap_or("{tag}")).parse().ok()?))
+        let applies = |companion: &&Companion| {
+            companion
+                .since
+                .as_ref()
+                .is_none_or(|since| numbers(since) <= numbers(tag))
         };
-        self.companions.iter().filter(applies).filter_map(release).collect()
+        let release = |companion: &Companion| {
+            Some((
+                companion.repository.clone(),
+                tag.fill(companion.tag.as_deref().unwrap_or("{tag}"))
+                    .parse()
+                    .ok()?,
+            ))
+        };
+        self.companions
+            .iter()
+            .filter(applies)
+            .filter_map(release)
+            .collect()
     }
 
     pub fn ignores(&self, tag: &Tag) -> bool {
         let tag = tag.to_string();
-        self.tag.ignore.iter().any(|pattern| wildmatch::WildMatch::new(pattern).matches(&tag))
+        self.tag
+            .ignore
+            .iter()
+            .any(|pattern| wildmatch::WildMatch::new(pattern).matches(&tag))
     }
 }
 
@@ -147,7 +163,10 @@ pub struct Branching {
 
 impl Default for Branching {
     fn default() -> Self {
-        Self { name: "release-{major}.{minor}".into(), create: BranchAt::Never }
+        Self {
+            name: "release-{major}.{minor}".into(),
+            create: BranchAt::Never,
+        }
     }
 }
 
@@ -213,7 +232,10 @@ pub struct Notes {
 impl Notes {
     /// The patterns of the paths where a release's notes may be.
     pub fn patterns(&self) -> Vec<&str> {
-        self.path.as_deref().map_or_else(|| vec!["releasenotes/{tag}.md", "CHANGELOG/{tag}.md"], |path| vec![path])
+        self.path.as_deref().map_or_else(
+            || vec!["releasenotes/{tag}.md", "CHANGELOG/{tag}.md"],
+            |path| vec![path],
+        )
     }
 }
 
@@ -232,7 +254,10 @@ pub struct OwnImage {
 impl OwnImage {
     /// Nothing when the version makes no valid image tag.
     pub fn reference(&self, tag: &Tag) -> Option<ImageReference> {
-        self.name.parse::<ImageReference>().ok()?.with_tag(&tag.fill(self.tag.as_deref().unwrap_or("{tag}")))
+        self.name
+            .parse::<ImageReference>()
+            .ok()?
+            .with_tag(&tag.fill(self.tag.as_deref().unwrap_or("{tag}")))
     }
 }
 
@@ -332,7 +357,11 @@ pub struct Checklist {
 
 impl Default for Checklist {
     fn default() -> Self {
-        Self { template: None, tasks: Vec::new(), remind_after: SignedDuration::from_hours(1) }
+        Self {
+            template: None,
+            tasks: Vec::new(),
+            remind_after: SignedDuration::from_hours(1),
+        }
     }
 }
 

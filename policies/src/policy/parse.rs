@@ -31,7 +31,10 @@ pub struct PolicyError {
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, PolicyError> {
         if text.len() > MAX_SIZE {
-            let message = format!("The policy is larger than the limit of {} KiB.", MAX_SIZE >> 10);
+            let message = format!(
+                "The policy is larger than the limit of {} KiB.",
+                MAX_SIZE >> 10
+            );
             return Err(PolicyError {
                 line: 1,
                 column: 1,
@@ -39,16 +42,33 @@ impl Policy {
             });
         }
         if text.contains('\0') {
-            let error = PolicyError::new("The policy is saved as UTF-16, or is not text.", "Save it as UTF-8.");
-            return Err(PolicyError { line: 1, column: 1, ..error });
+            let error = PolicyError::new(
+                "The policy is saved as UTF-16, or is not text.",
+                "Save it as UTF-8.",
+            );
+            return Err(PolicyError {
+                line: 1,
+                column: 1,
+                ..error
+            });
         }
         let documents = Reader::default().read(text, 0)?;
         let mut documents = documents.iter().filter(|document| !document.is_null());
-        let Some(root) = documents.next() else { return Ok(Self::default()) };
+        let Some(root) = documents.next() else {
+            return Ok(Self::default());
+        };
         if let Some(second) = documents.next() {
-            return Err(PolicyError::new("The policy has a second document.", "Remove the `---` above it.").at(second));
+            return Err(PolicyError::new(
+                "The policy has a second document.",
+                "Remove the `---` above it.",
+            )
+            .at(second));
         }
-        let policy = Self::deserialize(Setting { name: "undraft.yaml", node: root }).map_err(|error| error.at(root))?;
+        let policy = Self::deserialize(Setting {
+            name: "undraft.yaml",
+            node: root,
+        })
+        .map_err(|error| error.at(root))?;
         validate::check(&policy).map_err(|(path, error)| error.at(find(root, &path)))?;
         Ok(policy)
     }
@@ -62,14 +82,24 @@ impl Policy {
 /// The node at a path of keys and indices joined by slashes, or the nearest one above it.
 fn find<'a, 'text>(root: &'a Node<'text>, path: &str) -> &'a Node<'text> {
     path.split('/').fold(root, |node, step| {
-        let item = step.parse().ok().and_then(|index: usize| node.items().get(index));
-        item.map(|item| &**item).or_else(|| node.get(step)).unwrap_or(node)
+        let item = step
+            .parse()
+            .ok()
+            .and_then(|index: usize| node.items().get(index));
+        item.map(|item| &**item)
+            .or_else(|| node.get(step))
+            .unwrap_or(node)
     })
 }
 
 impl PolicyError {
     pub(super) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { message: message.into(), hint: hint.into(), line: 0, column: 0 }
+        Self {
+            message: message.into(),
+            hint: hint.into(),
+            line: 0,
+            column: 0,
+        }
     }
 
     pub(super) fn unknown(noun: &str, name: &str, known: &[&str]) -> Self {
@@ -83,7 +113,15 @@ impl PolicyError {
 
     /// Errors pass outwards, so the first position that one is given is the most exact.
     fn at(self, node: &Node) -> Self {
-        if self.line == 0 { Self { line: node.line, column: node.column, ..self } } else { self }
+        if self.line == 0 {
+            Self {
+                line: node.line,
+                column: node.column,
+                ..self
+            }
+        } else {
+            self
+        }
     }
 }
 
@@ -91,7 +129,11 @@ impl From<yaml::Error> for PolicyError {
     fn from(error: yaml::Error) -> Self {
         let hint = "Indent with spaces, and quote a value that starts with `*` or `{`.";
         let message = format!("The policy cannot be read as YAML: {}.", error.message);
-        Self { line: error.line, column: error.column, ..Self::new(message, hint) }
+        Self {
+            line: error.line,
+            column: error.column,
+            ..Self::new(message, hint)
+        }
     }
 }
 
@@ -99,7 +141,11 @@ impl de::Error for PolicyError {
     fn custom<T: Display>(message: T) -> Self {
         let message: String = message.to_string().chars().take(300).collect();
         let is_duration = message.contains("duration");
-        let hint = if is_duration { "Write a duration as `90s`, `5m` or `2h`." } else { "See docs/policy.md." };
+        let hint = if is_duration {
+            "Write a duration as `90s`, `5m` or `2h`."
+        } else {
+            "See docs/policy.md."
+        };
         Self::new(format!("Invalid value: {message}."), hint)
     }
 
@@ -112,7 +158,10 @@ impl de::Error for PolicyError {
     }
 
     fn missing_field(field: &'static str) -> Self {
-        Self::new(format!("The key {} is missing.", listed([field])), "Add it to this entry.")
+        Self::new(
+            format!("The key {} is missing.", listed([field])),
+            "Add it to this entry.",
+        )
     }
 }
 
@@ -126,7 +175,11 @@ struct Setting<'a, 'text> {
 impl<'a> Setting<'a, '_> {
     fn mismatch(self, wanted: Type) -> PolicyError {
         let hint = match (wanted, self.node.type_of()) {
-            _ if self.node.text().is_some_and(|text| text.contains(yaml::NO_BREAK_SPACE)) => {
+            _ if self
+                .node
+                .text()
+                .is_some_and(|text| text.contains(yaml::NO_BREAK_SPACE)) =>
+            {
                 "Replace the no-break space in this line with an ordinary one."
             }
             (Type::Sequence, _) => "Write it as `[a, b]`, or start each item's line with `- `.",
@@ -135,7 +188,14 @@ impl<'a> Setting<'a, '_> {
             _ => "See docs/policy.md.",
         };
         let found = self.node.type_of().described();
-        PolicyError::new(format!("Expected {} in {}, and found {found}.", wanted.described(), quoted(self.name)), hint)
+        PolicyError::new(
+            format!(
+                "Expected {} in {}, and found {found}.",
+                wanted.described(),
+                quoted(self.name)
+            ),
+            hint,
+        )
     }
 
     fn text(self) -> Result<&'a str, PolicyError> {
@@ -155,7 +215,11 @@ impl<'de> de::Deserializer<'de> for Setting<'_, '_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PolicyError> {
-        visitor.visit_bool(self.node.boolean().ok_or_else(|| self.mismatch(Type::Boolean))?)
+        visitor.visit_bool(
+            self.node
+                .boolean()
+                .ok_or_else(|| self.mismatch(Type::Boolean))?,
+        )
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PolicyError> {
@@ -163,12 +227,23 @@ impl<'de> de::Deserializer<'de> for Setting<'_, '_> {
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PolicyError> {
-        let Value::Sequence(items) = &self.node.value else { return Err(self.mismatch(Type::Sequence)) };
+        let Value::Sequence(items) = &self.node.value else {
+            return Err(self.mismatch(Type::Sequence));
+        };
         if items.len() > MAX_ITEMS {
-            let message = format!("{} has more than the limit of {MAX_ITEMS} items.", quoted(self.name));
-            return Err(PolicyError::new(message, "Shorten it. In names of assets and tags, `*` stands for any text."));
+            let message = format!(
+                "{} has more than the limit of {MAX_ITEMS} items.",
+                quoted(self.name)
+            );
+            return Err(PolicyError::new(
+                message,
+                "Shorten it. In names of assets and tags, `*` stands for any text.",
+            ));
         }
-        visitor.visit_seq(Items { name: self.name, rest: items.iter() })
+        visitor.visit_seq(Items {
+            name: self.name,
+            rest: items.iter(),
+        })
     }
 
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, PolicyError> {
@@ -181,13 +256,22 @@ impl<'de> de::Deserializer<'de> for Setting<'_, '_> {
         fields: &'static [&'static str],
         visitor: V,
     ) -> Result<V::Value, PolicyError> {
-        let Value::Mapping(entries) = &self.node.value else { return Err(self.mismatch(Type::Mapping)) };
+        let Value::Mapping(entries) = &self.node.value else {
+            return Err(self.mismatch(Type::Mapping));
+        };
         let mut names = HashSet::new();
         if let Some((key, _)) = entries.iter().find(|(key, _)| !names.insert(key.text())) {
-            let message = format!("The key {} is given twice.", quoted(key.text().unwrap_or_default()));
+            let message = format!(
+                "The key {} is given twice.",
+                quoted(key.text().unwrap_or_default())
+            );
             return Err(PolicyError::new(message, "Keep one of them.").at(key));
         }
-        visitor.visit_map(Entries { fields, rest: entries.iter(), current: self })
+        visitor.visit_map(Entries {
+            fields,
+            rest: entries.iter(),
+            current: self,
+        })
     }
 
     fn deserialize_enum<V: Visitor<'de>>(
@@ -213,8 +297,20 @@ struct Items<'a, 'text> {
 impl<'de> de::SeqAccess<'de> for Items<'_, '_> {
     type Error = PolicyError;
 
-    fn next_element_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, PolicyError> {
-        self.rest.next().map(|node| Setting { name: self.name, node }.give_to(seed)).transpose()
+    fn next_element_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, PolicyError> {
+        self.rest
+            .next()
+            .map(|node| {
+                Setting {
+                    name: self.name,
+                    node,
+                }
+                .give_to(seed)
+            })
+            .transpose()
     }
 }
 
@@ -227,16 +323,33 @@ struct Entries<'a, 'text> {
 impl<'de> de::MapAccess<'de> for Entries<'_, '_> {
     type Error = PolicyError;
 
-    fn next_key_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<Option<S::Value>, PolicyError> {
+    fn next_key_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<Option<S::Value>, PolicyError> {
         // A known key with nothing after it is as good as left out.
-        let is_blank =
-            |(key, value): &Entry| value.is_null() && key.text().is_some_and(|key| self.fields.contains(&key));
-        let Some((key, node)) = self.rest.find(|entry| !is_blank(entry)) else { return Ok(None) };
-        self.current = Setting { name: key.text().unwrap_or_default(), node };
-        Setting { name: "a key", node: key }.give_to(seed).map(Some)
+        let is_blank = |(key, value): &Entry| {
+            value.is_null() && key.text().is_some_and(|key| self.fields.contains(&key))
+        };
+        let Some((key, node)) = self.rest.find(|entry| !is_blank(entry)) else {
+            return Ok(None);
+        };
+        self.current = Setting {
+            name: key.text().unwrap_or_default(),
+            node,
+        };
+        Setting {
+            name: "a key",
+            node: key,
+        }
+        .give_to(seed)
+        .map(Some)
     }
 
-    fn next_value_seed<S: DeserializeSeed<'de>>(&mut self, seed: S) -> Result<S::Value, PolicyError> {
+    fn next_value_seed<S: DeserializeSeed<'de>>(
+        &mut self,
+        seed: S,
+    ) -> Result<S::Value, PolicyError> {
         self.current.give_to(seed)
     }
 }

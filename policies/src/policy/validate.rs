@@ -5,7 +5,10 @@
 use jiff::SignedDuration;
 
 use super::{Level, Policy, PolicyError};
-use crate::{ImageReference, Severity, Tag, catalogue, cosign::PublicKey, facts::Content, gates, prose::quoted};
+use crate::{
+    ImageReference, Severity, Tag, catalogue, cosign::PublicKey, facts::Content, gates,
+    prose::quoted,
+};
 
 /// The error comes with the path of the value at fault.
 type Checked = Result<(), (String, PolicyError)>;
@@ -13,9 +16,21 @@ type Checked = Result<(), (String, PolicyError)>;
 /// A kind of value: how to recognise one, what it is called, and how to write it.
 struct Form(fn(&str) -> bool, &'static str, &'static str);
 
-const FILE_NAME: Form = Form(is_segment, "a file name", "Give only the name, such as `release.yaml`.");
-const PROJECT: Form = Form(is_segment, "a project name", "Give the name after `k8s-staging-`.");
-const PATH: Form = Form(is_path, "a path in the repository", "Write it from the root, without `..` or a leading `/`.");
+const FILE_NAME: Form = Form(
+    is_segment,
+    "a file name",
+    "Give only the name, such as `release.yaml`.",
+);
+const PROJECT: Form = Form(
+    is_segment,
+    "a project name",
+    "Give the name after `k8s-staging-`.",
+);
+const PATH: Form = Form(
+    is_path,
+    "a path in the repository",
+    "Write it from the root, without `..` or a leading `/`.",
+);
 const PATH_PATTERN: Form = Form(
     |text| is_path(&example(text)),
     "a path or branch in the repository",
@@ -31,15 +46,28 @@ const MANIFEST: Form = Form(
     "the name of a YAML file",
     "Only `.yaml` and `.yml` files are read. Name others under `assets.required`.",
 );
-const TEXT: Form = Form(|text| !text.trim().is_empty(), "a name", "Fill it in or remove it.");
+const TEXT: Form = Form(
+    |text| !text.trim().is_empty(),
+    "a name",
+    "Fill it in or remove it.",
+);
 const IMAGE: Form = Form(
     is_bare_name,
     "a full name without a tag",
     "Write the registry and the path in lower case, such as `registry.k8s.io/team/controller`.",
 );
-const CHART: Form = Form(|text| is_bare_name(text.trim_start_matches("oci://")), IMAGE.1, IMAGE.2);
+const CHART: Form = Form(
+    |text| is_bare_name(text.trim_start_matches("oci://")),
+    IMAGE.1,
+    IMAGE.2,
+);
 const REGISTRY: Form = Form(
-    |text| is_bare_name(&format!("{}/chart", text.trim_start_matches("oci://").trim_end_matches('/'))),
+    |text| {
+        is_bare_name(&format!(
+            "{}/chart",
+            text.trim_start_matches("oci://").trim_end_matches('/')
+        ))
+    },
     "a registry path",
     "Write it as `ghcr.io/team/charts`.",
 );
@@ -52,9 +80,16 @@ const IMAGE_TAG: Form = Form(
     "a tag",
     "Use letters, digits, `.`, `_` and `-`, with `{tag}` or `{version}`.",
 );
-const RELEASE_TAG: Form =
-    Form(|text| example(text).parse::<Tag>().is_ok(), "a release tag", "Write it as `v2.0.0`, or as `\"{tag}\"`.");
-const PLATFORM: Form = Form(is_platform, "a platform", "Write it as `linux/arm64` or `linux/arm/v7`.");
+const RELEASE_TAG: Form = Form(
+    |text| example(text).parse::<Tag>().is_ok(),
+    "a release tag",
+    "Write it as `v2.0.0`, or as `\"{tag}\"`.",
+);
+const PLATFORM: Form = Form(
+    is_platform,
+    "a platform",
+    "Write it as `linux/arm64` or `linux/arm/v7`.",
+);
 const OWNER: Form = Form(
     |text| is_path(text) && text.matches('/').count() <= 1,
     "a user or a team",
@@ -62,15 +97,31 @@ const OWNER: Form = Form(
 );
 
 pub(super) fn check(policy: &Policy) -> Checked {
-    let Policy { tag, branch, build, assets, owners, checklist, .. } = policy;
+    let Policy {
+        tag,
+        branch,
+        build,
+        assets,
+        owners,
+        checklist,
+        ..
+    } = policy;
     each("tag/ignore", &tag.ignore, &TEXT)?;
     each("tag/modules", &tag.modules, &PATH)?;
     each("branch/name", [&branch.name], &PATH_PATTERN)?;
     each("build/workflow", &build.workflow, &FILE_NAME)?;
     each("build/artifacts", &build.artifacts, &ASSET)?;
     each("build/checks", &build.checks, &TEXT)?;
-    each("build/staging_branch", [&build.staging_branch], &PATH_PATTERN)?;
-    each("build/harmless_workflows", &build.harmless_workflows, &FILE_NAME)?;
+    each(
+        "build/staging_branch",
+        [&build.staging_branch],
+        &PATH_PATTERN,
+    )?;
+    each(
+        "build/harmless_workflows",
+        &build.harmless_workflows,
+        &FILE_NAME,
+    )?;
     duration("build/quiet_period", build.quiet_period)?;
     if build.workflow.is_none() && !build.artifacts.is_empty() {
         let error = PolicyError::new(
@@ -88,7 +139,11 @@ pub(super) fn check(policy: &Policy) -> Checked {
     each("owners/approvers", &owners.approvers, &OWNER)?;
     each("owners/reviewers", &owners.reviewers, &OWNER)?;
     each("checklist/template", &checklist.template, &PATH)?;
-    each("checklist/tasks", checklist.tasks.iter().map(|task| &task.text), &TEXT)?;
+    each(
+        "checklist/tasks",
+        checklist.tasks.iter().map(|task| &task.text),
+        &TEXT,
+    )?;
     duration("checklist/remind_after", checklist.remind_after)?;
     if let Some(promotion) = &policy.promotion {
         each("promotion/project", [&promotion.project], &PROJECT)?;
@@ -107,45 +162,86 @@ fn artifacts(policy: &Policy) -> Checked {
     for (index, image) in policy.images.iter().enumerate() {
         each(&format!("images/{index}/name"), [&image.name], &IMAGE)?;
         each(&format!("images/{index}/tag"), &image.tag, &IMAGE_TAG)?;
-        each(&format!("images/{index}/platforms"), &image.platforms, &PLATFORM)?;
+        each(
+            &format!("images/{index}/platforms"),
+            &image.platforms,
+            &PLATFORM,
+        )?;
     }
     for (index, chart) in policy.charts.iter().enumerate() {
         each(&format!("charts/{index}/name"), [&chart.name], &CHART)?;
         each(&format!("charts/{index}/tag"), &chart.tag, &IMAGE_TAG)?;
     }
     for (index, companion) in policy.companions.iter().enumerate() {
-        each(&format!("companions/{index}/tag"), &companion.tag, &RELEASE_TAG)?;
+        each(
+            &format!("companions/{index}/tag"),
+            &companion.tag,
+            &RELEASE_TAG,
+        )?;
     }
-    each("provider_templates/registry", &policy.provider_templates.registry, &REGISTRY)?;
-    if policy.signatures.key.as_ref().is_some_and(|key| PublicKey::from_pem(key).is_none()) {
+    each(
+        "provider_templates/registry",
+        &policy.provider_templates.registry,
+        &REGISTRY,
+    )?;
+    if policy
+        .signatures
+        .key
+        .as_ref()
+        .is_some_and(|key| PublicKey::from_pem(key).is_none())
+    {
         let hint = "Paste the whole of `cosign.pub` under `key: |`.";
-        return Err(("signatures/key".into(), PolicyError::new("The key is not a public key in PEM form.", hint)));
+        return Err((
+            "signatures/key".into(),
+            PolicyError::new("The key is not a public key in PEM form.", hint),
+        ));
     }
     Ok(())
 }
 
 fn waivers(policy: &Policy) -> Checked {
-    let waivable: Vec<_> = gates::gate_names().into_iter().filter(|name| *name != gates::NEVER_WAIVED).collect();
-    let Some(index) = policy.waivable.iter().position(|name| !waivable.contains(&name.as_str())) else { return Ok(()) };
+    let waivable: Vec<_> = gates::gate_names()
+        .into_iter()
+        .filter(|name| *name != gates::NEVER_WAIVED)
+        .collect();
+    let Some(index) = policy
+        .waivable
+        .iter()
+        .position(|name| !waivable.contains(&name.as_str()))
+    else {
+        return Ok(());
+    };
     let error = match policy.waivable[index].as_str() {
-        gates::NEVER_WAIVED => {
-            PolicyError::new("The `tag` gate cannot be waived.", "Release a new version when a tag has moved.")
-        }
+        gates::NEVER_WAIVED => PolicyError::new(
+            "The `tag` gate cannot be waived.",
+            "Release a new version when a tag has moved.",
+        ),
         name => PolicyError::unknown("gate", name, &waivable),
     };
     Err((format!("waivable/{index}"), error))
 }
 
 fn levels(policy: &Policy) -> Checked {
-    let codes = || catalogue::sections().flat_map(|(gate, _, codes)| codes.iter().map(move |code| (gate, code)));
+    let codes = || {
+        catalogue::sections()
+            .flat_map(|(gate, _, codes)| codes.iter().map(move |code| (gate, code)))
+    };
     for (name, level) in &policy.findings {
         let error = match codes().find(|(_, code)| code.name == name) {
-            None => PolicyError::unknown("finding", name, &codes().map(|(_, code)| code.name).collect::<Vec<_>>()),
-            Some((_, code)) if code.severity == Severity::Unknown => {
-                PolicyError::new(format!("`{name}` has no level: what is unknown never passes."), "Remove this line.")
-            }
+            None => PolicyError::unknown(
+                "finding",
+                name,
+                &codes().map(|(_, code)| code.name).collect::<Vec<_>>(),
+            ),
+            Some((_, code)) if code.severity == Severity::Unknown => PolicyError::new(
+                format!("`{name}` has no level: what is unknown never passes."),
+                "Remove this line.",
+            ),
             Some((gate, _)) if gate == gates::NEVER_WAIVED && *level != Level::Error => {
-                PolicyError::new(format!("`{name}` cannot be lowered."), "Release a new version when a tag has moved.")
+                PolicyError::new(
+                    format!("`{name}` cannot be lowered."),
+                    "Release a new version when a tag has moved.",
+                )
             }
             Some(_) => continue,
         };
@@ -154,27 +250,50 @@ fn levels(policy: &Policy) -> Checked {
     Ok(())
 }
 
-fn each<'a>(path: &str, values: impl IntoIterator<Item = &'a String>, Form(accepts, noun, hint): &Form) -> Checked {
-    let Some((index, value)) = values.into_iter().enumerate().find(|(_, value)| !accepts(value)) else { return Ok(()) };
-    Err((format!("{path}/{index}"), PolicyError::new(format!("{} is not {noun}.", quoted(value)), *hint)))
+fn each<'a>(
+    path: &str,
+    values: impl IntoIterator<Item = &'a String>,
+    Form(accepts, noun, hint): &Form,
+) -> Checked {
+    let Some((index, value)) = values
+        .into_iter()
+        .enumerate()
+        .find(|(_, value)| !accepts(value))
+    else {
+        return Ok(());
+    };
+    Err((
+        format!("{path}/{index}"),
+        PolicyError::new(format!("{} is not {noun}.", quoted(value)), *hint),
+    ))
 }
 
 fn duration(path: &str, value: SignedDuration) -> Checked {
     if (SignedDuration::ZERO..=SignedDuration::from_hours(30 * 24)).contains(&value) {
         return Ok(());
     }
-    Err((path.into(), PolicyError::new("The duration is out of range.", "Give a duration from `0s` to `720h`.")))
+    Err((
+        path.into(),
+        PolicyError::new(
+            "The duration is out of range.",
+            "Give a duration from `0s` to `720h`.",
+        ),
+    ))
 }
 
 /// A pattern as it would be for some release.
 fn example(pattern: &str) -> String {
-    "v1.2.3".parse::<Tag>().map_or_else(|_| pattern.into(), |tag| tag.fill(pattern))
+    "v1.2.3"
+        .parse::<Tag>()
+        .map_or_else(|_| pattern.into(), |tag| tag.fill(pattern))
 }
 
 fn is_segment(text: &str) -> bool {
     !matches!(text, "" | ".")
         && !text.contains("..")
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte))
+        && text
+            .bytes()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"-_.+".contains(&byte))
 }
 
 fn is_path(text: &str) -> bool {
@@ -182,15 +301,20 @@ fn is_path(text: &str) -> bool {
 }
 
 fn is_bare_name(text: &str) -> bool {
-    text.parse::<ImageReference>().is_ok_and(|reference| reference.name() == text)
+    text.parse::<ImageReference>()
+        .is_ok_and(|reference| reference.name() == text)
 }
 
 fn is_platform(text: &str) -> bool {
     const ARCHITECTURES: &str =
         "386 amd64 arm arm64 loong64 mips mipsle mips64 mips64le ppc64 ppc64le riscv64 s390x wasm";
     let parts: Vec<_> = text.split('/').collect();
-    let ([system, architecture] | [system, architecture, _]) = parts[..] else { return false };
-    matches!(system, "linux" | "windows" | "darwin" | "freebsd" | "wasi" | "wasip1")
-        && ARCHITECTURES.split(' ').any(|known| known == architecture)
+    let ([system, architecture] | [system, architecture, _]) = parts[..] else {
+        return false;
+    };
+    matches!(
+        system,
+        "linux" | "windows" | "darwin" | "freebsd" | "wasi" | "wasip1"
+    ) && ARCHITECTURES.split(' ').any(|known| known == architecture)
         && is_path(text)
 }

@@ -104,7 +104,12 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
         ..facts
     };
     let context = Context::new(policy, facts);
-    let checks = policy.build.checks.iter().filter_map(|name| gates::build::required_check(name, hosted)).collect();
+    let checks = policy
+        .build
+        .checks
+        .iter()
+        .filter_map(|name| gates::build::required_check(name, hosted))
+        .collect();
     let checks = match policy.build.checks.len() {
         0 => Checked::skipped("the policy requires no checks"),
         count => Checked::new(checks, counted(count, "required check")),
@@ -138,7 +143,10 @@ fn version(tag: &Tag, tags: &BTreeSet<Tag>) -> Checked {
         )),
         _ => None,
     };
-    let summary = previous.map_or_else(|| "the first".into(), |previous| format!("follows {previous}"));
+    let summary = previous.map_or_else(
+        || "the first".into(),
+        |previous| format!("follows {previous}"),
+    );
     Checked::new(finding.into_iter().collect(), summary)
 }
 
@@ -155,29 +163,47 @@ fn follows(tag: &Tag, previous: &Tag) -> bool {
 }
 
 fn branch(policy: &Policy, proposal: &Proposal, hosted: &Hosted) -> Checked {
-    let (tag, branch, commit) = (&proposal.tag, quoted(&proposal.branch), hosted.pinned.short());
+    let (tag, branch, commit) = (
+        &proposal.tag,
+        quoted(&proposal.branch),
+        hosted.pinned.short(),
+    );
     let mut findings = Vec::new();
     if proposal.lacks_its_branch && tag.version().patch > 0 {
         let series = quoted(tag.fill(&policy.branch.name));
-        let message = format!("There is no {series}, so this patch release would carry everything on {branch}.");
-        findings.push(BRANCH_MISSING.finding(message, format!("Create {series} from the series' last tag.")));
+        let message = format!(
+            "There is no {series}, so this patch release would carry everything on {branch}."
+        );
+        findings.push(BRANCH_MISSING.finding(
+            message,
+            format!("Create {series} from the series' last tag."),
+        ));
     }
     if !proposal.is_on_branch {
-        let message = format!("`{commit}` is not on {branch}, so it may never have been reviewed for this series.");
-        findings.push(OFF_BRANCH.finding(message, format!("Name a commit of {branch}, or none for its head.")));
+        let message = format!(
+            "`{commit}` is not on {branch}, so it may never have been reviewed for this series."
+        );
+        findings.push(OFF_BRANCH.finding(
+            message,
+            format!("Name a commit of {branch}, or none for its head."),
+        ));
     }
     if let Some(pull) = &proposal.pull {
         if !pull.targets_default_branch {
-            findings.push(
-                NOTES_BASE.finding("Notes are read from the default branch only.", "Change the pull request's base."),
-            );
+            findings.push(NOTES_BASE.finding(
+                "Notes are read from the default branch only.",
+                "Change the pull request's base.",
+            ));
         }
         if pull.other_files > 0 {
             let message = format!(
                 "It also changes {}, and many release workflows then abort.",
                 counted(pull.other_files, "other file")
             );
-            findings.push(NOT_ALONE.finding(message, "Merge those changes first, in a pull request of their own."));
+            findings.push(NOT_ALONE.finding(
+                message,
+                "Merge those changes first, in a pull request of their own.",
+            ));
         }
     }
     Checked::new(findings, format!("{branch} at {commit}"))
@@ -187,8 +213,14 @@ fn production(proposal: &Proposal) -> Checked {
     if proposal.production.is_empty() && proposal.promoted == Fact::Absent {
         return Checked::skipped("no image is known yet");
     }
-    let images = proposal.production.iter().filter_map(|(image, fact)| taken(&quoted(image), fact));
-    let promotion = taken(&format!("The promotion of {}", proposal.tag), &proposal.promoted);
+    let images = proposal
+        .production
+        .iter()
+        .filter_map(|(image, fact)| taken(&quoted(image), fact));
+    let promotion = taken(
+        &format!("The promotion of {}", proposal.tag),
+        &proposal.promoted,
+    );
     Checked::new(images.chain(promotion).collect(), "the image tag is free")
 }
 
@@ -196,11 +228,16 @@ fn taken<T>(subject: &str, fact: &Fact<T>) -> Option<Finding> {
     match fact {
         Fact::Absent => None,
         Fact::Present(_) => Some(SPENT.finding(
-            format!("{subject} exists already, so this version is spent: users would get that image."),
+            format!(
+                "{subject} exists already, so this version is spent: users would get that image."
+            ),
             "Choose the next version.",
         )),
         Fact::Unknown(reason) => Some(UNKNOWN.finding(
-            format!("{subject} could not be looked up: {}.", reason.trim_end_matches('.')),
+            format!(
+                "{subject} could not be looked up: {}.",
+                reason.trim_end_matches('.')
+            ),
             "Try again later.",
         )),
     }
@@ -211,16 +248,32 @@ fn tagging(policy: &Policy, proposal: &Proposal) -> Checked {
         return Checked::skipped("the project makes the tag");
     }
     let tag = &proposal.tag;
-    let names: Vec<_> =
-        [tag.to_string()].into_iter().chain(policy.tag.modules.iter().map(|m| format!("{m}/{tag}"))).collect();
-    let refusing = proposal.rulesets.iter().filter(|ruleset| names.iter().any(|name| ruleset.refuses(name)));
+    let names: Vec<_> = [tag.to_string()]
+        .into_iter()
+        .chain(policy.tag.modules.iter().map(|m| format!("{m}/{tag}")))
+        .collect();
+    let refusing = proposal
+        .rulesets
+        .iter()
+        .filter(|ruleset| names.iter().any(|name| ruleset.refuses(name)));
     let mut findings: Vec<_> = refusing
         .map(|ruleset| {
-            let message = format!("The ruleset {} would not let the App create the tag.", quoted(&ruleset.name));
-            RULESET.finding(message, "Add the App to its bypass list, or set `tag.by: project`.")
+            let message = format!(
+                "The ruleset {} would not let the App create the tag.",
+                quoted(&ruleset.name)
+            );
+            RULESET.finding(
+                message,
+                "Add the App to its bypass list, or set `tag.by: project`.",
+            )
         })
         .collect();
-    findings.extend(proposal.tag_last.iter().flat_map(|setup| tag_last(policy, tag, setup)));
+    findings.extend(
+        proposal
+            .tag_last
+            .iter()
+            .flat_map(|setup| tag_last(policy, tag, setup)),
+    );
     Checked::new(findings, "nothing stands in the way")
 }
 
@@ -231,15 +284,21 @@ fn tag_last(policy: &Policy, tag: &Tag, setup: &TagLast) -> Vec<Finding> {
             "Tag-last needs write access to {}, and would fail halfway without it.",
             listed(&setup.missing_permissions)
         );
-        findings
-            .push(PERMISSION.finding(message, "Add it to the App, and have an owner accept it for this installation."));
+        findings.push(PERMISSION.finding(
+            message,
+            "Add it to the App, and have an owner accept it for this installation.",
+        ));
     }
     if setup.staging_branch_is_foreign {
-        let message =
-            format!("The branch {} exists, and is not the bot's.", quoted(tag.fill(&policy.build.staging_branch)));
-        findings.push(STAGING_TAKEN.finding(message, "Remove it, or change `build.staging_branch`."));
+        let message = format!(
+            "The branch {} exists, and is not the bot's.",
+            quoted(tag.fill(&policy.build.staging_branch))
+        );
+        findings
+            .push(STAGING_TAKEN.finding(message, "Remove it, or change `build.staging_branch`."));
     }
-    let is_suspect = |(name, _): &&(String, String)| !policy.build.harmless_workflows.contains(name);
+    let is_suspect =
+        |(name, _): &&(String, String)| !policy.build.harmless_workflows.contains(name);
     let rival = |name: &str, harm: &str| {
         let hint = "Change its trigger, or list it under `build.harmless_workflows` in the policy.";
         RIVAL
@@ -248,13 +307,27 @@ fn tag_last(policy: &Policy, tag: &Tag, setup: &TagLast) -> Vec<Finding> {
     };
     for (name, text) in setup.workflows_at_commit.iter().filter(is_suspect) {
         if triggers::runs_on_tag(text, &tag.to_string()) {
-            findings.push(rival(name, "would run on the final tag, and could overwrite notes, assets or images"));
+            findings.push(rival(
+                name,
+                "would run on the final tag, and could overwrite notes, assets or images",
+            ));
         }
     }
-    let notes: Vec<_> = policy.notes.patterns().into_iter().map(|pattern| tag.fill(pattern)).collect();
+    let notes: Vec<_> = policy
+        .notes
+        .patterns()
+        .into_iter()
+        .map(|pattern| tag.fill(pattern))
+        .collect();
     for (name, text) in setup.workflows_on_default_branch.iter().filter(is_suspect) {
-        if notes.iter().any(|path| triggers::tags_on_notes(text, &setup.default_branch, path)) {
-            findings.push(rival(name, "runs on the notes file, and would push the tag itself"));
+        if notes
+            .iter()
+            .any(|path| triggers::tags_on_notes(text, &setup.default_branch, path))
+        {
+            findings.push(rival(
+                name,
+                "runs on the notes file, and would push the tag itself",
+            ));
         }
     }
     findings
@@ -265,8 +338,10 @@ impl Ruleset {
         let reference = format!("refs/tags/{tag}");
         let matches = |pattern: &String| {
             // Only `**` crosses a slash.
-            let same_depth = pattern.contains("**") || pattern.matches('/').count() == reference.matches('/').count();
-            pattern == "~ALL" || (same_depth && WildMatch::new(&pattern.replace("**/", "*")).matches(&reference))
+            let same_depth = pattern.contains("**")
+                || pattern.matches('/').count() == reference.matches('/').count();
+            pattern == "~ALL"
+                || (same_depth && WildMatch::new(&pattern.replace("**/", "*")).matches(&reference))
         };
         self.stops_the_bot && self.include.iter().any(matches) && !self.exclude.iter().any(matches)
     }

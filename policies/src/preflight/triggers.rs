@@ -4,10 +4,17 @@ use regex::Regex;
 
 use crate::yaml::{Node, Reader};
 
-const TAGGING_SIGNS: [&str; 4] = ["git tag", "refs/tags", "gh release create", "action-gh-release"];
+const TAGGING_SIGNS: [&str; 4] = [
+    "git tag",
+    "refs/tags",
+    "gh release create",
+    "action-gh-release",
+];
 
 pub(crate) fn runs_on_tag(workflow: &str, tag: &str) -> bool {
-    let on_push = |push: &Node| passes(push, "tags", tag).unwrap_or_else(|| passes(push, "branches", "").is_none());
+    let on_push = |push: &Node| {
+        passes(push, "tags", tag).unwrap_or_else(|| passes(push, "branches", "").is_none())
+    };
     on_event(workflow, "create", |_| true) || on_event(workflow, "push", on_push)
 }
 
@@ -15,8 +22,11 @@ pub(crate) fn runs_on_tag(workflow: &str, tag: &str) -> bool {
 pub(crate) fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
     let folder = notes.split('/').next().unwrap_or(notes);
     on_event(workflow, "push", |push| {
-        let on_branch = passes(push, "branches", branch).unwrap_or_else(|| passes(push, "tags", "").is_none());
-        let watches_folder = patterns(push.get("paths")).iter().any(|pattern| pattern.starts_with(folder));
+        let on_branch =
+            passes(push, "branches", branch).unwrap_or_else(|| passes(push, "tags", "").is_none());
+        let watches_folder = patterns(push.get("paths"))
+            .iter()
+            .any(|pattern| pattern.starts_with(folder));
         let tags = TAGGING_SIGNS.iter().any(|sign| workflow.contains(sign));
         on_branch && passes(push, "paths", notes).unwrap_or(true) && (watches_folder || tags)
     })
@@ -25,24 +35,43 @@ pub(crate) fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
 /// `on` is a name, a list of names, or a mapping from names to filters.
 fn on_event(workflow: &str, event: &str, filters_pass: impl Fn(&Node) -> bool) -> bool {
     let documents = Reader::default().read(workflow, 0).unwrap_or_default();
-    let Some(on) = documents.iter().find_map(|document| document.get("on")) else { return false };
-    let filters = on.entries().iter().find(|(name, _)| name.text() == Some(event)).map(|(_, filters)| &**filters);
-    filters.or(Some(on).filter(|on| patterns(Some(on)).contains(&event))).is_some_and(filters_pass)
+    let Some(on) = documents.iter().find_map(|document| document.get("on")) else {
+        return false;
+    };
+    let filters = on
+        .entries()
+        .iter()
+        .find(|(name, _)| name.text() == Some(event))
+        .map(|(_, filters)| &**filters);
+    filters
+        .or(Some(on).filter(|on| patterns(Some(on)).contains(&event)))
+        .is_some_and(filters_pass)
 }
 
 /// Whether `name` passes the filter `key` or `key-ignore`. Nothing when there is neither.
 fn passes(push: &Node, key: &str, name: &str) -> Option<bool> {
     // A later pattern overrules an earlier one.
     let selects = |filter| {
-        let last = patterns(Some(filter)).into_iter().rfind(|pattern| matches(pattern.trim_start_matches('!'), name));
+        let last = patterns(Some(filter))
+            .into_iter()
+            .rfind(|pattern| matches(pattern.trim_start_matches('!'), name));
         last.is_some_and(|pattern| !pattern.starts_with('!'))
     };
-    push.get(key).map(selects).or_else(|| push.get(&format!("{key}-ignore")).map(|filter| !selects(filter)))
+    push.get(key).map(selects).or_else(|| {
+        push.get(&format!("{key}-ignore"))
+            .map(|filter| !selects(filter))
+    })
 }
 
 fn patterns<'a>(filter: Option<&'a Node>) -> Vec<&'a str> {
-    let items = filter.into_iter().flat_map(|filter| filter.items().iter().filter_map(|item| item.text()));
-    filter.and_then(Node::text).into_iter().chain(items).collect()
+    let items = filter
+        .into_iter()
+        .flat_map(|filter| filter.items().iter().filter_map(|item| item.text()));
+    filter
+        .and_then(Node::text)
+        .into_iter()
+        .chain(items)
+        .collect()
 }
 
 /// In GitHub's patterns `?`, `+` and brackets mean what they do in a regular expression.
@@ -55,6 +84,9 @@ fn matches(pattern: &str, name: &str) -> bool {
         };
         part.chars().map(translate).collect::<String>()
     });
-    let regex = parts.collect::<Vec<_>>().join(".*").replace(".*/", "(.*/)?");
+    let regex = parts
+        .collect::<Vec<_>>()
+        .join(".*")
+        .replace(".*/", "(.*/)?");
     Regex::new(&format!("^{regex}$")).is_ok_and(|regex| regex.is_match(name))
 }

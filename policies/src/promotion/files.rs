@@ -21,15 +21,24 @@ pub struct Route {
 impl Route {
     pub fn parse(manifest: &str) -> Result<Self, String> {
         let root = document(manifest)?.ok_or("it is empty")?;
-        let is_source = |registry: &&Rc<Node>| registry.get("src").and_then(Node::boolean) == Some(true);
-        let (sources, copies): (Vec<_>, Vec<_>) = root.items_at("registries").iter().partition(is_source);
+        let is_source =
+            |registry: &&Rc<Node>| registry.get("src").and_then(Node::boolean) == Some(true);
+        let (sources, copies): (Vec<_>, Vec<_>) =
+            root.items_at("registries").iter().partition(is_source);
         let staging = match sources.as_slice() {
-            [only] => only.text_at("name").ok_or("the source registry has no `name`")?,
+            [only] => only
+                .text_at("name")
+                .ok_or("the source registry has no `name`")?,
             _ => return Err("exactly one of its `registries` must have `src: true`".into()),
         };
-        let production =
-            copies.iter().find_map(|copy| copy.text_at("name")).ok_or("it names no registry to promote to")?;
-        Ok(Self { staging: staging.trim_end_matches('/').into(), production: as_users_pull_it(production) })
+        let production = copies
+            .iter()
+            .find_map(|copy| copy.text_at("name"))
+            .ok_or("it names no registry to promote to")?;
+        Ok(Self {
+            staging: staging.trim_end_matches('/').into(),
+            production: as_users_pull_it(production),
+        })
     }
 
     /// The name in `images.yaml` of a production image, if it takes this route.
@@ -40,8 +49,13 @@ impl Route {
 
 fn as_users_pull_it(destination: &str) -> String {
     let destination = destination.trim_end_matches('/');
-    let path = PRODUCTION_BACKENDS.iter().find_map(|backend| destination.split_once(backend));
-    path.map_or_else(|| destination.into(), |(_, path)| format!("registry.k8s.io{path}"))
+    let path = PRODUCTION_BACKENDS
+        .iter()
+        .find_map(|backend| destination.split_once(backend));
+    path.map_or_else(
+        || destination.into(),
+        |(_, path)| format!("registry.k8s.io{path}"),
+    )
 }
 
 /// `images.yaml`, in the file's order.
@@ -58,41 +72,76 @@ pub struct ListedImage {
 
 impl ImageList {
     pub fn parse(text: &str) -> Result<Self, String> {
-        let Some(root) = document(text)? else { return Ok(Self::default()) };
+        let Some(root) = document(text)? else {
+            return Ok(Self::default());
+        };
         if root.text().is_some() || !root.entries().is_empty() {
-            return Err(format!("line {}: it must be a list of `name` and `dmap`", root.line));
+            return Err(format!(
+                "line {}: it must be a list of `name` and `dmap`",
+                root.line
+            ));
         }
-        Ok(Self { images: root.items().iter().map(|item| listed_image(item)).collect::<Result<_, _>>()? })
+        Ok(Self {
+            images: root
+                .items()
+                .iter()
+                .map(|item| listed_image(item))
+                .collect::<Result<_, _>>()?,
+        })
     }
 
     pub fn digest(&self, image: &str, tag: &str) -> Option<&Digest> {
-        let mut digests = self.images.iter().filter(|listed| listed.name == image).flat_map(|listed| &listed.digests);
-        digests.find(|(_, tags)| tags.iter().any(|listed| listed == tag)).map(|(digest, _)| digest)
+        let mut digests = self
+            .images
+            .iter()
+            .filter(|listed| listed.name == image)
+            .flat_map(|listed| &listed.digests);
+        digests
+            .find(|(_, tags)| tags.iter().any(|listed| listed == tag))
+            .map(|(digest, _)| digest)
     }
 
     /// Everything that it promotes, as image, tag and digest.
     pub fn entries(&self) -> BTreeSet<(String, String, Digest)> {
-        let digests = self.images.iter().flat_map(|image| image.digests.iter().map(move |entry| (image, entry)));
+        let digests = self
+            .images
+            .iter()
+            .flat_map(|image| image.digests.iter().map(move |entry| (image, entry)));
         digests
             .flat_map(|(image, (digest, tags))| {
-                tags.iter().map(|tag| (image.name.clone(), tag.clone(), digest.clone()))
+                tags.iter()
+                    .map(|tag| (image.name.clone(), tag.clone(), digest.clone()))
             })
             .collect()
     }
 }
 
 fn listed_image(item: &Node) -> Result<ListedImage, String> {
-    let name = item.text_at("name").ok_or_else(|| format!("line {}: an image has no `name`", item.line))?;
+    let name = item
+        .text_at("name")
+        .ok_or_else(|| format!("line {}: an image has no `name`", item.line))?;
     let digests = item.entries_at("dmap").iter().map(|(key, tags)| {
         let text = key.text().unwrap_or_default();
-        let digest = text.parse().map_err(|_| format!("line {}: {} is not a digest", key.line, quoted(text)))?;
-        Ok((digest, tags.items().iter().filter_map(|tag| tag.text().map(String::from)).collect()))
+        let digest = text
+            .parse()
+            .map_err(|_| format!("line {}: {} is not a digest", key.line, quoted(text)))?;
+        Ok((
+            digest,
+            tags.items()
+                .iter()
+                .filter_map(|tag| tag.text().map(String::from))
+                .collect(),
+        ))
     });
-    Ok(ListedImage { name: name.into(), digests: digests.collect::<Result<_, String>>()? })
+    Ok(ListedImage {
+        name: name.into(),
+        digests: digests.collect::<Result<_, String>>()?,
+    })
 }
 
 fn document(text: &str) -> Result<Option<Rc<Node<'_>>>, String> {
-    let documents =
-        Reader::default().read(text, 0).map_err(|error| format!("line {}: {}", error.line, error.message))?;
+    let documents = Reader::default()
+        .read(text, 0)
+        .map_err(|error| format!("line {}: {}", error.line, error.message))?;
     Ok(documents.into_iter().find(|document| !document.is_null()))
 }

@@ -15,20 +15,30 @@ impl Promotion {
     }
 
     pub fn images_path(&self) -> String {
-        self.images
-            .clone()
-            .unwrap_or_else(|| format!("registry.k8s.io/images/k8s-staging-{}/images.yaml", self.project))
+        self.images.clone().unwrap_or_else(|| {
+            format!(
+                "registry.k8s.io/images/k8s-staging-{}/images.yaml",
+                self.project
+            )
+        })
     }
 
     pub fn manifest_path(&self) -> String {
-        let usual = || format!("registry.k8s.io/manifests/k8s-staging-{}/promoter-manifest.yaml", self.project);
+        let usual = || {
+            format!(
+                "registry.k8s.io/manifests/k8s-staging-{}/promoter-manifest.yaml",
+                self.project
+            )
+        };
         self.manifest.clone().unwrap_or_else(usual)
     }
 }
 
 /// Where the promoter's manifests are unless a policy says otherwise.
 pub fn default_repository() -> RepositoryName {
-    "kubernetes/k8s.io".parse().expect("this is a repository name")
+    "kubernetes/k8s.io"
+        .parse()
+        .expect("this is a repository name")
 }
 
 /// Why nothing is known about a promotion.
@@ -128,18 +138,26 @@ impl Candidate {
     pub fn staging_flaw(&self) -> Option<String> {
         let image = self.staging.present()?;
         let mut missing = image.missing_platforms(&self.platforms);
-        let unsound = image.children.iter().filter(|child| child.built_for.is_none() || child.is_mislabelled());
+        let unsound = image
+            .children
+            .iter()
+            .filter(|child| child.built_for.is_none() || child.is_mislabelled());
         missing.extend(unsound.map(|child| child.platform.clone()));
-        (!missing.is_empty()).then(|| format!("has no sound image for {}", crate::prose::listed(missing)))
+        (!missing.is_empty())
+            .then(|| format!("has no sound image for {}", crate::prose::listed(missing)))
     }
 
     pub fn sound_staging_digest(&self) -> Option<&Digest> {
-        self.staging.present().filter(|_| self.staging_flaw().is_none()).map(|image| &image.digest)
+        self.staging
+            .present()
+            .filter(|_| self.staging_flaw().is_none())
+            .map(|image| &image.digest)
     }
 
     /// The tag under which the promoter's signature will appear.
     pub fn signature(&self) -> Option<ImageReference> {
-        self.destination.with_tag(&format!("sha256-{}.sig", self.production.present()?.hex()))
+        self.destination
+            .with_tag(&format!("sha256-{}.sig", self.production.present()?.hex()))
     }
 
     fn is_unlisted(&self) -> bool {
@@ -158,29 +176,53 @@ impl Progress {
     }
 
     pub fn has_arrived(&self) -> bool {
-        !self.images.is_empty() && self.images.iter().all(|image| image.production.present().is_some())
+        !self.images.is_empty()
+            && self
+                .images
+                .iter()
+                .all(|image| image.production.present().is_some())
     }
 
     /// A pull request that promotes all that is left, and nothing in its place.
     pub fn covering_pull(&self) -> Option<&Pull> {
         let covers = |pull: &&Pull| {
             let is_right = |image: &Candidate, proposed: &Proposed| {
-                image.pinned.as_ref().map_or(!self.in_doubt, |pinned| *pinned == proposed.digest)
+                image
+                    .pinned
+                    .as_ref()
+                    .map_or(!self.in_doubt, |pinned| *pinned == proposed.digest)
             };
-            self.unlisted()
-                .all(|image| pull.proposes.get(&image.name).is_some_and(|proposed| is_right(image, proposed)))
+            self.unlisted().all(|image| {
+                pull.proposes
+                    .get(&image.name)
+                    .is_some_and(|proposed| is_right(image, proposed))
+            })
         };
-        self.pulls.iter().filter(covers).min_by_key(|pull| pull.number)
+        self.pulls
+            .iter()
+            .filter(covers)
+            .min_by_key(|pull| pull.number)
     }
 
     pub fn stage(&self, policy: &Promotion, now: Timestamp) -> Stage {
-        let has_lasted = |since: Option<Timestamp>, time| since.is_some_and(|since| now.duration_since(since) >= time);
+        let has_lasted = |since: Option<Timestamp>, time| {
+            since.is_some_and(|since| now.duration_since(since) >= time)
+        };
         let unpinned = || self.unlisted().filter(|image| image.pinned.is_none());
         if self.has_arrived() {
-            let settled = self.images.iter().all(|image| image.signed) || has_lasted(self.arrived, policy.settle);
-            if settled { Stage::Done } else { Stage::Settling }
+            let settled = self.images.iter().all(|image| image.signed)
+                || has_lasted(self.arrived, policy.settle);
+            if settled {
+                Stage::Done
+            } else {
+                Stage::Settling
+            }
         } else if self.is_merged() {
-            if has_lasted(self.merged, policy.arrival_within) { Stage::CopyLate } else { Stage::Copying }
+            if has_lasted(self.merged, policy.arrival_within) {
+                Stage::CopyLate
+            } else {
+                Stage::Copying
+            }
         } else if self.covering_pull().is_some() {
             Stage::InReview
         } else if !self.images.is_empty() && unpinned().next().is_none() {

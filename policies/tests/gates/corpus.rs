@@ -8,24 +8,40 @@ use undraft_policies::{Severity, Verdict, facts::Asset};
 use crate::release::{METADATA, Release};
 
 fn corpus(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus")).join(path)
+    PathBuf::from(std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus"))
+        .join(path)
 }
 
 fn names(folder: &str) -> Vec<String> {
-    fs::read_dir(corpus(folder)).unwrap().map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+    fs::read_dir(corpus(folder))
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect()
 }
 
 fn folder(path: &str, tag: &str) -> Release {
     let mut release = Release::empty(tag);
-    let files = names(path).into_iter().filter(|name| name != "expected.json");
-    release.facts.files.0 = files.map(|name| Asset::new(&name, &fs::read(corpus(path).join(&name)).unwrap())).collect();
+    let files = names(path)
+        .into_iter()
+        .filter(|name| name != "expected.json");
+    release.facts.files.0 = files
+        .map(|name| Asset::new(&name, &fs::read(corpus(path).join(&name)).unwrap()))
+        .collect();
     release
 }
 
 fn load(name: &str) -> (Release, Value) {
-    let expected: Value =
-        serde_json::from_slice(&fs::read(corpus(&format!("releases/{name}/expected.json"))).unwrap()).unwrap();
-    (folder(&format!("releases/{name}"), expected["tag"].as_str().unwrap()), expected)
+    let expected: Value = serde_json::from_slice(
+        &fs::read(corpus(&format!("releases/{name}/expected.json"))).unwrap(),
+    )
+    .unwrap();
+    (
+        folder(
+            &format!("releases/{name}"),
+            expected["tag"].as_str().unwrap(),
+        ),
+        expected,
+    )
 }
 
 #[test]
@@ -36,12 +52,24 @@ fn good_releases_pass_with_few_warnings() {
     for name in releases {
         let (release, expected) = load(&name);
         let report = release.report();
-        assert_eq!(Value::from(report.images.clone()), expected["images"], "{name}");
+        assert_eq!(
+            Value::from(report.images.clone()),
+            expected["images"],
+            "{name}"
+        );
         let findings: Vec<_> = report.findings().collect();
-        let verdict = if name == "azure-v1.13.5-openshift" { Verdict::Fail } else { Verdict::Pass };
+        let verdict = if name == "azure-v1.13.5-openshift" {
+            Verdict::Fail
+        } else {
+            Verdict::Pass
+        };
         assert_eq!(report.verdict, verdict, "{name}: {findings:#?}");
         assert!(
-            findings.iter().filter(|each| each.severity == Severity::Warning).count() <= 5,
+            findings
+                .iter()
+                .filter(|each| each.severity == Severity::Warning)
+                .count()
+                <= 5,
             "{name}: {findings:#?}"
         );
     }
@@ -50,8 +78,15 @@ fn good_releases_pass_with_few_warnings() {
 #[test]
 #[ignore = "needs the corpus"]
 fn the_removed_orc_crd_is_named() {
-    let release = load("openstack-v0.12.0").0.after(load("openstack-v0.11.4").0);
-    assert!(release.finding("upgrade.crd-removed").message.contains("images.openstack.k-orc.cloud"));
+    let release = load("openstack-v0.12.0")
+        .0
+        .after(load("openstack-v0.11.4").0);
+    assert!(
+        release
+            .finding("upgrade.crd-removed")
+            .message
+            .contains("images.openstack.k-orc.cloud")
+    );
     assert_eq!(release.report().verdict, Verdict::Pass);
 }
 
@@ -59,13 +94,30 @@ fn the_removed_orc_crd_is_named() {
 #[ignore = "needs the corpus"]
 fn exactly_the_tags_without_their_series_are_caught() {
     let mut counts = BTreeMap::<_, usize>::new();
-    for line in fs::read_to_string(corpus("metadata-history.jsonl")).unwrap().lines() {
+    for line in fs::read_to_string(corpus("metadata-history.jsonl"))
+        .unwrap()
+        .lines()
+    {
         let entry: Value = serde_json::from_str(line).unwrap();
-        let Some(text) = entry["metadata"].as_str() else { continue };
-        let tag = format!("v{}", entry["tag"].as_str().unwrap().trim_start_matches('v'));
-        let report = Release::empty(&tag).policy("preset: cluster-api").file(METADATA, text).report();
-        let is_caught = report.findings().any(|finding| finding.code == "metadata.series-missing");
-        assert_eq!(entry["series_listed"], !is_caught, "{} {tag}", entry["repo"]);
+        let Some(text) = entry["metadata"].as_str() else {
+            continue;
+        };
+        let tag = format!(
+            "v{}",
+            entry["tag"].as_str().unwrap().trim_start_matches('v')
+        );
+        let report = Release::empty(&tag)
+            .policy("preset: cluster-api")
+            .file(METADATA, text)
+            .report();
+        let is_caught = report
+            .findings()
+            .any(|finding| finding.code == "metadata.series-missing");
+        assert_eq!(
+            entry["series_listed"], !is_caught,
+            "{} {tag}",
+            entry["repo"]
+        );
         *counts.entry(is_caught).or_default() += 1;
     }
     assert_eq!(counts, BTreeMap::from([(false, 809), (true, 19)]));
@@ -75,7 +127,8 @@ fn exactly_the_tags_without_their_series_are_caught() {
 #[ignore = "needs the corpus"]
 fn k0rdents_templates_name_their_charts() {
     let path = "charts/k0rdent-v1.11.4/provider-templates";
-    let release = folder(path, "v1.11.4").policy("provider_templates: {registry: ghcr.io/k0rdent/kcm/charts}");
+    let release = folder(path, "v1.11.4")
+        .policy("provider_templates: {registry: ghcr.io/k0rdent/kcm/charts}");
     release.finds(&[]);
     let awaited = release.registry(&[]).facts.lookups.unwrap().awaited();
     assert_eq!(awaited.len(), names(path).len());

@@ -31,7 +31,10 @@ fn damaged(text: &'static str) -> impl Strategy<Value = String> {
 
 fn assert_explained(release: &Release) {
     for finding in release.report().findings() {
-        assert!(!finding.message.is_empty() && !finding.hint.is_empty() && finding.line != Some(0), "{finding:?}");
+        assert!(
+            !finding.message.is_empty() && !finding.hint.is_empty() && finding.line != Some(0),
+            "{finding:?}"
+        );
     }
 }
 

@@ -2,8 +2,18 @@ use undraft_policies::{Policy, policy::Publish};
 
 #[test]
 fn nothing_is_a_valid_policy() {
-    for text in ["", "# Later.\n", "---\n", "{}", "build:\nimages:\npublish:\npromotion:\nfindings:\n"] {
-        assert_eq!(Policy::parse(text).unwrap().publish, Publish::Auto, "{text:?}");
+    for text in [
+        "",
+        "# Later.\n",
+        "---\n",
+        "{}",
+        "build:\nimages:\npublish:\npromotion:\nfindings:\n",
+    ] {
+        assert_eq!(
+            Policy::parse(text).unwrap().publish,
+            Publish::Auto,
+            "{text:?}"
+        );
     }
 }
 
@@ -42,27 +52,42 @@ fn errors_name_their_line_and_the_fix() {
 #[test]
 fn a_duration_needs_a_unit() {
     let error = Policy::parse("\nbuild: {quiet_period: 30}").unwrap_err();
-    assert_eq!((error.line, error.column, error.hint.as_str()), (2, 23, "Write a duration as `90s`, `5m` or `2h`."));
+    assert_eq!(
+        (error.line, error.column, error.hint.as_str()),
+        (2, 23, "Write a duration as `90s`, `5m` or `2h`.")
+    );
 }
 
 #[test]
 fn components_are_yaml() {
     assert!(Policy::parse("assets: {components: [install.yml, 'crds-*']}").is_ok());
     let error = Policy::parse("assets: {components: [install.json]}").unwrap_err();
-    assert_eq!(error.message, "`install.json` is not the name of a YAML file.");
+    assert_eq!(
+        error.message,
+        "`install.json` is not the name of a YAML file."
+    );
 }
 
 #[test]
 fn a_list_has_a_limit() {
     let with = |count| Policy::parse(&format!("assets:\n  exempt: [{}]", "a, ".repeat(count)));
     assert!(with(200).is_ok());
-    assert!(with(201).unwrap_err().to_string().starts_with("line 2: `exempt` has more than the limit of 200 items."));
+    assert!(
+        with(201)
+            .unwrap_err()
+            .to_string()
+            .starts_with("line 2: `exempt` has more than the limit of 200 items.")
+    );
 }
 
 #[test]
 fn the_examples_in_the_reference_parse() {
     let page = include_str!("../../../docs/policy.md");
-    let examples: Vec<_> = page.split("```yaml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
+    let examples: Vec<_> = page
+        .split("```yaml\n")
+        .skip(1)
+        .filter_map(|rest| rest.split("```").next())
+        .collect();
     assert!(examples.len() > 1);
     for example in examples {
         assert_eq!(Policy::parse(example).err(), None, "{example}");
@@ -73,10 +98,19 @@ fn the_examples_in_the_reference_parse() {
 fn the_reference_names_every_key() {
     let page = include_str!("../../../docs/policy.md");
     let schema: serde_json::Value = serde_json::from_str(&Policy::schema()).unwrap();
-    let types = schema["$defs"].as_object().unwrap().values().chain([&schema]);
-    for key in types.filter_map(|each| each["properties"].as_object()).flat_map(|keys| keys.keys()) {
+    let types = schema["$defs"]
+        .as_object()
+        .unwrap()
+        .values()
+        .chain([&schema]);
+    for key in types
+        .filter_map(|each| each["properties"].as_object())
+        .flat_map(|keys| keys.keys())
+    {
         assert!(
-            [format!("`{key}"), format!(".{key}`"), format!(".{key}[]")].iter().any(|form| page.contains(form)),
+            [format!("`{key}"), format!(".{key}`"), format!(".{key}[]")]
+                .iter()
+                .any(|form| page.contains(form)),
             "docs/policy.md lacks `{key}`"
         );
     }

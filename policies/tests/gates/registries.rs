@@ -15,15 +15,24 @@ use crate::release::{COMPONENTS, IMAGE, Release, chart, index, present};
 
 #[test]
 fn some_registries_cannot_tell_missing_from_private() {
-    let release = Release::good().edit(COMPONENTS, "registry.test", "ghcr.io").registry(&[]);
-    assert!(release.finding("images.missing").message.contains("is missing or private"));
+    let release = Release::good()
+        .edit(COMPONENTS, "registry.test", "ghcr.io")
+        .registry(&[]);
+    assert!(
+        release
+            .finding("images.missing")
+            .message
+            .contains("is missing or private")
+    );
 }
 
 #[test]
 fn an_image_may_drop_the_v() {
     let release = Release::good().edit(COMPONENTS, ":v1.2.0", ":1.2.0");
     release.finds(&[]);
-    release.policy("images: [{name: registry.test/pond/controller, tag: '{version}'}]").finds(&[]);
+    release
+        .policy("images: [{name: registry.test/pond/controller, tag: '{version}'}]")
+        .finds(&[]);
 }
 
 #[test]
@@ -35,13 +44,18 @@ fn a_sidecar_that_lacks_a_platform_is_a_warning() {
         "containers:\n      - {name: p, image: 'other.test/p:1'}",
     );
     release
-        .registry(&[(IMAGE, present(&["linux/arm64"])), ("other.test/p:1", present(&["linux/amd64"]))])
+        .registry(&[
+            (IMAGE, present(&["linux/arm64"])),
+            ("other.test/p:1", present(&["linux/amd64"])),
+        ])
         .finds(&["warning images.platform-missing"]);
 }
 
 #[test]
 fn a_chart_is_no_image() {
-    Release::good().registry(&[(IMAGE, chart("v1.2.0", "v1.2.0"))]).finds(&["error images.not-an-image"]);
+    Release::good()
+        .registry(&[(IMAGE, chart("v1.2.0", "v1.2.0"))])
+        .finds(&["error images.not-an-image"]);
 }
 
 #[test]
@@ -52,8 +66,17 @@ fn the_chart_of_a_provider_template_only_has_to_exist() {
         .file("pond.yaml", template)
         .policy("provider_templates: {registry: registry.test/charts}");
     assert_eq!(release.status("charts"), Status::Skipped);
-    release.clone().registry(&[("registry.test/charts/pond:0.3.1_b2", chart("0.3.1+b2", "v9.9.9"))]).finds(&[]);
-    assert_eq!(release.registry(&[]).finding("charts.missing").line, Some(4));
+    release
+        .clone()
+        .registry(&[(
+            "registry.test/charts/pond:0.3.1_b2",
+            chart("0.3.1+b2", "v9.9.9"),
+        )])
+        .finds(&[]);
+    assert_eq!(
+        release.registry(&[]).finding("charts.missing").line,
+        Some(4)
+    );
 }
 
 fn key() -> EcdsaKeyPair {
@@ -61,9 +84,19 @@ fn key() -> EcdsaKeyPair {
 }
 
 fn signature(key: &EcdsaKeyPair, digest: &Digest) -> Signature {
-    let payload = format!(r#"{{"critical":{{"image":{{"docker-manifest-digest":"{digest}"}}}}}}"#).into_bytes();
-    let signature = key.sign(&SystemRandom::new(), &payload).unwrap().as_ref().into();
-    Signature { layout: Layout::Tag, payload, signature, is_keyless: false }
+    let payload = format!(r#"{{"critical":{{"image":{{"docker-manifest-digest":"{digest}"}}}}}}"#)
+        .into_bytes();
+    let signature = key
+        .sign(&SystemRandom::new(), &payload)
+        .unwrap()
+        .as_ref()
+        .into();
+    Signature {
+        layout: Layout::Tag,
+        payload,
+        signature,
+        is_keyless: false,
+    }
 }
 
 #[test]
@@ -71,12 +104,20 @@ fn signatures_are_advisory_unless_required() {
     let (ours, theirs, digest) = (key(), key(), index(&["linux/amd64"]).digest);
     let der = BASE64_STANDARD.encode(ours.public_key().as_der().unwrap().as_ref());
     let pem = format!("key: \"-----BEGIN PUBLIC KEY-----\\n{der}\\n-----END PUBLIC KEY-----\"");
-    let keyless = Signature { is_keyless: true, ..signature(&theirs, &digest) };
+    let keyless = Signature {
+        is_keyless: true,
+        ..signature(&theirs, &digest)
+    };
     let found = |signature| Fact::Present(vec![signature]);
 
     for (key, fact, advisory, required) in [
         (&*pem, found(signature(&ours, &digest)), None, None),
-        (&pem, Fact::Absent, Some("warning signatures.missing"), Some("wait signatures.missing")),
+        (
+            &pem,
+            Fact::Absent,
+            Some("warning signatures.missing"),
+            Some("wait signatures.missing"),
+        ),
         (
             &pem,
             found(signature(&ours, &Digest::of(b"another"))),
@@ -89,14 +130,37 @@ fn signatures_are_advisory_unless_required() {
             Some("warning signatures.invalid"),
             Some("error signatures.invalid"),
         ),
-        (&pem, found(keyless.clone()), Some("warning signatures.missing"), Some("wait signatures.missing")),
-        (&pem, Fact::Unknown("429".into()), Some("warning signatures.unknown"), Some("unknown signatures.unknown")),
-        ("", found(keyless), Some("warning signatures.unverified"), Some("warning signatures.unverified")),
+        (
+            &pem,
+            found(keyless.clone()),
+            Some("warning signatures.missing"),
+            Some("wait signatures.missing"),
+        ),
+        (
+            &pem,
+            Fact::Unknown("429".into()),
+            Some("warning signatures.unknown"),
+            Some("unknown signatures.unknown"),
+        ),
+        (
+            "",
+            found(keyless),
+            Some("warning signatures.unverified"),
+            Some("warning signatures.unverified"),
+        ),
     ] {
         for (is_required, expected) in [(false, advisory), (true, required)] {
             let policy = format!("signatures: {{required: {is_required}, {key}}}");
-            let mut release = Release::good().policy(&policy).registry(&[(IMAGE, present(&["linux/amd64"]))]);
-            release.facts.lookups.as_mut().unwrap().signatures.insert(IMAGE.parse().unwrap(), fact.clone());
+            let mut release = Release::good()
+                .policy(&policy)
+                .registry(&[(IMAGE, present(&["linux/amd64"]))]);
+            release
+                .facts
+                .lookups
+                .as_mut()
+                .unwrap()
+                .signatures
+                .insert(IMAGE.parse().unwrap(), fact.clone());
             release.finds(expected.as_slice());
         }
     }
@@ -116,7 +180,10 @@ fn each_tag_of_one_image_has_its_own_platforms() {
                   - {name: registry.test/pond/controller, tag: '{tag}-windows', platforms: [windows/amd64]}";
     let with = |platform| {
         let windows = format!("{IMAGE}-windows");
-        Release::good().policy(policy).registry(&[(IMAGE, present(&["linux/amd64"])), (&windows, present(&[platform]))])
+        Release::good().policy(policy).registry(&[
+            (IMAGE, present(&["linux/amd64"])),
+            (&windows, present(&[platform])),
+        ])
     };
     with("windows/amd64").finds(&[]);
     with("linux/amd64").finds(&["error images.platform-missing"]);
@@ -127,14 +194,28 @@ fn a_sidecars_tag_must_answer_only_when_a_mismatch_is_raised() {
     let pinned = format!("other.test/p:1@{}", index(&["linux/amd64"]).digest);
     let found = present(&["linux/amd64"]);
     let release = Release::good()
-        .edit(COMPONENTS, "containers:", &format!("containers:\n      - {{name: p, image: '{pinned}'}}"))
-        .registry(&[(IMAGE, found.clone()), (&pinned, found), ("other.test/p:1", Fact::Unknown("429".into()))]);
+        .edit(
+            COMPONENTS,
+            "containers:",
+            &format!("containers:\n      - {{name: p, image: '{pinned}'}}"),
+        )
+        .registry(&[
+            (IMAGE, found.clone()),
+            (&pinned, found),
+            ("other.test/p:1", Fact::Unknown("429".into())),
+        ]);
     release.finds(&[]);
-    release.policy("findings: {images.digest-mismatch: error}").finds(&["unknown images.unknown"]);
+    release
+        .policy("findings: {images.digest-mismatch: error}")
+        .finds(&["unknown images.unknown"]);
 }
 
 #[test]
 fn charts_count_towards_the_limit_on_look_ups() {
-    let charts: Vec<_> = (0..200).map(|number| format!("{{name: registry.test/charts/c{number}}}")).collect();
-    Release::good().policy(&format!("charts: [{}]", charts.join(", "))).finds(&["error images.too-many"]);
+    let charts: Vec<_> = (0..200)
+        .map(|number| format!("{{name: registry.test/charts/c{number}}}"))
+        .collect();
+    Release::good()
+        .policy(&format!("charts: [{}]", charts.join(", ")))
+        .finds(&["error images.too-many"]);
 }

@@ -30,20 +30,31 @@ pub(crate) struct Release {
 
 impl Release {
     pub(crate) fn good() -> Self {
-        Self::empty("v1.2.0").file(METADATA, METADATA_TEXT).file(COMPONENTS, COMPONENTS_TEXT)
+        Self::empty("v1.2.0")
+            .file(METADATA, METADATA_TEXT)
+            .file(COMPONENTS, COMPONENTS_TEXT)
     }
 
     pub(crate) fn empty(tag: &str) -> Self {
-        Self { policy: Policy::default(), texts: Vec::new(), facts: Facts::new(tag.parse().unwrap(), Files::default()) }
+        Self {
+            policy: Policy::default(),
+            texts: Vec::new(),
+            facts: Facts::new(tag.parse().unwrap(), Files::default()),
+        }
     }
 
     /// The good release as another version.
     pub(crate) fn at(tag: &str) -> Self {
-        Self::empty(tag).file(METADATA, METADATA_TEXT).file(COMPONENTS, &COMPONENTS_TEXT.replace("v1.2.0", tag))
+        Self::empty(tag)
+            .file(METADATA, METADATA_TEXT)
+            .file(COMPONENTS, &COMPONENTS_TEXT.replace("v1.2.0", tag))
     }
 
     pub(crate) fn policy(self, text: &str) -> Self {
-        Self { policy: Policy::parse(text).unwrap(), ..self }
+        Self {
+            policy: Policy::parse(text).unwrap(),
+            ..self
+        }
     }
 
     pub(crate) fn file(mut self, name: &str, text: &str) -> Self {
@@ -67,14 +78,21 @@ impl Release {
 
     /// Adds an object with the provider's label to the components.
     pub(crate) fn object(self, api_version: &str, kind: &str, name: &str, rest: &str) -> Self {
-        let metadata = format!("{{name: {name}, labels: {{cluster.x-k8s.io/provider: infrastructure-pond}}}}");
-        let object = format!("apiVersion: {api_version}\nkind: {kind}\nmetadata: {metadata}\n{rest}\n");
+        let metadata =
+            format!("{{name: {name}, labels: {{cluster.x-k8s.io/provider: infrastructure-pond}}}}");
+        let object =
+            format!("apiVersion: {api_version}\nkind: {kind}\nmetadata: {metadata}\n{rest}\n");
         let text = format!("{}---\n{object}", self.text(COMPONENTS));
         self.file(COMPONENTS, &text)
     }
 
     fn text(&self, name: &str) -> String {
-        self.texts.iter().find(|(other, _)| other == name).unwrap().1.clone()
+        self.texts
+            .iter()
+            .find(|(other, _)| other == name)
+            .unwrap()
+            .1
+            .clone()
     }
 
     pub(crate) fn after(mut self, previous: Self) -> Self {
@@ -85,7 +103,11 @@ impl Release {
     /// On GitHub, with one settled draft, beside these other tags.
     pub(crate) fn hosted(mut self, tags: &[&str]) -> Self {
         let pinned: undraft_policies::CommitSha = "a".repeat(40).parse().unwrap();
-        self.facts.tags = tags.iter().map(|tag| tag.parse().unwrap()).chain([self.facts.tag.clone()]).collect();
+        self.facts.tags = tags
+            .iter()
+            .map(|tag| tag.parse().unwrap())
+            .chain([self.facts.tag.clone()])
+            .collect();
         self.facts.hosted = Some(Hosted {
             now: "2026-01-01T12:00:00Z".parse().unwrap(),
             tag: TagState::At(pinned.clone()),
@@ -115,11 +137,18 @@ impl Release {
                 Some((_, Fact::Unknown(reason))) => Fact::Unknown(reason.clone()),
                 _ => Fact::Absent,
             };
-            references.into_iter().map(|reference| (reference.clone(), answer(&reference.to_string()))).collect()
+            references
+                .into_iter()
+                .map(|reference| (reference.clone(), answer(&reference.to_string())))
+                .collect()
         };
         let wanted = wanted(&self.policy, &self.facts);
         let (images, compared) = (answers(wanted.images), answers(wanted.compared));
-        self.facts.lookups = Some(Lookups { images, compared, ..Lookups::default() });
+        self.facts.lookups = Some(Lookups {
+            images,
+            compared,
+            ..Lookups::default()
+        });
         self
     }
 
@@ -128,19 +157,36 @@ impl Release {
     }
 
     pub(crate) fn status(&self, gate: &str) -> Status {
-        self.report().gates.iter().find(|each| each.name == gate).unwrap().status
+        self.report()
+            .gates
+            .iter()
+            .find(|each| each.name == gate)
+            .unwrap()
+            .status
     }
 
     pub(crate) fn finding(&self, code: &str) -> Finding {
-        self.report().findings().find(|finding| finding.code == code).unwrap().clone()
+        self.report()
+            .findings()
+            .find(|finding| finding.code == code)
+            .unwrap()
+            .clone()
     }
 
     /// Asserts all of the findings, each as its severity and code.
     #[track_caller]
     pub(crate) fn finds(&self, expected: &[&str]) {
         let report = self.report();
-        let found: Vec<_> = report.findings().map(|each| format!("{} {}", word(each.severity), each.code)).collect();
-        assert_eq!(found, expected, "{:#?}", report.findings().collect::<Vec<_>>());
+        let found: Vec<_> = report
+            .findings()
+            .map(|each| format!("{} {}", word(each.severity), each.code))
+            .collect();
+        assert_eq!(
+            found,
+            expected,
+            "{:#?}",
+            report.findings().collect::<Vec<_>>()
+        );
     }
 }
 
@@ -168,6 +214,13 @@ pub(crate) fn present(platforms: &[&str]) -> Fact<Image> {
 }
 
 pub(crate) fn chart(version: &str, app_version: &str) -> Fact<Image> {
-    let chart = undraft_policies::facts::Chart { version: version.into(), app_version: Some(app_version.into()) };
-    Fact::Present(Image { chart: Some(chart), is_index: false, ..index(&[]) })
+    let chart = undraft_policies::facts::Chart {
+        version: version.into(),
+        app_version: Some(app_version.into()),
+    };
+    Fact::Present(Image {
+        chart: Some(chart),
+        is_index: false,
+        ..index(&[])
+    })
 }

@@ -9,15 +9,26 @@ fn says_what_changes_for_users() {
     let previous = Release::at("v1.1.0")
         .file("pond_1.1.0_linux.tar.gz", "binary")
         .file("cluster-template-ha.yaml", "kind: Cluster")
-        .edit(METADATA, "minor: 1, contract: v1beta2", "minor: 1, contract: v1beta1")
+        .edit(
+            METADATA,
+            "minor: 1, contract: v1beta2",
+            "minor: 1, contract: v1beta1",
+        )
         .edit(COMPONENTS, "name: v1beta1", "name: v1alpha2")
-        .edit(COMPONENTS, "- --leader-elect", "- --metrics-addr\n        - localhost:8080");
+        .edit(
+            COMPONENTS,
+            "- --leader-elect",
+            "- --metrics-addr\n        - localhost:8080",
+        );
     let release = Release::good()
         .file("pond_1.2.0_linux.tar.gz", "binary")
         .edit(COMPONENTS, "${POND_LOG_LEVEL:=2}", "${POND_LOG_LEVEL}")
         .edit(COMPONENTS, "false},Lilies=true", "true}")
         .after(previous)
-        .registry(&[(IMAGE, present(&["linux/amd64"])), (PREVIOUS_IMAGE, present(&["linux/amd64", "linux/arm64"]))]);
+        .registry(&[
+            (IMAGE, present(&["linux/amd64"])),
+            (PREVIOUS_IMAGE, present(&["linux/amd64", "linux/arm64"])),
+        ]);
 
     assert_eq!(release.report().verdict, Verdict::Pass);
     insta::assert_snapshot!(release.report().changes.join("\n"), @r"
@@ -34,9 +45,14 @@ fn says_what_changes_for_users() {
 
 #[test]
 fn the_previous_image_blocks_only_when_lost_platforms_are_errors() {
-    let held = [(IMAGE, present(&["linux/amd64"])), (PREVIOUS_IMAGE, Fact::Unknown("503".into()))];
+    let held = [
+        (IMAGE, present(&["linux/amd64"])),
+        (PREVIOUS_IMAGE, Fact::Unknown("503".into())),
+    ];
     let release = Release::good().after(Release::at("v1.1.0")).registry(&held);
     release.finds(&[]);
     assert_eq!(release.facts.lookups.as_ref().unwrap().awaited(), []);
-    release.policy("findings: {upgrade.platform-lost: error}").finds(&["unknown upgrade.unknown"]);
+    release
+        .policy("findings: {upgrade.platform-lost: error}")
+        .finds(&["unknown upgrade.unknown"]);
 }

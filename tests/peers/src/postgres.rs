@@ -25,9 +25,21 @@ impl Postgres {
             run(Command::new("chown").arg(UNPRIVILEGED).arg(folder.path()));
         }
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0));
-        let port = listener.and_then(|listener| listener.local_addr()).expect("a free port").port();
-        let postgres = Self { folder, port, is_root };
-        run(postgres.command("initdb").args(["--username=undraft", "--auth=trust", "--encoding=UTF8", "--no-sync"]));
+        let port = listener
+            .and_then(|listener| listener.local_addr())
+            .expect("a free port")
+            .port();
+        let postgres = Self {
+            folder,
+            port,
+            is_root,
+        };
+        run(postgres.command("initdb").args([
+            "--username=undraft",
+            "--auth=trust",
+            "--encoding=UTF8",
+            "--no-sync",
+        ]));
         postgres.resume();
         postgres
     }
@@ -43,8 +55,13 @@ impl Postgres {
 
     /// Starts it on the same port, and returns when it accepts connections.
     pub fn resume(&self) {
-        let options = format!("-p {} -c listen_addresses=127.0.0.1 -c unix_socket_directories=", self.port);
-        run(self.command("pg_ctl").args(["start", "--wait", "--log=log", "--options", &options]));
+        let options = format!(
+            "-p {} -c listen_addresses=127.0.0.1 -c unix_socket_directories=",
+            self.port
+        );
+        run(self
+            .command("pg_ctl")
+            .args(["start", "--wait", "--log=log", "--options", &options]));
     }
 
     fn stop(&self) -> Command {
@@ -58,7 +75,10 @@ impl Postgres {
         if self.is_root {
             command.args(["--user", UNPRIVILEGED, "--", program]);
         }
-        command.current_dir(self.folder.path()).args(["--pgdata", "data"]).env("LC_ALL", "C");
+        command
+            .current_dir(self.folder.path())
+            .args(["--pgdata", "data"])
+            .env("LC_ALL", "C");
         command
     }
 }
@@ -70,6 +90,12 @@ impl Drop for Postgres {
 }
 
 fn run(command: &mut Command) {
-    let output = command.output().unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
-    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    let output = command
+        .output()
+        .unwrap_or_else(|error| panic!("cannot run {command:?}: {error}"));
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 }

@@ -7,8 +7,13 @@ use crate::Story;
 /// Runs a statement that returns one column of text, or nothing.
 pub async fn query(url: &str, statement: &str) -> Vec<String> {
     sqlx::any::install_default_drivers();
-    let mut connection = AnyConnection::connect(url).await.expect("the database is there");
-    let rows = sqlx::query_scalar(AssertSqlSafe(statement)).fetch_all(&mut connection).await.expect(statement);
+    let mut connection = AnyConnection::connect(url)
+        .await
+        .expect("the database is there");
+    let rows = sqlx::query_scalar(AssertSqlSafe(statement))
+        .fetch_all(&mut connection)
+        .await
+        .expect(statement);
     connection.close().await.expect("the database is there");
     rows
 }
@@ -16,6 +21,9 @@ pub async fn query(url: &str, statement: &str) -> Vec<String> {
 impl Story {
     /// See [`query`].
     pub fn query(&self, statement: &str) -> Vec<String> {
-        self.block_on(query(&format!("sqlite://{}/undraft.db", self.folder().display()), statement))
+        self.block_on(query(
+            &format!("sqlite://{}/undraft.db", self.folder().display()),
+            statement,
+        ))
     }
 }

@@ -29,12 +29,18 @@ pub struct Deployment {
 
 impl Default for Deployment {
     fn default() -> Self {
-        let sim = Sim::start_with(Options { clock: ClockMode::Real, ..Options::default() });
+        let sim = Sim::start_with(Options {
+            clock: ClockMode::Real,
+            ..Options::default()
+        });
         let repository = sim.add_repository(provider::REPOSITORY);
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
         repository.set_policy(provider::POLICY);
         let folder = tempfile::tempdir().expect("a temporary folder");
-        let http = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(10));
+        let http = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(Duration::from_secs(10));
         Self {
             database: format!("sqlite://{}/undraft.db", folder.path().display()),
             config: write_config(&sim, folder.path(), ""),
@@ -66,7 +72,8 @@ impl Deployment {
     }
 
     pub fn start_with(&self, environment: &[(&str, &str)]) -> Server {
-        self.try_start(environment).unwrap_or_else(|log| panic!("undraft did not start:\n{log}"))
+        self.try_start(environment)
+            .unwrap_or_else(|log| panic!("undraft did not start:\n{log}"))
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
@@ -75,14 +82,29 @@ impl Deployment {
 
     /// Nothing if there was no answer.
     pub fn post(&self, server: &Server, webhook: &Webhook) -> Option<StatusCode> {
-        let request = self.http.post(format!("{}/webhook", server.url)).body(webhook.body.clone());
-        let request = webhook.headers.iter().fold(request, |request, (name, value)| request.header(*name, value));
-        self.block_on(async { request.send().await }).ok().map(|response| response.status())
+        let request = self
+            .http
+            .post(format!("{}/webhook", server.url))
+            .body(webhook.body.clone());
+        let request = webhook
+            .headers
+            .iter()
+            .fold(request, |request, (name, value)| {
+                request.header(*name, value)
+            });
+        self.block_on(async { request.send().await })
+            .ok()
+            .map(|response| response.status())
     }
 
     pub fn get(&self, server: &Server, path: &str) -> (StatusCode, String) {
         self.block_on(async {
-            let response = self.http.get(format!("{}{path}", server.url)).send().await.expect("an answer");
+            let response = self
+                .http
+                .get(format!("{}{path}", server.url))
+                .send()
+                .await
+                .expect("an answer");
             (response.status(), response.text().await.expect("a body"))
         })
     }
@@ -106,8 +128,13 @@ impl Deployment {
     /// Returns once a new tag would no longer count as history.
     #[track_caller]
     pub fn await_adoption(&self, server: &Server) {
-        let adopted = || self.query(r#"SELECT about FROM repositories WHERE ledger LIKE '%"baseline":{%'"#).len();
-        self.serve_until(server, "every policy has been read", || adopted() == self.sim.repositories().len());
+        let adopted = || {
+            self.query(r#"SELECT about FROM repositories WHERE ledger LIKE '%"baseline":{%'"#)
+                .len()
+        };
+        self.serve_until(server, "every policy has been read", || {
+            adopted() == self.sim.repositories().len()
+        });
     }
 
     /// Tags and builds a release, and returns once it waits for nothing but its image and no pass is under way.
@@ -116,6 +143,8 @@ impl Deployment {
         self.await_adoption(server);
         provider::tag_and_build(&self.repository, tag);
         let resting = "SELECT about FROM repositories WHERE watched <> '[]' AND claimed_by IS NULL";
-        self.serve_until(server, "the release waits for its image", || !self.query(resting).is_empty());
+        self.serve_until(server, "the release waits for its image", || {
+            !self.query(resting).is_empty()
+        });
     }
 }

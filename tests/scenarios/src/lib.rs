@@ -31,5 +31,8 @@ pub const fn hours(count: u64) -> Duration {
 
 /// A file or folder of the corpus of real releases, which is not part of this repository.
 pub fn corpus(path: &str) -> std::path::PathBuf {
-    std::path::Path::new(&std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus")).join(path)
+    std::path::Path::new(
+        &std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus"),
+    )
+    .join(path)
 }

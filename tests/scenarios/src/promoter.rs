@@ -11,7 +11,8 @@ const STAGING: &str = "gcr.io/k8s-staging-example";
 pub const POLICY: &str = "promotion: {project: example}\n";
 
 /// The operator's permission for the provider to write its promotions.
-pub const GRANT: &str = "[[promotion]]\nrepositories = ['example/provider']\nprojects = ['example']\n";
+pub const GRANT: &str =
+    "[[promotion]]\nrepositories = ['example/provider']\nprojects = ['example']\n";
 
 /// kubernetes/k8s.io, with one earlier version of one image promoted.
 #[derive(Clone)]
@@ -27,17 +28,34 @@ impl Promoter {
     /// `image` is its production name.
     pub fn new(sim: &Sim, image: &str) -> Self {
         let (production, name) = image.rsplit_once('/').expect("an image with a registry");
-        let copy = production.replace("registry.k8s.io", "us-west1-docker.pkg.dev/k8s-artifacts-prod/images");
+        let copy = production.replace(
+            "registry.k8s.io",
+            "us-west1-docker.pkg.dev/k8s-artifacts-prod/images",
+        );
         let repository = sim.add_repository_without_app("kubernetes/k8s.io");
         repository.commit(
             "main",
             &[
-                (MANIFEST, format!("registries:\n- name: {STAGING}\n  src: true\n- name: {copy}\n")),
-                (IMAGES, format!("- name: {name}\n  dmap:\n    \"sha256:{}\": [\"v0.0.1\"]\n", "0".repeat(64))),
+                (
+                    MANIFEST,
+                    format!("registries:\n- name: {STAGING}\n  src: true\n- name: {copy}\n"),
+                ),
+                (
+                    IMAGES,
+                    format!(
+                        "- name: {name}\n  dmap:\n    \"sha256:{}\": [\"v0.0.1\"]\n",
+                        "0".repeat(64)
+                    ),
+                ),
                 (OWNERS, "approvers: [promotion-approver]\n".into()),
             ],
         );
-        Self { sim: sim.clone(), repository, image: name.into(), production: production.into() }
+        Self {
+            sim: sim.clone(),
+            repository,
+            image: name.into(),
+            production: production.into(),
+        }
     }
 
     /// Installs the App on the manifest repository.
@@ -55,31 +73,52 @@ impl Promoter {
     /// Builds the image as Prow does, also under a tag that names the commit. Returns the index's digest.
     pub fn build(&self, tag: &str, commit: &str) -> String {
         let digest = self.sim.push_image(&self.staging(tag)).digest;
-        self.sim.tag_image(&self.staging(tag), &format!("v20400504-v0.0.1-12-g{}", &commit[..9]));
+        self.sim.tag_image(
+            &self.staging(tag),
+            &format!("v20400504-v0.0.1-12-g{}", &commit[..9]),
+        );
         digest
     }
 
     pub fn images_yaml(&self) -> String {
-        self.repository.file("main", IMAGES).expect("the project's images.yaml")
+        self.repository
+            .file("main", IMAGES)
+            .expect("the project's images.yaml")
     }
 
     /// A person's own pull request.
     pub fn propose(&self, tag: &str, digest: &str) -> IssueHandle {
         let text = format!("{}    \"{digest}\": [\"{tag}\"]\n", self.images_yaml());
-        self.repository.by("contributor").propose(&format!("Promote the provider {tag}"), "main", &[(IMAGES, text)])
+        self.repository.by("contributor").propose(
+            &format!("Promote the provider {tag}"),
+            "main",
+            &[(IMAGES, text)],
+        )
     }
 
     /// The newest pull request.
     pub fn pull(&self) -> IssueHandle {
-        self.repository.issue(self.repository.pull_requests().last().expect("a promotion pull request").number)
+        self.repository.issue(
+            self.repository
+                .pull_requests()
+                .last()
+                .expect("a promotion pull request")
+                .number,
+        )
     }
 
     /// Copies by digest what `images.yaml` has for the tag.
     pub fn copy(&self, tag: &str) {
         let text = self.images_yaml();
-        let line = text.lines().find(|line| line.contains(&format!("\"{tag}\""))).expect("the tag in images.yaml");
+        let line = text
+            .lines()
+            .find(|line| line.contains(&format!("\"{tag}\"")))
+            .expect("the tag in images.yaml");
         let digest = line.split('"').nth(1).expect("a quoted digest");
-        self.sim.copy_image(&format!("{STAGING}/{}@{digest}", self.image), &self.destination(tag));
+        self.sim.copy_image(
+            &format!("{STAGING}/{}@{digest}", self.image),
+            &self.destination(tag),
+        );
     }
 
     pub fn copy_and_sign(&self, tag: &str) {

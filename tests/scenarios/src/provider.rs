@@ -17,7 +17,10 @@ pub fn image(tag: &str) -> String {
 
 pub fn files(tag: &str) -> Files {
     vec![
-        ("infrastructure-components.yaml".into(), components(&image(tag)).into()),
+        (
+            "infrastructure-components.yaml".into(),
+            components(&image(tag)).into(),
+        ),
         ("metadata.yaml".into(), metadata(tag).into()),
     ]
 }
@@ -25,7 +28,10 @@ pub fn files(tag: &str) -> Files {
 /// Tags the head of `main`, and finishes the workflow with the provider's files as its artifact.
 pub fn tag_and_build(repository: &undraft_sim::Repository, tag: &str) {
     repository.push_tag(tag, "main");
-    repository.start_run("release.yaml", tag).add_artifact("release-assets", &files(tag)).succeed();
+    repository
+        .start_run("release.yaml", tag)
+        .add_artifact("release-assets", &files(tag))
+        .succeed();
 }
 
 /// The files of a folder, without the corpus's own description of it.
@@ -44,8 +50,13 @@ pub fn files_in(folder: &Path) -> std::io::Result<Files> {
 
 /// Lists every series of the tag's major version up to its own.
 pub fn metadata(tag: &str) -> String {
-    let (major, minor) = tag.parse::<undraft_policies::Tag>().expect("a release tag").series();
-    let series = (0..=minor).rev().map(|minor| format!("  - {{major: {major}, minor: {minor}, contract: v1beta1}}\n"));
+    let (major, minor) = tag
+        .parse::<undraft_policies::Tag>()
+        .expect("a release tag")
+        .series();
+    let series = (0..=minor)
+        .rev()
+        .map(|minor| format!("  - {{major: {major}, minor: {minor}, contract: v1beta1}}\n"));
     series.fold(
         "apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nkind: Metadata\nreleaseSeries:\n".into(),
         |text, line| text + &line,

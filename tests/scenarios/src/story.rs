@@ -12,7 +12,9 @@ use tempfile::TempDir;
 use tokio::runtime::Runtime;
 use tower::ServiceExt;
 use undraft::{Bot, Clock, Config};
-use undraft_sim::{APP_LOGIN, CheckRun, IssueHandle, Moment, Options, Repository, RunHandle, Sim, Webhook};
+use undraft_sim::{
+    APP_LOGIN, CheckRun, IssueHandle, Moment, Options, Repository, RunHandle, Sim, Webhook,
+};
 
 use crate::provider;
 
@@ -83,9 +85,14 @@ impl Story {
         let repository = sim.add_repository(provider::REPOSITORY);
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
         // No story cuts the power, so none needs to wait for a disk.
-        let folder = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).expect("a temporary folder");
+        let folder = tempfile::tempdir_in("/dev/shm")
+            .or_else(|_| tempfile::tempdir())
+            .expect("a temporary folder");
         let config = write_config(&sim, folder.path(), &setup.config);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().expect("a runtime");
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()
+            .expect("a runtime");
         Self {
             next_due: sim.now(),
             sim,
@@ -115,8 +122,13 @@ impl Story {
 
     pub fn bot(&mut self) -> Bot {
         let start = || {
-            let (config, sim) = (Config::load(Some(&self.config)).expect("a configuration"), self.sim.clone());
-            self.runtime.block_on(Bot::start(config, Clock::new(move || sim.now()))).expect("the bot starts")
+            let (config, sim) = (
+                Config::load(Some(&self.config)).expect("a configuration"),
+                self.sim.clone(),
+            );
+            self.runtime
+                .block_on(Bot::start(config, Clock::new(move || sim.now())))
+                .expect("the bot starts")
         };
         self.bot.get_or_insert_with(start).clone()
     }
@@ -136,7 +148,8 @@ impl Story {
         self.restart();
         // The old connection closes in the background, so the new database gets another name.
         let config = std::fs::read_to_string(&self.config).expect("the configuration");
-        std::fs::write(&self.config, config.replacen(".db\"", "0.db\"", 1)).expect("the configuration");
+        std::fs::write(&self.config, config.replacen(".db\"", "0.db\"", 1))
+            .expect("the configuration");
     }
 
     /// Delivers the webhooks and lets the bot work, until nothing more is due at this moment.
@@ -144,7 +157,11 @@ impl Story {
         for _ in 0..MOST_TURNS {
             let webhooks = self.sim.take_webhooks();
             for webhook in &webhooks {
-                assert!(self.post(webhook).is_success(), "the bot refused a {} webhook", webhook.event);
+                assert!(
+                    self.post(webhook).is_success(),
+                    "the bot refused a {} webhook",
+                    webhook.event
+                );
             }
             let push = webhooks.into_iter().find(|webhook| webhook.event == "push");
             self.some_webhook = self.some_webhook.take().or(push);
@@ -162,8 +179,16 @@ impl Story {
     }
 
     /// Lets time pass until `done`, and returns how long that took. Nothing if `limit` passed first.
-    pub fn wait_until(&mut self, limit: Duration, done: impl Fn(&Self) -> bool) -> Option<Duration> {
-        let stride = if limit > Duration::from_hours(1) { limit / MOST_STEPS } else { Duration::ZERO };
+    pub fn wait_until(
+        &mut self,
+        limit: Duration,
+        done: impl Fn(&Self) -> bool,
+    ) -> Option<Duration> {
+        let stride = if limit > Duration::from_hours(1) {
+            limit / MOST_STEPS
+        } else {
+            Duration::ZERO
+        };
         self.wait_in_strides(limit, stride, done)
     }
 
@@ -182,8 +207,16 @@ impl Story {
             if done(self) || elapsed >= limit {
                 return done(self).then_some(elapsed);
             }
-            let next = self.sim.next_webhook_due().map_or(self.next_due, |due| due.min(self.next_due));
-            self.sim.advance(next.duration_since(now).unsigned_abs().max(stride).min(limit.saturating_sub(elapsed)));
+            let next = self
+                .sim
+                .next_webhook_due()
+                .map_or(self.next_due, |due| due.min(self.next_due));
+            self.sim.advance(
+                next.duration_since(now)
+                    .unsigned_abs()
+                    .max(stride)
+                    .min(limit.saturating_sub(elapsed)),
+            );
         }
     }
 
@@ -191,7 +224,12 @@ impl Story {
     #[track_caller]
     pub fn published_within(&mut self, tag: &str, limit: Duration) -> Duration {
         let took = self.wait_until(limit, |story| story.repository.is_published(tag));
-        took.unwrap_or_else(|| panic!("{tag} is not published after {limit:?}:\n{}", self.summary(tag)))
+        took.unwrap_or_else(|| {
+            panic!(
+                "{tag} is not published after {limit:?}:\n{}",
+                self.summary(tag)
+            )
+        })
     }
 
     /// Waits, and requires that the release stays unpublished and that its check run says `why`.
@@ -201,7 +239,10 @@ impl Story {
         assert!(!self.repository.is_published(tag), "{tag} was published");
         let summary = self.summary(tag);
         assert!(
-            summary.lines().next().is_some_and(|line| line.contains(why)),
+            summary
+                .lines()
+                .next()
+                .is_some_and(|line| line.contains(why)),
             "{tag} does not say {why:?}:\n{summary}"
         );
     }
@@ -210,14 +251,23 @@ impl Story {
         let request = webhook
             .headers
             .iter()
-            .fold(Request::post("/webhook"), |request, (name, value)| request.header(*name, value));
-        self.request(request.body(Body::from(webhook.body.clone())).expect("a request")).status()
+            .fold(Request::post("/webhook"), |request, (name, value)| {
+                request.header(*name, value)
+            });
+        self.request(
+            request
+                .body(Body::from(webhook.body.clone()))
+                .expect("a request"),
+        )
+        .status()
     }
 
     /// Sends a request to the bot's own routes.
     pub fn request(&mut self, request: Request<Body>) -> axum::response::Response {
         let router = self.bot().router();
-        self.runtime.block_on(router.oneshot(request)).expect("a router cannot fail")
+        self.runtime
+            .block_on(router.oneshot(request))
+            .expect("a router cannot fail")
     }
 
     /// Tags the head of `main`, and finishes the workflow with the provider's files as its artifact.
@@ -225,7 +275,8 @@ impl Story {
         self.repository.push_tag(tag, "main");
         self.settle();
         let run = self.repository.start_run("release.yaml", tag);
-        run.add_artifact("release-assets", &provider::files(tag)).succeed();
+        run.add_artifact("release-assets", &provider::files(tag))
+            .succeed();
         self.settle();
         run
     }
@@ -234,13 +285,20 @@ impl Story {
     pub fn released_earlier(&self, tag: &str) {
         self.repository.push_tag(tag, "main");
         self.sim.push_image(&provider::image(tag));
-        self.repository.create_draft(tag).upload_all(&provider::files(tag)).publish();
+        self.repository
+            .create_draft(tag)
+            .upload_all(&provider::files(tag))
+            .publish();
     }
 
     #[track_caller]
     pub fn checklist(&self, tag: &str) -> IssueHandle {
         let title = format!("Release {tag}");
-        let issue = self.repository.issues().into_iter().find(|issue| issue.title == title);
+        let issue = self
+            .repository
+            .issues()
+            .into_iter()
+            .find(|issue| issue.title == title);
         self.repository.issue(issue.expect("a checklist").number)
     }
 
@@ -257,11 +315,16 @@ impl Story {
 
     /// The newest check run of the release.
     pub fn check_run(&self, tag: &str) -> Option<CheckRun> {
-        self.repository.check_runs().into_iter().rfind(|run| run.name == format!("undraft {tag}"))
+        self.repository
+            .check_runs()
+            .into_iter()
+            .rfind(|run| run.name == format!("undraft {tag}"))
     }
 
     pub fn summary(&self, tag: &str) -> String {
-        self.check_run(tag).and_then(|run| run.summary).unwrap_or_else(|| "(no check run)".into())
+        self.check_run(tag)
+            .and_then(|run| run.summary)
+            .unwrap_or_else(|| "(no check run)".into())
     }
 
     /// Comments, lets the bot work, and returns its reactions and its reply.
@@ -273,7 +336,11 @@ impl Story {
             .comments()
             .into_iter()
             .filter_map(|reply| Some(reply.body.strip_suffix(&marker)?.trim_end().to_owned()));
-        [format!("[{}]", comment.reactions().join(" "))].into_iter().chain(replies).collect::<Vec<_>>().join(" ")
+        [format!("[{}]", comment.reactions().join(" "))]
+            .into_iter()
+            .chain(replies)
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 
     /// A text with the simulator's ports replaced by the real names, for snapshots and for people.
@@ -290,7 +357,10 @@ impl Story {
         self.sim.take_requests();
         self.another_pass();
         faults.extend(
-            self.sim.writes().iter().map(|write| format!("a second pass wrote {} {}", write.method, write.path)),
+            self.sim
+                .writes()
+                .iter()
+                .map(|write| format!("a second pass wrote {} {}", write.method, write.path)),
         );
         faults
     }
@@ -298,8 +368,12 @@ impl Story {
     /// Has the bot look again although nothing is due.
     pub(crate) fn another_pass(&mut self) {
         if let Some(mut webhook) = self.some_webhook.clone() {
-            webhook.headers.retain(|(name, _)| !name.eq_ignore_ascii_case("x-github-delivery"));
-            webhook.headers.push(("x-github-delivery", format!("again-{}", fastrand::u64(..))));
+            webhook
+                .headers
+                .retain(|(name, _)| !name.eq_ignore_ascii_case("x-github-delivery"));
+            webhook
+                .headers
+                .push(("x-github-delivery", format!("again-{}", fastrand::u64(..))));
             self.post(&webhook);
         }
         self.work();
@@ -309,7 +383,9 @@ impl Story {
     fn work(&mut self) -> bool {
         let bot = self.bot();
         let logged = self.crash.map(|_| self.sim.writes().len());
-        let tripwire = self.crash.map(|(nth, moment)| self.sim.tripwire(nth, moment));
+        let tripwire = self
+            .crash
+            .map(|(nth, moment)| self.sim.tripwire(nth, moment));
         let next_due = self.runtime.block_on(async move {
             tokio::select! {
                 next_due = bot.work() => Some(next_due.expect("the database works")),
@@ -367,5 +443,8 @@ registries.allow = []
     for (host, url) in sim.mirrors() {
         let _ = writeln!(config, r#"registries.mirrors."{host}" = "{url}""#);
     }
-    write("undraft.toml", &(config + extra).replace("{dir}", &folder.to_string_lossy()))
+    write(
+        "undraft.toml",
+        &(config + extra).replace("{dir}", &folder.to_string_lossy()),
+    )
 }

@@ -23,7 +23,10 @@ pub(crate) struct Clock {
 
 impl Clock {
     pub(crate) fn new(mode: ClockMode) -> Self {
-        Self { mode, advanced: Duration::ZERO }
+        Self {
+            mode,
+            advanced: Duration::ZERO,
+        }
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -12,7 +12,10 @@ use serde_json::Value;
 
 /// `sha256:` and the hex digest.
 pub(crate) fn sha256(bytes: &[u8]) -> String {
-    format!("sha256:{}", hex::encode(digest::digest(&digest::SHA256, bytes)))
+    format!(
+        "sha256:{}",
+        hex::encode(digest::digest(&digest::SHA256, bytes))
+    )
 }
 
 /// The name that git gives an object of this kind and content.
@@ -24,13 +27,23 @@ pub(crate) fn git_sha(kind: &str, content: &[u8]) -> String {
 }
 
 pub(crate) fn webhook_signature(secret: &str, body: &[u8]) -> String {
-    format!("sha256={}", hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()), body)))
+    format!(
+        "sha256={}",
+        hex::encode(hmac::sign(
+            &hmac::Key::new(hmac::HMAC_SHA256, secret.as_bytes()),
+            body
+        ))
+    )
 }
 
 /// Base64 with a line break after every `width` characters and at the end.
 pub(crate) fn wrapped_base64(bytes: &[u8], width: usize) -> String {
     let encoded = BASE64_STANDARD.encode(bytes);
-    encoded.as_bytes().chunks(width).map(|line| String::from_utf8_lossy(line) + "\n").collect()
+    encoded
+        .as_bytes()
+        .chunks(width)
+        .map(|line| String::from_utf8_lossy(line) + "\n")
+        .collect()
 }
 
 pub(crate) struct AppKey {
@@ -64,7 +77,9 @@ impl AppKey {
         let (header, claims) = signed.split_once('.')?;
         let header: Value = serde_json::from_slice(&decode(header)?).ok()?;
         let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, &self.public);
-        key.verify(signed.as_bytes(), &decode(signature)?).ok().filter(|()| header["alg"] == "RS256")?;
+        key.verify(signed.as_bytes(), &decode(signature)?)
+            .ok()
+            .filter(|()| header["alg"] == "RS256")?;
         serde_json::from_slice(&decode(claims)?).ok()
     }
 }

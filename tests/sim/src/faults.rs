@@ -6,7 +6,9 @@ use crate::Sim;
 use crate::wire::{Origin, Request};
 
 /// What a matching request meets instead of its answer.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Serialize, serde::Deserialize,
+)]
 pub enum Fault {
     /// 500, and nothing was changed.
     ErrorBefore,
@@ -37,11 +39,15 @@ impl Fault {
                 matching.origin.is_some() || request.origin.is_github()
             }
             Self::StarterAsset => request.origin == Origin::Uploads,
-            Self::RegistryLimit | Self::RegistryError => matches!(request.origin, Origin::Registry(_)),
+            Self::RegistryLimit | Self::RegistryError => {
+                matches!(request.origin, Origin::Registry(_))
+            }
             Self::PrimaryLimit
             | Self::PrimaryLimitWithRetryAfter
             | Self::SecondaryLimit
-            | Self::SecondaryLimitWithRetryAfter => matches!(request.origin, Origin::Api | Origin::Uploads),
+            | Self::SecondaryLimitWithRetryAfter => {
+                matches!(request.origin, Origin::Api | Origin::Uploads)
+            }
         }
     }
 }
@@ -62,20 +68,32 @@ impl Matching {
 
     /// Every request that asks GitHub to change something.
     pub fn writes() -> Self {
-        Self { only_writes: true, ..Self::default() }
+        Self {
+            only_writes: true,
+            ..Self::default()
+        }
     }
 
     pub fn path(fragment: &str) -> Self {
-        Self { fragment: fragment.to_owned(), ..Self::default() }
+        Self {
+            fragment: fragment.to_owned(),
+            ..Self::default()
+        }
     }
 
     pub fn request(method: &str, fragment: &str) -> Self {
-        Self { method: Some(method.to_uppercase()), ..Self::path(fragment) }
+        Self {
+            method: Some(method.to_uppercase()),
+            ..Self::path(fragment)
+        }
     }
 
     /// Only this origin. It also lets the errors and the outage strike services other than GitHub.
     pub fn on(self, origin: Origin) -> Self {
-        Self { origin: Some(origin), ..self }
+        Self {
+            origin: Some(origin),
+            ..self
+        }
     }
 
     fn matches(&self, request: &Request) -> bool {
@@ -84,8 +102,14 @@ impl Matching {
             None => request.path.contains(&self.fragment),
         };
         path_fits
-            && self.method.as_ref().is_none_or(|method| *method == request.method)
-            && self.origin.as_ref().is_none_or(|origin| *origin == request.origin)
+            && self
+                .method
+                .as_ref()
+                .is_none_or(|method| *method == request.method)
+            && self
+                .origin
+                .as_ref()
+                .is_none_or(|origin| *origin == request.origin)
             && (!self.only_writes || request.is_write())
     }
 }
@@ -130,7 +154,12 @@ pub(crate) struct Faults {
 
 impl Faults {
     pub(crate) fn new(random: fastrand::Rng) -> Self {
-        Self { rules: Vec::new(), hooks: Vec::new(), tripwire: None, random }
+        Self {
+            rules: Vec::new(),
+            hooks: Vec::new(),
+            tripwire: None,
+            random,
+        }
     }
 
     pub(crate) fn draw(&mut self, request: &Request) -> Option<Fault> {
@@ -150,7 +179,10 @@ impl Faults {
     }
 
     pub(crate) fn take_hooks(&mut self, request: &Request) -> Vec<Hook> {
-        self.hooks.extract_if(.., |(matching, _)| matching.matches(request)).map(|(_, hook)| hook).collect()
+        self.hooks
+            .extract_if(.., |(matching, _)| matching.matches(request))
+            .map(|(_, hook)| hook)
+            .collect()
     }
 
     /// Gives the tripwire if this write meets it. One that nobody waits for any more is disarmed.

@@ -26,7 +26,9 @@ impl Default for Options {
         Self {
             seed: 0,
             switches: Switches::default(),
-            clock: ClockMode::Manual { latency: Duration::ZERO },
+            clock: ClockMode::Manual {
+                latency: Duration::ZERO,
+            },
             enterprise: false,
             hourly_quota: None,
             writes_per_minute: None,

@@ -5,7 +5,14 @@ use std::collections::BTreeSet;
 use semver::Version;
 use serde_json::Value;
 
-const WORKLOADS: [&str; 6] = ["Deployment", "DaemonSet", "StatefulSet", "Job", "CronJob", "Pod"];
+const WORKLOADS: [&str; 6] = [
+    "Deployment",
+    "DaemonSet",
+    "StatefulSet",
+    "Job",
+    "CronJob",
+    "Pod",
+];
 
 #[derive(serde::Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -36,20 +43,28 @@ impl Metadata {
     }
 
     pub(crate) fn lists(&self, version: &Version) -> bool {
-        self.release_series.iter().any(|series| series.holds(version))
+        self.release_series
+            .iter()
+            .any(|series| series.holds(version))
     }
 }
 
 pub(crate) fn is_components_file(name: &str) -> bool {
-    name.strip_suffix(".yaml").is_some_and(|stem| stem.contains("components") && !stem.ends_with("-development"))
+    name.strip_suffix(".yaml")
+        .is_some_and(|stem| stem.contains("components") && !stem.ends_with("-development"))
 }
 
 /// Gives nothing if a document that mentions containers does not parse.
 pub(crate) fn workload_images(content: &[u8]) -> Option<BTreeSet<String>> {
     let mut images = BTreeSet::new();
     // Definitions are nearly all of a real file, and slow to parse.
-    let is_candidate = |text: &&str| text.contains("containers") && !text.contains("\nkind: CustomResourceDefinition");
-    for document in String::from_utf8_lossy(content).split("\n---").filter(is_candidate) {
+    let is_candidate = |text: &&str| {
+        text.contains("containers") && !text.contains("\nkind: CustomResourceDefinition")
+    };
+    for document in String::from_utf8_lossy(content)
+        .split("\n---")
+        .filter(is_candidate)
+    {
         let object: Value = serde_saphyr::from_str(&with_defaults(document)).ok()?;
         if WORKLOADS.iter().any(|kind| object["kind"] == *kind) {
             collect_images(&object, &mut images);
@@ -62,7 +77,11 @@ fn collect_images(object: &Value, images: &mut BTreeSet<String>) {
     for (key, value) in object.as_object().into_iter().flatten() {
         if key == "containers" || key == "initContainers" {
             let containers = value.as_array().into_iter().flatten();
-            images.extend(containers.filter_map(|container| container["image"].as_str()).map(str::to_owned));
+            images.extend(
+                containers
+                    .filter_map(|container| container["image"].as_str())
+                    .map(str::to_owned),
+            );
         }
         collect_images(value, images);
     }
@@ -73,8 +92,15 @@ fn with_defaults(document: &str) -> String {
     let mut text = document.to_owned();
     while let Some((before, rest)) = text.rsplit_once("${") {
         let (variable, after) = rest.split_once('}').unwrap_or(("", rest));
-        let default = variable.split_once(":-").or_else(|| variable.split_once('='));
-        text = [before, default.map_or(variable, |(_, default)| default), after].concat();
+        let default = variable
+            .split_once(":-")
+            .or_else(|| variable.split_once('='));
+        text = [
+            before,
+            default.map_or(variable, |(_, default)| default),
+            after,
+        ]
+        .concat();
     }
     text
 }

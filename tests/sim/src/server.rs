@@ -16,7 +16,8 @@ use crate::world::World;
 use crate::{Sim, github, go_proxy, registry};
 
 /// A runtime of their own lets the services answer while a test blocks, or has paused its runtime's time.
-static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().expect("a runtime can be started"));
+static RUNTIME: LazyLock<Runtime> =
+    LazyLock::new(|| Runtime::new().expect("a runtime can be started"));
 
 const LARGEST_BODY: usize = 2 << 30;
 
@@ -34,15 +35,23 @@ pub(crate) struct Listener {
 impl Listener {
     pub(crate) fn bind() -> Self {
         let socket = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("a loopback port is free");
-        socket.set_nonblocking(true).expect("a socket can be made non-blocking");
-        let url = format!("http://{}", socket.local_addr().expect("a bound socket has an address"));
+        socket
+            .set_nonblocking(true)
+            .expect("a socket can be made non-blocking");
+        let url = format!(
+            "http://{}",
+            socket.local_addr().expect("a bound socket has an address")
+        );
         Self { socket, url }
     }
 }
 
 impl Server {
     pub(crate) fn new(world: World) -> Arc<Self> {
-        Arc::new(Self { world: Mutex::new(world), running: watch::Sender::new(()) })
+        Arc::new(Self {
+            world: Mutex::new(world),
+            running: watch::Sender::new(()),
+        })
     }
 
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
@@ -52,28 +61,43 @@ impl Server {
 
     pub(crate) fn listen(self: &Arc<Self>, listener: Listener, origin: Origin) {
         let server = Arc::downgrade(self);
-        let router = Router::new().fallback(move |request| answer(server.clone(), origin.clone(), request));
+        let router =
+            Router::new().fallback(move |request| answer(server.clone(), origin.clone(), request));
         let mut running = self.running.subscribe();
         RUNTIME.spawn(async move {
             let socket = tokio::net::TcpListener::from_std(listener.socket)?;
             let socket = socket.tap_io(|stream| drop(stream.set_nodelay(true)));
-            axum::serve(socket, router).with_graceful_shutdown(async move { _ = running.changed().await }).await
+            axum::serve(socket, router)
+                .with_graceful_shutdown(async move { _ = running.changed().await })
+                .await
         });
     }
 
     /// Posts each webhook to `url` as it falls due, once, for as long as the simulator runs.
     pub(crate) fn post_webhooks(self: &Arc<Self>, url: String) {
         let server = Arc::downgrade(self);
-        let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(Duration::from_secs(10));
-        let client = client.redirect(reqwest::redirect::Policy::none()).build().expect("an HTTP client can be built");
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .tls_certs_only([])
+            .timeout(Duration::from_secs(10));
+        let client = client
+            .redirect(reqwest::redirect::Policy::none())
+            .build()
+            .expect("an HTTP client can be built");
         RUNTIME.spawn(async move {
-            while let Some(due) = server.upgrade().map(|server| server.world().take_webhooks()) {
+            while let Some(due) = server
+                .upgrade()
+                .map(|server| server.world().take_webhooks())
+            {
                 for webhook in due {
                     let mut request = client.post(&url).body(webhook.body);
                     for (name, value) in webhook.headers {
                         request = request.header(name, value);
                     }
-                    let status = request.send().await.map_or(0, |response| response.status().as_u16());
+                    let status = request
+                        .send()
+                        .await
+                        .map_or(0, |response| response.status().as_u16());
                     if let Some(server) = server.upgrade() {
                         server.world().webhooks.record_status(webhook.id, status);
                     }
@@ -84,10 +108,18 @@ impl Server {
     }
 }
 
-async fn answer(server: Weak<Server>, origin: Origin, request: axum::extract::Request) -> axum::response::Response {
+async fn answer(
+    server: Weak<Server>,
+    origin: Origin,
+    request: axum::extract::Request,
+) -> axum::response::Response {
     let (parts, body) = request.into_parts();
-    let Ok(body) = axum::body::to_bytes(body, LARGEST_BODY).await else { return to_http(Response::empty(400)) };
-    let Some(server) = server.upgrade() else { return to_http(Response::empty(503)) };
+    let Ok(body) = axum::body::to_bytes(body, LARGEST_BODY).await else {
+        return to_http(Response::empty(400));
+    };
+    let Some(server) = server.upgrade() else {
+        return to_http(Response::empty(503));
+    };
     let request = Request::new(origin, parts, body);
     let mut running = server.running.subscribe();
     let sim = Sim { server };
@@ -133,9 +165,17 @@ impl World {
             request_body: self.options.keep_bodies.then(|| request.body.clone()),
             response_body: None,
         };
-        let tripwire = if entry.is_write { self.faults.count_write() } else { None };
-        let is_applied = tripwire.as_ref().is_none_or(|tripwire| tripwire.moment == Moment::AfterApplying);
-        let response = is_applied.then(|| self.respond(request, &mut entry)).filter(|_| tripwire.is_none());
+        let tripwire = if entry.is_write {
+            self.faults.count_write()
+        } else {
+            None
+        };
+        let is_applied = tripwire
+            .as_ref()
+            .is_none_or(|tripwire| tripwire.moment == Moment::AfterApplying);
+        let response = is_applied
+            .then(|| self.respond(request, &mut entry))
+            .filter(|_| tripwire.is_none());
         if let Some(response) = &response {
             entry.status = response.status;
             entry.response_body = self.options.keep_bodies.then(|| response.body.clone());
@@ -146,16 +186,27 @@ impl World {
             self.limits.forget_warnings();
             tripwire.fire();
         }
-        response.map(|response| response.with("date", self.now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string()))
+        response.map(|response| {
+            response.with(
+                "date",
+                self.now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string(),
+            )
+        })
     }
 
     fn respond(&mut self, request: &Request, entry: &mut LoggedRequest) -> Response {
         let fault = self.faults.draw(request);
         match fault {
-            Some(Fault::Outage) => return Response::bytes(503, "text/html", "<h1>Service unavailable</h1>"),
+            Some(Fault::Outage) => {
+                return Response::bytes(503, "text/html", "<h1>Service unavailable</h1>");
+            }
             Some(Fault::ErrorBefore) => return Response::error(500, "Server Error"),
-            Some(Fault::RegistryError) => return registry::error(503, "UNAVAILABLE", "service unavailable"),
-            Some(Fault::RegistryLimit) => return registry::error(429, "TOOMANYREQUESTS", "quota exceeded"),
+            Some(Fault::RegistryError) => {
+                return registry::error(503, "UNAVAILABLE", "service unavailable");
+            }
+            Some(Fault::RegistryLimit) => {
+                return registry::error(429, "TOOMANYREQUESTS", "quota exceeded");
+            }
             _ => {}
         }
         let outcome = match &request.origin {

@@ -61,7 +61,13 @@ pub(crate) struct Webhooks {
 impl Webhooks {
     pub(crate) fn new(mut random: fastrand::Rng) -> Self {
         let secret = format!("{:032x}", random.u128(..));
-        Self { treatment: Treatment::Deliver, secret, deliveries: BTreeMap::new(), queue: BTreeSet::new(), random }
+        Self {
+            treatment: Treatment::Deliver,
+            secret,
+            deliveries: BTreeMap::new(),
+            queue: BTreeSet::new(),
+            random,
+        }
     }
 
     pub(crate) fn next_due(&self) -> Option<Timestamp> {
@@ -69,12 +75,19 @@ impl Webhooks {
     }
 
     pub(crate) fn record_status(&mut self, id: u64, status: u16) {
-        self.deliveries.entry(id).and_modify(|delivery| delivery.status = status);
+        self.deliveries
+            .entry(id)
+            .and_modify(|delivery| delivery.status = status);
     }
 
     pub(crate) fn redeliver(&mut self, id: u64, now: Timestamp) -> Option<()> {
         let original = self.deliveries.get(&id)?.clone();
-        self.send(&Delivery { time: now, status: 0, is_redelivery: true, ..original });
+        self.send(&Delivery {
+            time: now,
+            status: 0,
+            is_redelivery: true,
+            ..original
+        });
         Some(())
     }
 
@@ -87,22 +100,37 @@ impl Webhooks {
         match treatment {
             Treatment::Mixed => {
                 let late = Treatment::Delay(Duration::from_mins(2));
-                let drawn = [Treatment::Deliver, Treatment::Drop, Treatment::Double, late][self.random.usize(..4)];
+                let drawn = [Treatment::Deliver, Treatment::Drop, Treatment::Double, late]
+                    [self.random.usize(..4)];
                 return self.send_treated(delivery, drawn);
             }
             Treatment::Double => {
                 self.send_treated(delivery, Treatment::Deliver);
-                return self.send_treated(&Delivery { is_redelivery: true, ..delivery.clone() }, Treatment::Deliver);
+                return self.send_treated(
+                    &Delivery {
+                        is_redelivery: true,
+                        ..delivery.clone()
+                    },
+                    Treatment::Deliver,
+                );
             }
             Treatment::Deliver => _ = self.queue.insert((delivery.time, id)),
-            Treatment::Delay(most) => _ = self.queue.insert((delivery.time + most.mul_f64(self.random.f64()), id)),
+            Treatment::Delay(most) => {
+                _ = self
+                    .queue
+                    .insert((delivery.time + most.mul_f64(self.random.f64()), id))
+            }
             Treatment::Drop => {}
         }
         self.deliveries.insert(id, delivery.clone());
     }
 
     fn new_guid(&mut self) -> String {
-        let groups = [8, 4, 4, 4, 12].map(|length| (0..length).map(|_| self.random.digit(16)).collect::<String>());
+        let groups = [8, 4, 4, 4, 12].map(|length| {
+            (0..length)
+                .map(|_| self.random.digit(16))
+                .collect::<String>()
+        });
         groups.join("-")
     }
 }
@@ -116,26 +144,46 @@ impl World {
         sender: &str,
         payload: impl FnOnce(&Self) -> Value,
     ) {
-        let Some(installation) = self.installation_on(repo).filter(|it| it.suspended_at.is_none()) else { return };
+        let Some(installation) = self
+            .installation_on(repo)
+            .filter(|it| it.suspended_at.is_none())
+        else {
+            return;
+        };
         if sender == APP_LOGIN && !self.options.switches.own_writes_echoed {
             return;
         }
         let installation = installation.id;
         let mut payload = payload(self);
-        payload["installation"] = json!({"id": installation, "node_id": json::node_id(installation)});
-        payload["repository"] =
-            if event == "push" { json::pushed_repository(self, repo) } else { json::repository(self, repo) };
+        payload["installation"] =
+            json!({"id": installation, "node_id": json::node_id(installation)});
+        payload["repository"] = if event == "push" {
+            json::pushed_repository(self, repo)
+        } else {
+            json::repository(self, repo)
+        };
         self.queue_webhook(event, sender, installation, payload);
     }
 
     /// Sends an event about the installation of `owner`.
-    pub(crate) fn announce_installation(&mut self, owner: &str, event: &'static str, mut payload: Value) {
+    pub(crate) fn announce_installation(
+        &mut self,
+        owner: &str,
+        event: &'static str,
+        mut payload: Value,
+    ) {
         let installation = &self.installations[owner];
         payload["installation"] = json::installation(self, installation);
         self.queue_webhook(event, crate::MAINTAINER, installation.id, payload);
     }
 
-    fn queue_webhook(&mut self, event: &'static str, sender: &str, installation: u64, mut payload: Value) {
+    fn queue_webhook(
+        &mut self,
+        event: &'static str,
+        sender: &str,
+        installation: u64,
+        mut payload: Value,
+    ) {
         payload["sender"] = json::user(self, sender);
         let delivery = Delivery {
             guid: self.webhooks.new_guid(),
@@ -162,7 +210,10 @@ impl World {
         let delivery = &self.webhooks.deliveries[&id];
         let (content_type, body) = if self.options.switches.form_webhooks {
             let encoded: String = url::form_urlencoded::byte_serialize(&delivery.payload).collect();
-            ("application/x-www-form-urlencoded", format!("payload={encoded}").into())
+            (
+                "application/x-www-form-urlencoded",
+                format!("payload={encoded}").into(),
+            )
         } else {
             ("application/json", delivery.payload.clone())
         };
@@ -172,10 +223,22 @@ impl World {
             ("x-github-event", delivery.event.to_owned()),
             ("x-github-delivery", delivery.guid.clone()),
             ("x-github-hook-id", "1".to_owned()),
-            ("x-github-hook-installation-target-type", "integration".to_owned()),
+            (
+                "x-github-hook-installation-target-type",
+                "integration".to_owned(),
+            ),
             ("x-github-hook-installation-target-id", APP_ID.to_string()),
-            ("x-hub-signature-256", crypto::webhook_signature(&self.webhooks.secret, &body)),
+            (
+                "x-hub-signature-256",
+                crypto::webhook_signature(&self.webhooks.secret, &body),
+            ),
         ];
-        Webhook { id, event: delivery.event, action: delivery.action.clone(), headers, body }
+        Webhook {
+            id,
+            event: delivery.event,
+            action: delivery.action.clone(),
+            headers,
+            body,
+        }
     }
 }

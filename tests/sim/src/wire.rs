@@ -70,7 +70,9 @@ impl Request {
             origin,
             method: parts.method.to_string(),
             path: parts.uri.path().to_owned(),
-            query: url::form_urlencoded::parse(raw_query.as_bytes()).into_owned().collect(),
+            query: url::form_urlencoded::parse(raw_query.as_bytes())
+                .into_owned()
+                .collect(),
             raw_query,
             headers: parts.headers,
             body,
@@ -82,7 +84,10 @@ impl Request {
     }
 
     pub(crate) fn accepts(&self, fragment: &str) -> bool {
-        self.headers.get_all("accept").iter().any(|value| value.to_str().is_ok_and(|value| value.contains(fragment)))
+        self.headers
+            .get_all("accept")
+            .iter()
+            .any(|value| value.to_str().is_ok_and(|value| value.contains(fragment)))
     }
 
     pub(crate) fn query(&self, name: &str) -> Option<&str> {
@@ -97,12 +102,19 @@ impl Request {
     /// The query with one parameter replaced.
     pub(crate) fn query_with(&self, name: &str, value: &str) -> String {
         let others = self.query.iter().filter(|(key, _)| *key != name);
-        url::form_urlencoded::Serializer::new(String::new()).extend_pairs(others).append_pair(name, value).finish()
+        url::form_urlencoded::Serializer::new(String::new())
+            .extend_pairs(others)
+            .append_pair(name, value)
+            .finish()
     }
 
     /// The query with its question mark, or nothing.
     pub(crate) fn query_suffix(&self) -> String {
-        if self.raw_query.is_empty() { String::new() } else { format!("?{}", self.raw_query) }
+        if self.raw_query.is_empty() {
+            String::new()
+        } else {
+            format!("?{}", self.raw_query)
+        }
     }
 
     pub(crate) fn is_read(&self) -> bool {
@@ -126,7 +138,10 @@ fn percent_decode(text: &str) -> String {
     let mut pieces = text.split('%');
     let mut decoded = pieces.next().unwrap_or_default().as_bytes().to_vec();
     for piece in pieces {
-        match piece.split_at_checked(2).and_then(|(digits, rest)| Some((hex::decode(digits).ok()?, rest))) {
+        match piece
+            .split_at_checked(2)
+            .and_then(|(digits, rest)| Some((hex::decode(digits).ok()?, rest)))
+        {
             Some((byte, rest)) => decoded.extend(byte.into_iter().chain(rest.bytes())),
             None => decoded.extend("%".bytes().chain(piece.bytes())),
         }
@@ -146,11 +161,19 @@ pub(crate) type Outcome<T = Response> = Result<T, Response>;
 
 impl Response {
     pub(crate) fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: Bytes::new() }
+        Self {
+            status,
+            headers: Vec::new(),
+            body: Bytes::new(),
+        }
     }
 
     pub(crate) fn bytes(status: u16, content_type: &str, body: impl Into<Bytes>) -> Self {
-        Self { status, headers: vec![("content-type", content_type.to_owned())], body: body.into() }
+        Self {
+            status,
+            headers: vec![("content-type", content_type.to_owned())],
+            body: body.into(),
+        }
     }
 
     pub(crate) fn text(status: u16, text: impl Into<String>) -> Self {
@@ -158,7 +181,11 @@ impl Response {
     }
 
     pub(crate) fn json(status: u16, value: &Value) -> Self {
-        Self::bytes(status, "application/json; charset=utf-8", serde_json::to_vec(value).unwrap_or_default())
+        Self::bytes(
+            status,
+            "application/json; charset=utf-8",
+            serde_json::to_vec(value).unwrap_or_default(),
+        )
     }
 
     pub(crate) fn redirect(status: u16, location: String) -> Self {
@@ -184,7 +211,9 @@ impl Response {
     }
 
     pub(crate) fn invalid_because(resource: &str, field: &str, message: &str) -> Self {
-        Self::validation_failed(&json!({"resource": resource, "code": "custom", "field": field, "message": message}))
+        Self::validation_failed(
+            &json!({"resource": resource, "code": "custom", "field": field, "message": message}),
+        )
     }
 
     /// The other kind of 422, for a body that does not fit the schema.

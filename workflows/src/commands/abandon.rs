@@ -28,5 +28,7 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
     };
     scene.ledger.next_audit = scene.ledger.next_audit.min(Some(scene.now + GRACE));
     scene.decide(&tag, format!("abandoned it: {reason}"));
-    Ok(Outcome::DoneBut(format!("{tag} is abandoned. {consequence}")))
+    Ok(Outcome::DoneBut(format!(
+        "{tag} is abandoned. {consequence}"
+    )))
 }

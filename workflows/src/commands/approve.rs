@@ -20,26 +20,43 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
     arguments.end()?;
     if !cancel {
         approve(scene, &tag)?;
-        return Ok(Outcome::Done(format!("{tag} is approved, and will be published once every gate passes.")));
+        return Ok(Outcome::Done(format!(
+            "{tag} is approved, and will be published once every gate passes."
+        )));
     }
     if scene.decisions(&tag).approval.take().is_none() {
-        return Ok(Outcome::Say(format!("{tag} has no approval. To stop it, comment `/release hold {tag}`.")));
+        return Ok(Outcome::Say(format!(
+            "{tag} has no approval. To stop it, comment `/release hold {tag}`."
+        )));
     }
     scene.decide(&tag, "withdrew the approval".into());
     if scene.policy.publish == Publish::Auto {
-        let warning = format!("The policy needs none, so to stop {tag}, comment `/release hold {tag}`.");
-        return Ok(Outcome::DoneBut(format!("The approval is withdrawn. {warning}")));
+        let warning =
+            format!("The policy needs none, so to stop {tag}, comment `/release hold {tag}`.");
+        return Ok(Outcome::DoneBut(format!(
+            "The approval is withdrawn. {warning}"
+        )));
     }
-    Ok(Outcome::Done(format!("The approval of {tag} is withdrawn.")))
+    Ok(Outcome::Done(format!(
+        "The approval of {tag} is withdrawn."
+    )))
 }
 
 pub(super) fn approve(scene: &mut Scene<'_>, tag: &Tag) -> Result<(), Refusal> {
     if scene.policy.publish == Publish::Never {
-        return Err(Refusal::No("The policy says `publish: never`, so publish it by hand.".into()));
+        return Err(Refusal::No(
+            "The policy says `publish: never`, so publish it by hand.".into(),
+        ));
     }
     // The last look came before the comment was read, so this is no newer than what the approver saw.
-    let covers = scene.records.get(tag).and_then(|record| record.fingerprint.clone());
-    let approval = Approval { by: scene.author.into(), covers };
+    let covers = scene
+        .records
+        .get(tag)
+        .and_then(|record| record.fingerprint.clone());
+    let approval = Approval {
+        by: scene.author.into(),
+        covers,
+    };
     scene.decide(tag, "approved it".into()).approval = Some(approval);
     Ok(())
 }

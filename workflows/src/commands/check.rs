@@ -16,9 +16,17 @@ const PAUSE: SignedDuration = SignedDuration::from_mins(1);
 
 fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
     let outcome = status::run(arguments, scene)?;
-    let Outcome::Show(tags) = &outcome else { return Ok(outcome) };
-    if scene.ledger.checked.is_some_and(|last| scene.now < last + PAUSE) {
-        return Err(Refusal::No("The last check was less than a minute ago. The bot keeps looking by itself.".into()));
+    let Outcome::Show(tags) = &outcome else {
+        return Ok(outcome);
+    };
+    if scene
+        .ledger
+        .checked
+        .is_some_and(|last| scene.now < last + PAUSE)
+    {
+        return Err(Refusal::No(
+            "The last check was less than a minute ago. The bot keeps looking by itself.".into(),
+        ));
     }
     scene.ledger.checked = Some(scene.now);
     for tag in tags {

@@ -2,8 +2,13 @@
 
 use super::{Arguments, COMMANDS, Command, Outcome, Refusal, Role, Scene};
 
-pub(super) const COMMAND: Command =
-    Command { name: "help", arguments: "", role: Role::Anyone, summary: "Show this table", run };
+pub(super) const COMMAND: Command = Command {
+    name: "help",
+    arguments: "",
+    role: Role::Anyone,
+    summary: "Show this table",
+    run,
+};
 
 #[expect(clippy::unnecessary_wraps, reason = "every command has this signature")]
 fn run(_: Arguments, _: &mut Scene<'_>) -> Result<Outcome, Refusal> {
@@ -15,7 +20,11 @@ fn run(_: Arguments, _: &mut Scene<'_>) -> Result<Outcome, Refusal> {
         };
         format!("| `{}` | {who} | {} |\n", command.usage(), command.summary)
     });
-    let table =
-        rows.fold("| Command | Who | What it does |\n| --- | --- | --- |\n".to_owned(), |table, row| table + &row);
-    Ok(Outcome::Say(table + "\nOn a checklist or a release's pull request, the version can be left out."))
+    let table = rows.fold(
+        "| Command | Who | What it does |\n| --- | --- | --- |\n".to_owned(),
+        |table, row| table + &row,
+    );
+    Ok(Outcome::Say(
+        table + "\nOn a checklist or a release's pull request, the version can be left out.",
+    ))
 }

@@ -94,59 +94,99 @@ pub enum Reaction {
 impl Answer {
     /// For a comment whose commands cannot be considered at all.
     pub fn impossible(why: &str) -> Self {
-        Self { reaction: Reaction::Unclear, paragraphs: vec![markdown::sentence(why)], status_of: Vec::new() }
+        Self {
+            reaction: Reaction::Unclear,
+            paragraphs: vec![markdown::sentence(why)],
+            status_of: Vec::new(),
+        }
     }
 
     /// Runs one command and adds what there is to say about it.
     pub fn run(&mut self, invocation: &Invocation, scene: &mut Scene<'_>) {
-        let name = if invocation.name.is_empty() { "help" } else { &invocation.name };
+        let name = if invocation.name.is_empty() {
+            "help"
+        } else {
+            &invocation.name
+        };
         let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
             return self.add(Reaction::Unclear, Some(text(&unknown(name))));
         };
-        let outcome = scene.require(command.role).and_then(|()| (command.run)(invocation.arguments.clone(), scene));
+        let outcome = scene
+            .require(command.role)
+            .and_then(|()| (command.run)(invocation.arguments.clone(), scene));
         match outcome {
-            Ok(Outcome::Done(what)) => self.add(Reaction::Done, (!scene.place.shows_status).then(|| text(&what))),
+            Ok(Outcome::Done(what)) => self.add(
+                Reaction::Done,
+                (!scene.place.shows_status).then(|| text(&what)),
+            ),
             Ok(Outcome::DoneBut(what)) => self.add(Reaction::Done, Some(text(&what))),
             Ok(Outcome::Say(markdown)) => self.add(Reaction::Seen, Some(markdown)),
             Ok(Outcome::Show(tags)) => {
-                self.add(if command.role == Role::Anyone { Reaction::Seen } else { Reaction::Done }, None);
+                self.add(
+                    if command.role == Role::Anyone {
+                        Reaction::Seen
+                    } else {
+                        Reaction::Done
+                    },
+                    None,
+                );
                 self.status_of.retain(|tag| !tags.contains(tag));
                 self.status_of.extend(tags);
             }
-            Err(Refusal::Usage) => self.add(Reaction::Unclear, Some(format!("Write it as `{}`.", command.usage()))),
+            Err(Refusal::Usage) => self.add(
+                Reaction::Unclear,
+                Some(format!("Write it as `{}`.", command.usage())),
+            ),
             Err(Refusal::Unclear(why)) => self.add(Reaction::Unclear, Some(text(&why))),
-            Err(Refusal::NeedsRole(role)) => self.add(Reaction::Refused, Some(text(&scene.who_may(role)))),
-            Err(Refusal::No(why)) => self.add(Reaction::Refused, Some(text(&why))),
-            Err(Refusal::NoBecause(why, details)) => {
-                self.add(Reaction::Refused, Some(format!("{}\n\n{details}", text(&why))))
+            Err(Refusal::NeedsRole(role)) => {
+                self.add(Reaction::Refused, Some(text(&scene.who_may(role))))
             }
+            Err(Refusal::No(why)) => self.add(Reaction::Refused, Some(text(&why))),
+            Err(Refusal::NoBecause(why, details)) => self.add(
+                Reaction::Refused,
+                Some(format!("{}\n\n{details}", text(&why))),
+            ),
         }
     }
 
     /// The reply, if there is anything to say, given the headline of each release in `status_of`.
     pub fn reply(&self, headlines: &[String]) -> Option<String> {
-        let paragraphs: Vec<_> =
-            self.paragraphs.iter().chain(headlines).map(|paragraph| paragraph.trim_end()).collect();
+        let paragraphs: Vec<_> = self
+            .paragraphs
+            .iter()
+            .chain(headlines)
+            .map(|paragraph| paragraph.trim_end())
+            .collect();
         (!paragraphs.is_empty()).then(|| markdown::finish(&paragraphs.join("\n\n")))
     }
 
     fn add(&mut self, reaction: Reaction, paragraph: Option<String>) {
         self.reaction = self.reaction.max(reaction);
-        self.paragraphs.extend(paragraph.filter(|paragraph| !self.paragraphs.contains(paragraph)));
+        self.paragraphs
+            .extend(paragraph.filter(|paragraph| !self.paragraphs.contains(paragraph)));
     }
 }
 
 impl Command {
     fn usage(&self) -> String {
-        format!("/release {} {}", self.name, self.arguments).trim_end().into()
+        format!("/release {} {}", self.name, self.arguments)
+            .trim_end()
+            .into()
     }
 }
 
 fn unknown(name: &str) -> String {
     let name: String = name.chars().take(40).collect();
     let distance = |command: &&Command| strsim::damerau_levenshtein(command.name, &name);
-    match COMMANDS.iter().min_by_key(distance).filter(|nearest| distance(nearest) <= 2) {
-        Some(nearest) => format!("There is no command `{name}`. Did you mean `{}`?", nearest.usage()),
+    match COMMANDS
+        .iter()
+        .min_by_key(distance)
+        .filter(|nearest| distance(nearest) <= 2)
+    {
+        Some(nearest) => format!(
+            "There is no command `{name}`. Did you mean `{}`?",
+            nearest.usage()
+        ),
         None => format!("There is no command `{name}`. Comment `/release help` for the list."),
     }
 }

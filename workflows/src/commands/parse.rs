@@ -54,9 +54,14 @@ fn inert_ranges(body: &str) -> Vec<Range<usize>> {
 
 fn invocation(line: &str) -> Option<Invocation> {
     let mut words = line.split("<!--").next()?.split_whitespace();
-    words.next().filter(|first| first.eq_ignore_ascii_case("/release"))?;
+    words
+        .next()
+        .filter(|first| first.eq_ignore_ascii_case("/release"))?;
     let name = words.next().unwrap_or_default().to_lowercase();
-    Some(Invocation { name, arguments: Arguments(words.map(String::from).collect()) })
+    Some(Invocation {
+        name,
+        arguments: Arguments(words.map(String::from).collect()),
+    })
 }
 
 impl Arguments {
@@ -65,30 +70,46 @@ impl Arguments {
     }
 
     pub(super) fn keyword(&mut self, keyword: &str) -> bool {
-        self.0.first().is_some_and(|word| word.eq_ignore_ascii_case(keyword)) && self.word().is_some()
+        self.0
+            .first()
+            .is_some_and(|word| word.eq_ignore_ascii_case(keyword))
+            && self.word().is_some()
     }
 
     /// Takes the next word if it looks like a version. A near miss is refused rather than read as a reason.
     pub(super) fn version(&mut self) -> Result<Option<Tag>, Refusal> {
-        let Some(word) = self.0.first() else { return Ok(None) };
+        let Some(word) = self.0.first() else {
+            return Ok(None);
+        };
         let lower = word.to_lowercase();
-        let number = lower.trim_matches('`').trim_end_matches([',', ':', '.']).trim_start_matches('v');
+        let number = lower
+            .trim_matches('`')
+            .trim_end_matches([',', ':', '.'])
+            .trim_start_matches('v');
         if !number.starts_with(|first: char| first.is_ascii_digit()) || !number.contains('.') {
             return Ok(None);
         }
-        let unclear =
-            || Refusal::Unclear(format!("`{word}` is not a version. Write it like `v1.2.3` or `v1.2.3-rc.0`."));
+        let unclear = || {
+            Refusal::Unclear(format!(
+                "`{word}` is not a version. Write it like `v1.2.3` or `v1.2.3-rc.0`."
+            ))
+        };
         let tag = format!("v{number}").parse().map_err(|_| unclear())?;
         self.word();
         Ok(Some(tag))
     }
 
     pub(super) fn reason(self) -> Option<String> {
-        Some(self.0.join(" ").chars().take(LONGEST_REASON).collect()).filter(|reason: &String| !reason.is_empty())
+        Some(self.0.join(" ").chars().take(LONGEST_REASON).collect())
+            .filter(|reason: &String| !reason.is_empty())
     }
 
     /// Refuses words that are left over, since they may have been meant to change what the command does.
     pub(super) fn end(self) -> Result<(), Refusal> {
-        if self.0.is_empty() { Ok(()) } else { Err(Refusal::Usage) }
+        if self.0.is_empty() {
+            Ok(())
+        } else {
+            Err(Refusal::Usage)
+        }
     }
 }

@@ -14,7 +14,9 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
     let tag = scene.version(arguments.version()?)?;
     arguments.end()?;
     if scene.policy.promotion.is_none() {
-        return Err(Refusal::No("The policy has no `promotion`, so there is nothing to promote.".into()));
+        return Err(Refusal::No(
+            "The policy has no `promotion`, so there is nothing to promote.".into(),
+        ));
     }
     scene.record(&tag)?.promotion.repin = true;
     scene.decide(&tag, "asked for the digests to be pinned anew".into());

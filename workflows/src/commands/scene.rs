@@ -37,30 +37,55 @@ pub struct Place {
 
 impl Scene<'_> {
     pub(super) fn require(&self, role: Role) -> Result<(), Refusal> {
-        if self.role >= role { Ok(()) } else { Err(Refusal::NeedsRole(role)) }
+        if self.role >= role {
+            Ok(())
+        } else {
+            Err(Refusal::NeedsRole(role))
+        }
     }
 
     pub(super) fn who_may(&self, role: Role) -> String {
         let owners = match self.authority {
             Authority::Owners(owners) => owners,
-            Authority::WritePermission => return "Only people with write permission may do that.".into(),
-            Authority::Unreadable(broken) => return format!("{broken}, so nobody may do that until it is mended."),
+            Authority::WritePermission => {
+                return "Only people with write permission may do that.".into();
+            }
+            Authority::Unreadable(broken) => {
+                return format!("{broken}, so nobody may do that until it is mended.");
+            }
         };
         let (label, people): (_, Vec<_>) = match role {
             Role::Approver => ("approvers", owners.approvers.iter().cloned().collect()),
-            _ => ("reviewers and approvers", owners.approvers.union(&owners.reviewers).cloned().collect()),
+            _ => (
+                "reviewers and approvers",
+                owners.approvers.union(&owners.reviewers).cloned().collect(),
+            ),
         };
-        let names = if people.is_empty() { "there are none".into() } else { handles(&people) };
+        let names = if people.is_empty() {
+            "there are none".into()
+        } else {
+            handles(&people)
+        };
         format!("Only {label} may do that: {names}.")
     }
 
     pub(super) fn in_flight(&self) -> Vec<Tag> {
-        self.records.values().filter(|record| record.is_open() && !record.is_dormant()).map(|r| r.tag.clone()).collect()
+        self.records
+            .values()
+            .filter(|record| record.is_open() && !record.is_dormant())
+            .map(|r| r.tag.clone())
+            .collect()
     }
 
     /// The unpublished version that a command is about: the one it names, or the one that its place is about.
     pub(super) fn version(&self, named: Option<Tag>) -> Result<Tag, Refusal> {
-        let open: Vec<_> = self.place.versions.iter().filter(|tag| self.refuse_if_over(tag).is_ok()).cloned().collect();
+        let open: Vec<_> = self
+            .place
+            .versions
+            .iter()
+            .filter(|tag| self.refuse_if_over(tag).is_ok())
+            .cloned()
+            .collect();
         let tag = match (named, open.as_slice(), self.place.versions.as_slice()) {
             (Some(tag), ..) => tag,
             (None, [only], _) | (None, [], [only]) => only.clone(),
@@ -84,7 +109,9 @@ impl Scene<'_> {
     }
 
     pub(super) fn record(&mut self, tag: &Tag) -> Result<&mut Record, Refusal> {
-        self.records.get_mut(tag).ok_or_else(|| Refusal::No(format!("No release of {tag} is under way.")))
+        self.records
+            .get_mut(tag)
+            .ok_or_else(|| Refusal::No(format!("No release of {tag} is under way.")))
     }
 
     /// A version's decisions, which can be made before it has begun.
@@ -100,14 +127,22 @@ impl Scene<'_> {
 
     /// Logs that the author did `what`, and returns the decisions to change.
     pub(super) fn decide(&mut self, tag: &Tag, what: String) -> &mut Decisions {
-        let event = Event { at: self.now, by: Some(self.author.into()), what };
+        let event = Event {
+            at: self.now,
+            by: Some(self.author.into()),
+            what,
+        };
         let decisions = self.decisions(tag);
         decisions.log.push(event);
         decisions
     }
 
     pub(super) fn decision(&self, reason: String) -> Decision {
-        Decision { by: self.author.into(), at: self.now, reason }
+        Decision {
+            by: self.author.into(),
+            at: self.now,
+            reason,
+        }
     }
 }
 
@@ -116,6 +151,9 @@ fn which(versions: &[Tag]) -> Refusal {
     Refusal::Unclear(if names.is_empty() {
         "Which version? None is under way, so add it to the command.".into()
     } else {
-        format!("Which version? Add it to the command: {}.", names.join(" or "))
+        format!(
+            "Which version? Add it to the command: {}.",
+            names.join(" or ")
+        )
     })
 }

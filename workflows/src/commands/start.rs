@@ -30,24 +30,48 @@ pub fn request(invocation: &Invocation, place: &Place) -> Option<(Tag, Option<St
 }
 
 fn read(mut arguments: Arguments, place: &Place) -> Result<(Tag, Option<String>), Refusal> {
-    let inferred = place.versions.first().filter(|_| place.versions.len() == 1).cloned();
+    let inferred = place
+        .versions
+        .first()
+        .filter(|_| place.versions.len() == 1)
+        .cloned();
     let tag = arguments.version()?.or(inferred).ok_or(Refusal::Usage)?;
-    let commit = arguments.word().map(|commit| commit.trim_matches('`').to_lowercase());
+    let commit = arguments
+        .word()
+        .map(|commit| commit.trim_matches('`').to_lowercase());
     arguments.end()?;
-    let is_id = |commit: &String| (7..=64).contains(&commit.len()) && commit.bytes().all(|b| b.is_ascii_hexdigit());
-    if commit.as_ref().is_none_or(is_id) { Ok((tag, commit)) } else { Err(Refusal::Usage) }
+    let is_id = |commit: &String| {
+        (7..=64).contains(&commit.len()) && commit.bytes().all(|b| b.is_ascii_hexdigit())
+    };
+    if commit.as_ref().is_none_or(is_id) {
+        Ok((tag, commit))
+    } else {
+        Err(Refusal::Usage)
+    }
 }
 
 fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
     let (tag, commit) = read(arguments, scene.place)?;
-    let Some(Preflight { cut, commit, report }) = scene.preflight.take() else {
-        return Err(Refusal::No(format!("This repository has no commit `{}`.", commit.unwrap_or_default())));
+    let Some(Preflight {
+        cut,
+        commit,
+        report,
+    }) = scene.preflight.take()
+    else {
+        return Err(Refusal::No(format!(
+            "This repository has no commit `{}`.",
+            commit.unwrap_or_default()
+        )));
     };
     if scene.policy.ignores(&tag) {
         return Err(Refusal::No(format!("The policy ignores {tag}.")));
     }
     let source = format!("`{}` on `{}`", commit.short(), cut.branch);
-    let details = format!("{}\n{}", markdown::gates(&report), markdown::findings(&report));
+    let details = format!(
+        "{}\n{}",
+        markdown::gates(&report),
+        markdown::findings(&report)
+    );
     let origin = match (scene.policy.flow, scene.policy.tagger()) {
         _ if scene.policy.publish == Publish::Never => None,
         (Flow::TagLast, _) => Some(Origin::TagLast),
@@ -55,7 +79,11 @@ fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> 
         (Flow::TagFirst, Tagger::Project) => None,
     };
     // Checks that are still running can finish during a tag-last build, but a tag cannot be taken back.
-    let can_wait = origin == Some(Origin::TagLast) && report.obstacles().iter().all(|f| f.severity == Severity::Wait);
+    let can_wait = origin == Some(Origin::TagLast)
+        && report
+            .obstacles()
+            .iter()
+            .all(|f| f.severity == Severity::Wait);
     if report.verdict != Verdict::Pass && !can_wait {
         let again = format!("comment `/release start {tag}` again");
         return Err(Refusal::NoBecause(
@@ -64,7 +92,9 @@ fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> 
         ));
     }
     let Some(origin) = origin else {
-        let verdict = markdown::text(&format!("{tag} can be tagged at {source}. The project makes its own tags."));
+        let verdict = markdown::text(&format!(
+            "{tag} can be tagged at {source}. The project makes its own tags."
+        ));
         return Ok(Outcome::Say(format!("{verdict}\n\n{details}")));
     };
 
@@ -76,7 +106,10 @@ fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> 
         }
         record.restart(commit, origin, scene.now);
     } else {
-        scene.records.insert(tag.clone(), scene.ledger.begin(tag.clone(), commit, origin, scene.now));
+        scene.records.insert(
+            tag.clone(),
+            scene.ledger.begin(tag.clone(), commit, origin, scene.now),
+        );
     }
     scene.record(&tag)?.build.release_branch = cut.creates;
     scene.decide(&tag, format!("started it from {source}"));

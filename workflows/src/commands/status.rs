@@ -14,8 +14,14 @@ pub(super) fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Out
     let named = arguments.version()?;
     arguments.end()?;
     let asked = named.map_or_else(|| scene.place.versions.clone(), |tag| vec![tag]);
-    let asked = if asked.is_empty() { scene.in_flight() } else { asked };
-    let (known, unknown): (Vec<_>, Vec<_>) = asked.into_iter().partition(|tag| scene.records.contains_key(tag));
+    let asked = if asked.is_empty() {
+        scene.in_flight()
+    } else {
+        asked
+    };
+    let (known, unknown): (Vec<_>, Vec<_>) = asked
+        .into_iter()
+        .partition(|tag| scene.records.contains_key(tag));
     Ok(match unknown.first() {
         _ if !known.is_empty() => Outcome::Show(known),
         Some(tag) if scene.published.contains(tag) => Outcome::Say(format!("{tag} is published.")),

@@ -18,10 +18,21 @@ fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refus
     let tag = scene.version(named)?;
     let waivable = &scene.policy.waivable;
     if !waivable.contains(&gate) {
-        let allowed = if waivable.is_empty() { "no gate".into() } else { format!("only {}", handles(waivable)) };
-        return Err(Refusal::No(format!("`{gate}` cannot be waived: the policy's `waivable` lists {allowed}.")));
+        let allowed = if waivable.is_empty() {
+            "no gate".into()
+        } else {
+            format!("only {}", handles(waivable))
+        };
+        return Err(Refusal::No(format!(
+            "`{gate}` cannot be waived: the policy's `waivable` lists {allowed}."
+        )));
     }
     let waiver = scene.decision(reason);
-    scene.decide(&tag, format!("waived `{gate}`: {}", waiver.reason)).waivers.insert(gate.clone(), waiver);
-    Ok(Outcome::Done(format!("The `{gate}` gate is waived for {tag}.")))
+    scene
+        .decide(&tag, format!("waived `{gate}`: {}", waiver.reason))
+        .waivers
+        .insert(gate.clone(), waiver);
+    Ok(Outcome::Done(format!(
+        "The `{gate}` gate is waived for {tag}."
+    )))
 }

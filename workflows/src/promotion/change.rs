@@ -19,19 +19,28 @@ pub enum ChangeError {
     #[error(
         "`{image}:{tag}` is already promoted as `{digest}`, and a promoted tag cannot move; release a higher version"
     )]
-    Spent { image: String, tag: String, digest: Digest },
+    Spent {
+        image: String,
+        tag: String,
+        digest: Digest,
+    },
     #[error("images.yaml is not laid out one digest to a line; add `\"{}\": [\"{}\"]` to `{}` by hand", .0.digest, .0.tag, .0.image)]
     Layout(Addition),
 }
 
 pub fn apply(text: &str, additions: &[Addition]) -> Result<String, ChangeError> {
-    additions.iter().try_fold(text.to_owned(), |text, addition| add(&text, addition))
+    additions
+        .iter()
+        .try_fold(text.to_owned(), |text, addition| add(&text, addition))
 }
 
 /// A unified diff that `git apply` takes.
 pub fn diff(path: &str, before: &str, after: &str) -> String {
     let diff = similar::TextDiff::from_lines(before, after);
-    diff.unified_diff().context_radius(2).header(&format!("a/{path}"), &format!("b/{path}")).to_string()
+    diff.unified_diff()
+        .context_radius(2)
+        .header(&format!("a/{path}"), &format!("b/{path}"))
+        .to_string()
 }
 
 fn add(text: &str, addition: &Addition) -> Result<String, ChangeError> {
@@ -40,7 +49,11 @@ fn add(text: &str, addition: &Addition) -> Result<String, ChangeError> {
     match before.digest(image, tag) {
         Some(listed) if listed == digest => return Ok(text.into()),
         Some(listed) => {
-            return Err(ChangeError::Spent { image: image.clone(), tag: tag.clone(), digest: listed.clone() });
+            return Err(ChangeError::Spent {
+                image: image.clone(),
+                tag: tag.clone(),
+                digest: listed.clone(),
+            });
         }
         None => {}
     }
@@ -70,9 +83,15 @@ struct Entry<'a> {
 
 impl File {
     fn new(text: &str) -> Self {
-        let (byte_order_mark, text) = text.strip_prefix('\u{feff}').map_or(("", text), |rest| ("\u{feff}", rest));
+        let (byte_order_mark, text) = text
+            .strip_prefix('\u{feff}')
+            .map_or(("", text), |rest| ("\u{feff}", rest));
         let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        Self { byte_order_mark, lines: text.split_inclusive('\n').map(String::from).collect(), newline }
+        Self {
+            byte_order_mark,
+            lines: text.split_inclusive('\n').map(String::from).collect(),
+            newline,
+        }
     }
 
     fn text(&self) -> String {
@@ -82,33 +101,51 @@ impl File {
     fn add(&mut self, list: &ImageList, addition: &Addition) -> Option<()> {
         let items = self.items();
         let line = format!("\"{}\": [\"{}\"]", addition.digest, addition.tag);
-        let Some(index) = list.images.iter().position(|image| image.name == addition.image) else {
+        let Some(index) = list
+            .images
+            .iter()
+            .position(|image| image.name == addition.image)
+        else {
             self.add_image(list, &items, &addition.image, &line);
             return Some(());
         };
         let item = items.get(index)?.clone();
         let mut entries = Vec::new();
         for (digest, tags) in &list.images[index].digests {
-            let start = item.clone().find(|line| content(&self.lines[*line]).contains(digest.as_str()))?;
+            let start = item
+                .clone()
+                .find(|line| content(&self.lines[*line]).contains(digest.as_str()))?;
             let first_tag = tags.iter().min().map_or("", String::as_str);
-            entries.push(Entry { lines: start..self.end_of(start, item.end), digest, first_tag });
+            entries.push(Entry {
+                lines: start..self.end_of(start, item.end),
+                digest,
+                first_tag,
+            });
         }
         entries.sort_by_key(|entry| entry.lines.start);
 
-        if let Some(entry) = entries.iter().find(|entry| *entry.digest == addition.digest) {
+        if let Some(entry) = entries
+            .iter()
+            .find(|entry| *entry.digest == addition.digest)
+        {
             return self.add_tag(entry, &addition.tag, tag_separator(&self.lines));
         }
         let Some(first) = entries.first() else {
-            let dmap = item.into_iter().find(|line| content(&self.lines[*line]).contains("dmap:"))?;
+            let dmap = item
+                .into_iter()
+                .find(|line| content(&self.lines[*line]).contains("dmap:"))?;
             self.lines[dmap] = self.lines[dmap].replacen(" {}", "", 1);
             let depth = self.lines[dmap].find("dmap:")? + 2;
             self.insert(dmap + 1, depth, &line);
             return Some(());
         };
         let order = order_of(&entries);
-        let earlier = entries.iter().filter(|entry| order(entry.first_tag, &addition.tag).is_lt());
-        let at =
-            earlier.max_by(|a, b| order(a.first_tag, b.first_tag)).map_or(first.lines.start, |entry| entry.lines.end);
+        let earlier = entries
+            .iter()
+            .filter(|entry| order(entry.first_tag, &addition.tag).is_lt());
+        let at = earlier
+            .max_by(|a, b| order(a.first_tag, b.first_tag))
+            .map_or(first.lines.start, |entry| entry.lines.end);
         self.insert(at, indent(&self.lines[first.lines.start]), &line);
         Some(())
     }
@@ -116,13 +153,20 @@ impl File {
     fn add_image(&mut self, list: &ImageList, items: &[Range<usize>], name: &str, line: &str) {
         self.lines.retain(|line| content(line) != "[]");
         let sorted = list.images.is_sorted_by_key(|image| &image.name);
-        let earlier = list.images.iter().filter(|image| !sorted || image.name.as_str() < name).count();
+        let earlier = list
+            .images
+            .iter()
+            .filter(|image| !sorted || image.name.as_str() < name)
+            .count();
         let at = match earlier.checked_sub(1) {
             Some(previous) => items.get(previous).map(|item| item.end),
             None => items.first().map(|item| item.start),
         };
         let at = at.unwrap_or(self.lines.len()).min(self.lines.len());
-        let depth = items.first().and_then(|item| self.lines.get(item.start)).map_or(0, |line| indent(line));
+        let depth = items
+            .first()
+            .and_then(|item| self.lines.get(item.start))
+            .map_or(0, |line| indent(line));
         self.insert(at, depth, &format!("- name: {name}"));
         self.insert(at + 1, depth + 2, "dmap:");
         self.insert(at + 2, depth + 4, line);
@@ -135,7 +179,11 @@ impl File {
         if content(line).starts_with("- ") {
             self.insert(last + 1, indent(line), &format!("- \"{tag}\""));
         } else {
-            let separator = if entry.first_tag.is_empty() { "" } else { separator };
+            let separator = if entry.first_tag.is_empty() {
+                ""
+            } else {
+                separator
+            };
             let close = line.find(']')?;
             self.lines[last].insert_str(close, &format!("{separator}\"{tag}\""));
         }
@@ -145,41 +193,72 @@ impl File {
     /// The lines of each image, without the comments and blank lines that follow it.
     fn items(&self) -> Vec<Range<usize>> {
         let is_item = |line: &String| content(line).starts_with("- ") || content(line) == "-";
-        let depth = self.lines.iter().find(|line| is_item(line)).map(|line| indent(line));
-        let starts =
-            (0..self.lines.len()).filter(|at| is_item(&self.lines[*at]) && Some(indent(&self.lines[*at])) == depth);
-        starts.map(|start| start..self.end_of(start, self.lines.len())).collect()
+        let depth = self
+            .lines
+            .iter()
+            .find(|line| is_item(line))
+            .map(|line| indent(line));
+        let starts = (0..self.lines.len())
+            .filter(|at| is_item(&self.lines[*at]) && Some(indent(&self.lines[*at])) == depth);
+        starts
+            .map(|start| start..self.end_of(start, self.lines.len()))
+            .collect()
     }
 
     /// Just past the last line that belongs to the node which begins at `start`.
     fn end_of(&self, start: usize, limit: usize) -> usize {
-        let (depth, is_key) = (indent(&self.lines[start]), !content(&self.lines[start]).starts_with('-'));
-        let belongs =
-            |line: &str| indent(line) > depth || (is_key && indent(line) == depth && content(line).starts_with("- "));
+        let (depth, is_key) = (
+            indent(&self.lines[start]),
+            !content(&self.lines[start]).starts_with('-'),
+        );
+        let belongs = |line: &str| {
+            indent(line) > depth
+                || (is_key && indent(line) == depth && content(line).starts_with("- "))
+        };
         let following = (start + 1..limit).filter(|at| !content(&self.lines[*at]).is_empty());
-        following.take_while(|at| belongs(&self.lines[*at])).last().unwrap_or(start) + 1
+        following
+            .take_while(|at| belongs(&self.lines[*at]))
+            .last()
+            .unwrap_or(start)
+            + 1
     }
 
     fn insert(&mut self, at: usize, depth: usize, text: &str) {
-        if let Some(unfinished) = self.lines[..at].last_mut().filter(|line| !line.ends_with('\n')) {
+        if let Some(unfinished) = self.lines[..at]
+            .last_mut()
+            .filter(|line| !line.ends_with('\n'))
+        {
             unfinished.push_str(self.newline);
         }
-        self.lines.insert(at, format!("{}{text}{}", " ".repeat(depth), self.newline));
+        self.lines
+            .insert(at, format!("{}{text}{}", " ".repeat(depth), self.newline));
     }
 }
 
 /// kpromo sorts tags as text, and people sort them as versions. The file is in whichever order it breaks less.
 fn order_of(entries: &[Entry<'_>]) -> fn(&str, &str) -> Ordering {
     let as_text: fn(&str, &str) -> Ordering = |a, b| a.cmp(b);
-    let as_versions: fn(&str, &str) -> Ordering = |a, b| (a.parse::<Tag>().ok(), a).cmp(&(b.parse().ok(), b));
+    let as_versions: fn(&str, &str) -> Ordering =
+        |a, b| (a.parse::<Tag>().ok(), a).cmp(&(b.parse().ok(), b));
     let breaks = |order: fn(&str, &str) -> Ordering| {
-        entries.windows(2).filter(|pair| order(pair[0].first_tag, pair[1].first_tag).is_gt()).count()
+        entries
+            .windows(2)
+            .filter(|pair| order(pair[0].first_tag, pair[1].first_tag).is_gt())
+            .count()
     };
-    if breaks(as_versions) < breaks(as_text) { as_versions } else { as_text }
+    if breaks(as_versions) < breaks(as_text) {
+        as_versions
+    } else {
+        as_text
+    }
 }
 
 fn tag_separator(lines: &[String]) -> &'static str {
-    if lines.iter().any(|line| line.contains("\", \"")) { ", " } else { "," }
+    if lines.iter().any(|line| line.contains("\", \"")) {
+        ", "
+    } else {
+        ","
+    }
 }
 
 fn content(line: &str) -> &str {

@@ -70,11 +70,20 @@ fn title(project: &str, tag: &Tag) -> String {
 
 impl Planner<'_> {
     pub(crate) fn progress(&self) -> Option<&Progress> {
-        self.situation.facts.as_ref()?.promotion.as_ref()?.as_ref().ok()
+        self.situation
+            .facts
+            .as_ref()?
+            .promotion
+            .as_ref()?
+            .as_ref()
+            .ok()
     }
 
     pub(crate) fn promotion_stage(&self) -> Option<Stage> {
-        Some(self.progress()?.stage(self.policy.promotion.as_ref()?, self.situation.now))
+        Some(
+            self.progress()?
+                .stage(self.policy.promotion.as_ref()?, self.situation.now),
+        )
     }
 
     /// Promotion cannot be undone either. It needs the tag in its place, and without a tag, when a fault is still
@@ -82,14 +91,18 @@ impl Planner<'_> {
     fn may_promote(&self) -> bool {
         let is_in_the_way = |finding: &&Finding| match gate_of(finding) {
             "promotion" => false,
-            "images" | "charts" | "signatures" | "companions" => finding.severity == Severity::Error,
+            "images" | "charts" | "signatures" | "companions" => {
+                finding.severity == Severity::Error
+            }
             _ => true,
         };
         match self.tag_state() {
             Some(TagState::At(commit)) => *commit == self.record.commit,
             Some(TagState::NotYet) => {
                 self.record.decisions.hold.is_none()
-                    && self.report.is_some_and(|report| !report.obstacles().iter().any(is_in_the_way))
+                    && self
+                        .report
+                        .is_some_and(|report| !report.obstacles().iter().any(is_in_the_way))
             }
             Some(TagState::Gone) | None => false,
         }
@@ -99,10 +112,15 @@ impl Planner<'_> {
     pub(crate) fn proposal(&self) -> Option<Proposal> {
         let (project, tag) = (&self.policy.promotion.as_ref()?.project, &self.record.tag);
         let additions = self.progress()?.unlisted().map(|image| {
-            Some(Addition { image: image.name.clone(), tag: image.tag.clone(), digest: image.pinned.clone()? })
+            Some(Addition {
+                image: image.name.clone(),
+                tag: image.tag.clone(),
+                digest: image.pinned.clone()?,
+            })
         });
-        let additions =
-            additions.collect::<Option<Vec<_>>>().filter(|additions| !additions.is_empty() && self.may_promote())?;
+        let additions = additions
+            .collect::<Option<Vec<_>>>()
+            .filter(|additions| !additions.is_empty() && self.may_promote())?;
         Some(Proposal {
             branch: branch_name(project, tag),
             title: title(project, tag),
@@ -114,7 +132,12 @@ impl Planner<'_> {
 }
 
 pub(crate) fn actions(planner: &Planner<'_>) -> Vec<Action> {
-    let Some(delivery) = planner.situation.delivery.as_ref().filter(|delivery| delivery.means != Means::Advice) else {
+    let Some(delivery) = planner
+        .situation
+        .delivery
+        .as_ref()
+        .filter(|delivery| delivery.means != Means::Advice)
+    else {
         return Vec::new();
     };
     Vec::from_iter(match planner.proposal() {
@@ -132,10 +155,16 @@ fn deliver(planner: &Planner<'_>, delivery: &Delivery, proposal: Proposal) -> Op
         return None;
     }
     let current = change::apply(&delivery.images_yaml, &proposal.additions).ok()?;
-    let Some(branch) = &delivery.branch else { return Some(Action::PushPromotion(proposal)) };
+    let Some(branch) = &delivery.branch else {
+        return Some(Action::PushPromotion(proposal));
+    };
 
-    let says_the_same = ImageList::parse(&branch.images_yaml)
-        .is_ok_and(|list| proposal.additions.iter().all(|new| list.digest(&new.image, &new.tag) == Some(&new.digest)));
+    let says_the_same = ImageList::parse(&branch.images_yaml).is_ok_and(|list| {
+        proposal
+            .additions
+            .iter()
+            .all(|new| list.digest(&new.image, &new.tag) == Some(&new.digest))
+    });
     // A push takes the `lgtm` away, so a pull request that is merely behind stays as it is.
     let needs_rebuild = !says_the_same || our_pull.is_none_or(|pull| pull.conflict);
     if branch.ours && needs_rebuild && branch.images_yaml != current {
@@ -151,5 +180,8 @@ fn withdraw(planner: &Planner<'_>, delivery: &Delivery) -> Option<Action> {
     let discarded = record.build.restarted && record.promotion.pins.is_empty();
     let needless = record.abandoned || record.promotion.merged.is_some() || discarded;
     let branch = branch_name(&policy.promotion.as_ref()?.project, &record.tag);
-    (needless && delivery.branch.as_ref()?.ours).then_some(Action::WithdrawPromotion { branch, pull: delivery.pull })
+    (needless && delivery.branch.as_ref()?.ours).then_some(Action::WithdrawPromotion {
+        branch,
+        pull: delivery.pull,
+    })
 }

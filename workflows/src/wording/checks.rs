@@ -17,7 +17,12 @@ pub fn release_name(tag: &Tag) -> String {
 
 pub fn policy(name: &str, error: Option<&PolicyError>) -> CheckRun {
     let Some(error) = error else {
-        return finished(name, Conclusion::Success, "The policy is valid", &format!("`{}` is valid.", policy::PATH));
+        return finished(
+            name,
+            Conclusion::Success,
+            "The policy is valid",
+            &format!("`{}` is valid.", policy::PATH),
+        );
     };
     let summary = format!(
         "Line {} of `{}`: {} {}\n\nWhile the default branch has this policy, undraft does nothing in this repository.",
@@ -36,7 +41,12 @@ pub fn policy(name: &str, error: Option<&PolicyError>) -> CheckRun {
     };
     CheckRun {
         annotations: vec![annotation],
-        ..finished(name, Conclusion::Failure, "The policy is not valid", &summary)
+        ..finished(
+            name,
+            Conclusion::Failure,
+            "The policy is not valid",
+            &summary,
+        )
     }
 }
 
@@ -48,13 +58,25 @@ pub fn proposal(report: &Report, branch: &str, commit: &str) -> CheckRun {
     };
     let title = format!("{} {state}", report.tag);
     let source = markdown::text(&format!("It would be cut from `{branch}` at `{commit}`."));
-    let summary = format!("**{title}.** {source}\n\n{}\n{}", markdown::gates(report), markdown::findings(report));
-    CheckRun { conclusion, ..finished(PROPOSAL_NAME, Conclusion::Neutral, &title, &summary) }
+    let summary = format!(
+        "**{title}.** {source}\n\n{}\n{}",
+        markdown::gates(report),
+        markdown::findings(report)
+    );
+    CheckRun {
+        conclusion,
+        ..finished(PROPOSAL_NAME, Conclusion::Neutral, &title, &summary)
+    }
 }
 
 pub fn notes_for_release_under_way(tag: &Tag) -> CheckRun {
     let summary = "These notes will replace any that GitHub generated, if they are merged before it is published.";
-    finished(PROPOSAL_NAME, Conclusion::Neutral, &format!("{tag} is already under way"), summary)
+    finished(
+        PROPOSAL_NAME,
+        Conclusion::Neutral,
+        &format!("{tag} is already under way"),
+        summary,
+    )
 }
 
 pub fn trouble(tag: &Tag, error: &str) -> CheckRun {
@@ -63,15 +85,36 @@ pub fn trouble(tag: &Tag, error: &str) -> CheckRun {
          The release can also be finished by hand.",
         markdown::sentence(error)
     );
-    CheckRun { conclusion: None, ..finished(&release_name(tag), Conclusion::Neutral, "undraft cannot go on", &summary) }
+    CheckRun {
+        conclusion: None,
+        ..finished(
+            &release_name(tag),
+            Conclusion::Neutral,
+            "undraft cannot go on",
+            &summary,
+        )
+    }
 }
 
 pub fn misnamed_notes(path: &str) -> CheckRun {
-    let summary = format!("`{path}` does not name a version. Rename it after a tag such as `v1.2.3` or `v1.2.3-rc.0`.");
-    finished(PROPOSAL_NAME, Conclusion::Failure, "The notes file does not name a version", &markdown::text(&summary))
+    let summary = format!(
+        "`{path}` does not name a version. Rename it after a tag such as `v1.2.3` or `v1.2.3-rc.0`."
+    );
+    finished(
+        PROPOSAL_NAME,
+        Conclusion::Failure,
+        "The notes file does not name a version",
+        &markdown::text(&summary),
+    )
 }
 
 fn finished(name: &str, conclusion: Conclusion, title: &str, summary: &str) -> CheckRun {
     let (name, title, summary) = (name.into(), title.into(), markdown::finish(summary));
-    CheckRun { name, conclusion: Some(conclusion), title, summary, annotations: Vec::new() }
+    CheckRun {
+        name,
+        conclusion: Some(conclusion),
+        title,
+        summary,
+        annotations: Vec::new(),
+    }
 }

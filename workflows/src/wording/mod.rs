@@ -10,13 +10,27 @@ use jiff::{SignedDuration, Timestamp};
 /// Gives plain text a capital and a full stop.
 pub fn sentence(plain: &str) -> String {
     let mut characters = plain.trim().chars();
-    let Some(first) = characters.next() else { return String::new() };
+    let Some(first) = characters.next() else {
+        return String::new();
+    };
     // A name keeps its spelling even at the start.
     let word = plain.split_whitespace().next().unwrap_or_default();
-    let is_name = word.contains(|c: char| c.is_ascii_digit() || ".:/".contains(c)) || word == "clusterctl";
-    let first = if is_name { first } else { first.to_ascii_uppercase() };
+    let is_name =
+        word.contains(|c: char| c.is_ascii_digit() || ".:/".contains(c)) || word == "clusterctl";
+    let first = if is_name {
+        first
+    } else {
+        first.to_ascii_uppercase()
+    };
     let rest = characters.as_str();
-    format!("{first}{rest}{}", if rest.ends_with(['.', '?', '!']) { "" } else { "." })
+    format!(
+        "{first}{rest}{}",
+        if rest.ends_with(['.', '?', '!']) {
+            ""
+        } else {
+            "."
+        }
+    )
 }
 
 pub fn time(at: Timestamp) -> String {
@@ -54,7 +68,15 @@ pub(crate) fn age(since: Timestamp, now: Timestamp) -> String {
 /// Handles as code, which notifies nobody.
 pub(crate) fn handles(people: &[String]) -> String {
     const SHOWN: usize = 8;
-    let names: Vec<_> = people.iter().take(SHOWN).map(|handle| format!("`{}`", handle.replace('`', ""))).collect();
-    let more = people.len().checked_sub(SHOWN).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
+    let names: Vec<_> = people
+        .iter()
+        .take(SHOWN)
+        .map(|handle| format!("`{}`", handle.replace('`', "")))
+        .collect();
+    let more = people
+        .len()
+        .checked_sub(SHOWN)
+        .filter(|more| *more > 0)
+        .map(|more| format!(" and {more} more"));
     names.join(", ") + &more.unwrap_or_default()
 }

@@ -22,7 +22,9 @@ pub(super) fn advice(planner: &Planner<'_>) -> Option<String> {
     let one_click = match (&delivery.means, &delivery.branch) {
         (Means::Fork(fork), Some(branch)) if branch.ours => {
             let head = format!("{}:{}:{}", fork.owner(), fork.name(), proposal.branch);
-            format!("**[Open the pull request]({url}/compare/{base}...{head}?expand=1)** from the prepared branch, or ")
+            format!(
+                "**[Open the pull request]({url}/compare/{base}...{head}?expand=1)** from the prepared branch, or "
+            )
         }
         _ => "To promote, ".into(),
     };
@@ -30,14 +32,25 @@ pub(super) fn advice(planner: &Planner<'_>) -> Option<String> {
     let tag = &proposal.additions.first()?.tag;
     Some(format!(
         "{one_click}[edit `images.yaml`]({url}/edit/{base}/{path}) like this:\n\n{diff}\nor run:\n\n{}\n",
-        fence("sh", &format!("kpromo pr --fork YOUR_HANDLE --project {project} --tag {tag}"))
+        fence(
+            "sh",
+            &format!("kpromo pr --fork YOUR_HANDLE --project {project} --tag {tag}")
+        )
     ))
 }
 
 pub(crate) fn description(planner: &Planner<'_>, project: &str) -> String {
-    let Planner { record, situation, .. } = planner;
-    let images = planner.progress().into_iter().flat_map(undraft_policies::promotion::Progress::unlisted);
-    let checks = images.map(|image| format!("crane digest {}", image.source)).collect::<Vec<_>>().join("\n");
+    let Planner {
+        record, situation, ..
+    } = planner;
+    let images = planner
+        .progress()
+        .into_iter()
+        .flat_map(undraft_policies::promotion::Progress::unlisted);
+    let checks = images
+        .map(|image| format!("crane digest {}", image.source))
+        .collect::<Vec<_>>()
+        .join("\n");
     markdown::finish(&format!(
         "Image promotion for {project} {tag}\n\n\
          undraft prepared this for `{repository}` at commit `{commit}`. It never approves or merges. \

@@ -24,19 +24,37 @@ pub(crate) fn headline(record: &Record) -> String {
         (Some(stall), _) => {
             let wait = &stall.wait;
             let (icon, state) = state(record, wait);
-            let (what, how) = (markdown::sentence(&wait.what), markdown::sentence(&wait.how));
-            format!("{icon} **{tag} {state}.** {what} {how} {}", text(&who(wait)))
+            let (what, how) = (
+                markdown::sentence(&wait.what),
+                markdown::sentence(&wait.how),
+            );
+            format!(
+                "{icon} **{tag} {state}.** {what} {how} {}",
+                text(&who(wait))
+            )
         }
-        (None, Some(published)) => format!("🎉 **[{tag}]({}) is published.** {}", published.url, window(record)),
-        (None, None) if record.abandoned => format!("🛑 **{tag} is abandoned.** Nothing more will be done for it."),
+        (None, Some(published)) => format!(
+            "🎉 **[{tag}]({}) is published.** {}",
+            published.url,
+            window(record)
+        ),
+        (None, None) if record.abandoned => {
+            format!("🛑 **{tag} is abandoned.** Nothing more will be done for it.")
+        }
         (None, None) => format!("⏳ **{tag} is under way.** Nobody has to act."),
     }
 }
 
 /// The status for a reply on `issue`, with the way to the checklist.
 pub fn reply(record: &Record, issue: u64) -> String {
-    let checklist = record.shown.checklist.filter(|checklist| *checklist != issue);
-    headline(record) + &checklist.map(|number| format!(" The checklist is #{number}.")).unwrap_or_default()
+    let checklist = record
+        .shown
+        .checklist
+        .filter(|checklist| *checklist != issue);
+    headline(record)
+        + &checklist
+            .map(|number| format!(" The checklist is #{number}."))
+            .unwrap_or_default()
 }
 
 /// Who has to act, as a plain sentence.
@@ -47,20 +65,36 @@ pub fn who(wait: &Wait) -> String {
         Who::Approver => "an approver",
         Who::PromotionApprover => "an approver of the promotion",
     };
-    let names = if wait.people.is_empty() { String::new() } else { format!(" ({})", handles(&wait.people)) };
+    let names = if wait.people.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", handles(&wait.people))
+    };
     format!("Over to {role}{names}.")
 }
 
 pub(crate) fn comment(planner: &Planner<'_>, waits: &[Wait]) -> String {
-    let Planner { policy, record, situation, .. } = planner;
+    let Planner {
+        policy,
+        record,
+        situation,
+        ..
+    } = planner;
     let mut body = summary(planner, waits);
     let tasks = checklist::open_tasks(policy, &record.tag, &situation.checklist);
     if record.published.is_some() && !tasks.is_empty() {
-        let _ = writeln!(body, "**Still to do**\n\n{}", list(tasks.iter().map(|task| text(&task.text))));
+        let _ = writeln!(
+            body,
+            "**Still to do**\n\n{}",
+            list(tasks.iter().map(|task| text(&task.text)))
+        );
     }
     if let Some(tagged) = record.tagged.filter(|_| record.is_open()) {
         let since = format!("{} ({})", time(tagged), age(tagged, situation.now));
-        let _ = writeln!(body, "Users have seen a tag without a release since {since}.\n");
+        let _ = writeln!(
+            body,
+            "Users have seen a tag without a release since {since}.\n"
+        );
     }
     body += &details(planner);
     format!("{}{}", markdown::finish(&body), marker(record))
@@ -102,24 +136,40 @@ pub(super) fn state(record: &Record, wait: &Wait) -> (&'static str, &'static str
 }
 
 pub(super) fn window(record: &Record) -> String {
-    let window = record.published.as_ref().and_then(|published| record.window(published.at)).unwrap_or_default();
+    let window = record
+        .published
+        .as_ref()
+        .and_then(|published| record.window(published.at))
+        .unwrap_or_default();
     format!("From tag to release: {}.", duration(window))
 }
 
 fn summary(planner: &Planner<'_>, waits: &[Wait]) -> String {
     let record = planner.record;
-    let mut summary = format!("{}\n\n{}", headline(record), super::promotion::advice(planner).unwrap_or_default());
+    let mut summary = format!(
+        "{}\n\n{}",
+        headline(record),
+        super::promotion::advice(planner).unwrap_or_default()
+    );
     if let Some(report) = record.report.as_ref().filter(|_| !record.abandoned) {
         let _ = writeln!(summary, "{}", markdown::gates(report));
     }
     let is_decision = |wait: &&Wait| !wait.key.contains('.') && wait.who != Who::Nobody;
     let others: Vec<_> = waits.iter().skip(1).filter(is_decision).collect();
     if !others.is_empty() {
-        let lines =
-            others.iter().map(|wait| format!("{} {}", markdown::sentence(&wait.what), markdown::sentence(&wait.how)));
+        let lines = others.iter().map(|wait| {
+            format!(
+                "{} {}",
+                markdown::sentence(&wait.what),
+                markdown::sentence(&wait.how)
+            )
+        });
         let _ = writeln!(summary, "**It also waits because**\n\n{}", list(lines));
     }
-    let minor = record.refusals.iter().filter(|(action, _)| !waits.iter().any(|wait| wait.what.contains(*action)));
+    let minor = record
+        .refusals
+        .iter()
+        .filter(|(action, _)| !waits.iter().any(|wait| wait.what.contains(*action)));
     for (action, refusal) in minor {
         let _ = writeln!(
             summary,
@@ -147,11 +197,32 @@ fn details(planner: &Planner<'_>) -> String {
         }
     }
     let log = &record.decisions.log;
-    let events = log.iter().skip(log.len().saturating_sub(EVENTS_SHOWN)).map(|event| {
-        let by = event.by.as_ref().map(|by| format!("`{by}` ")).unwrap_or_default();
-        format!("{}: {}", time(event.at), text(&format!("{by}{}", event.what)))
-    });
-    let draft = record.draft.url.as_ref().filter(|_| record.is_open()).map(|url| format!(" · [Draft]({url})"));
-    let footer = format!("Commit {}{}\n\n{}", record.commit, draft.unwrap_or_default(), list(events));
+    let events = log
+        .iter()
+        .skip(log.len().saturating_sub(EVENTS_SHOWN))
+        .map(|event| {
+            let by = event
+                .by
+                .as_ref()
+                .map(|by| format!("`{by}` "))
+                .unwrap_or_default();
+            format!(
+                "{}: {}",
+                time(event.at),
+                text(&format!("{by}{}", event.what))
+            )
+        });
+    let draft = record
+        .draft
+        .url
+        .as_ref()
+        .filter(|_| record.is_open())
+        .map(|url| format!(" · [Draft]({url})"));
+    let footer = format!(
+        "Commit {}{}\n\n{}",
+        record.commit,
+        draft.unwrap_or_default(),
+        list(events)
+    );
     details + &folded("History and decisions", &footer)
 }

@@ -4,9 +4,9 @@ use undraft_workflows::promotion::change::{self, Addition, ChangeError};
 
 /// In these tests `<a>` stands for the quoted digest `sha256:aaa…`.
 fn expand(text: &str) -> String {
-    "abcdef"
-        .chars()
-        .fold(text.to_owned(), |text, digit| text.replace(&format!("<{digit}>"), &format!("\"{}\"", digest(digit))))
+    "abcdef".chars().fold(text.to_owned(), |text, digit| {
+        text.replace(&format!("<{digit}>"), &format!("\"{}\"", digest(digit)))
+    })
 }
 
 fn digest(digit: char) -> String {
@@ -14,14 +14,22 @@ fn digest(digit: char) -> String {
 }
 
 fn addition(image: &str, tag: &str, digit: char) -> Addition {
-    Addition { image: image.into(), tag: tag.into(), digest: digest(digit).parse().unwrap() }
+    Addition {
+        image: image.into(),
+        tag: tag.into(),
+        digest: digest(digit).parse().unwrap(),
+    }
 }
 
 #[track_caller]
 fn check(before: &str, additions: &[Addition], after: &str) {
     let changed = change::apply(&expand(before), additions).unwrap();
     assert_eq!(changed, expand(after));
-    assert_eq!(change::apply(&changed, additions).unwrap(), changed, "a second run changes nothing");
+    assert_eq!(
+        change::apply(&changed, additions).unwrap(),
+        changed,
+        "a second run changes nothing"
+    );
 }
 
 #[test]
@@ -71,10 +79,17 @@ fn it_adds_several_versions_and_new_images() {
 #[test]
 fn it_fills_an_empty_file() {
     let entry = "- name: one\n  dmap:\n    <f>: [\"v1.0.0\"]\n";
-    for (before, kept) in
-        [("", ""), ("# No images yet\n", "# No images yet\n"), ("[]\n", ""), ("- name: one\n  dmap: {}\n", "")]
-    {
-        check(before, &[addition("one", "v1.0.0", 'f')], &[kept, entry].concat());
+    for (before, kept) in [
+        ("", ""),
+        ("# No images yet\n", "# No images yet\n"),
+        ("[]\n", ""),
+        ("- name: one\n  dmap: {}\n", ""),
+    ] {
+        check(
+            before,
+            &[addition("one", "v1.0.0", 'f')],
+            &[kept, entry].concat(),
+        );
     }
 }
 
@@ -97,9 +112,18 @@ fn a_digest_that_is_there_gains_the_tag() {
 fn it_refuses_to_move_a_tag_or_to_guess_at_a_layout() {
     let new = [addition("one", "v1.0.0", 'b')];
     let apply = |text| change::apply(&expand(text), &new);
-    assert!(matches!(apply("- name: one\n  dmap:\n    <a>: [\"v1.0.0\"]\n"), Err(ChangeError::Spent { .. })));
-    assert!(matches!(apply("- {name: one, dmap: {<a>: [v0.9.0]}}\n"), Err(ChangeError::Layout(_))));
-    assert!(matches!(apply("name: one"), Err(ChangeError::Unreadable(_))));
+    assert!(matches!(
+        apply("- name: one\n  dmap:\n    <a>: [\"v1.0.0\"]\n"),
+        Err(ChangeError::Spent { .. })
+    ));
+    assert!(matches!(
+        apply("- {name: one, dmap: {<a>: [v0.9.0]}}\n"),
+        Err(ChangeError::Layout(_))
+    ));
+    assert!(matches!(
+        apply("name: one"),
+        Err(ChangeError::Unreadable(_))
+    ));
 }
 
 proptest! {
@@ -128,8 +152,11 @@ mod corpus {
     #[test]
     #[ignore = "needs the corpus"]
     fn each_real_file_gains_one_line_for_each_image_after_the_version_before() {
-        let folders: Vec<_> =
-            crate::corpus("promoter").read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+        let folders: Vec<_> = crate::corpus("promoter")
+            .read_dir()
+            .unwrap()
+            .map(|entry| entry.unwrap().path())
+            .collect();
         assert_eq!(folders.len(), 9);
         for folder in folders {
             let before = std::fs::read_to_string(folder.join("images.yaml")).unwrap();
@@ -142,8 +169,13 @@ mod corpus {
                 .unwrap();
             let (major, minor) = highest.series();
             let tag = format!("v{major}.{minor}.{}", highest.version().patch + 1);
-            let current = list.images.iter().filter(|image| list.digest(&image.name, &highest.to_string()).is_some());
-            let additions: Vec<_> = current.map(|image| addition(&image.name, &tag, 'f')).collect();
+            let current = list
+                .images
+                .iter()
+                .filter(|image| list.digest(&image.name, &highest.to_string()).is_some());
+            let additions: Vec<_> = current
+                .map(|image| addition(&image.name, &tag, 'f'))
+                .collect();
 
             let after = change::apply(&before, &additions).unwrap();
             let line = expand(&format!("    <f>: [\"{tag}\"]\n"));
@@ -153,7 +185,14 @@ mod corpus {
                 "{folder:?}"
             );
             for earlier in after.split(&line).take(additions.len()) {
-                assert!(earlier.lines().last().unwrap().contains(&format!("\"v{major}.{minor}.")), "{folder:?}");
+                assert!(
+                    earlier
+                        .lines()
+                        .last()
+                        .unwrap()
+                        .contains(&format!("\"v{major}.{minor}.")),
+                    "{folder:?}"
+                );
             }
         }
     }
@@ -163,15 +202,22 @@ mod corpus {
     fn the_production_path_comes_from_the_manifest() {
         let route = |project| {
             Route::parse(
-                &std::fs::read_to_string(crate::corpus("promoter").join(project).join("promoter-manifest.yaml"))
-                    .unwrap(),
+                &std::fs::read_to_string(
+                    crate::corpus("promoter")
+                        .join(project)
+                        .join("promoter-manifest.yaml"),
+                )
+                .unwrap(),
             )
             .unwrap()
         };
         let vsphere = route("capi-vsphere");
         assert_eq!(
             [vsphere.staging, vsphere.production],
-            ["gcr.io/k8s-staging-capi-vsphere", "registry.k8s.io/cluster-api-vsphere"]
+            [
+                "gcr.io/k8s-staging-capi-vsphere",
+                "registry.k8s.io/cluster-api-vsphere"
+            ]
         );
         for project in [
             "capi-cloudstack",
@@ -183,7 +229,10 @@ mod corpus {
             "cluster-api-azure",
             "cluster-api-helm",
         ] {
-            assert_eq!(route(project).production, format!("registry.k8s.io/{project}"));
+            assert_eq!(
+                route(project).production,
+                format!("registry.k8s.io/{project}")
+            );
         }
     }
 }

@@ -11,9 +11,17 @@ mod text;
 use proptest::test_runner::{Config, RngSeed};
 
 fn seeded() -> Config {
-    Config { cases: 300, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+    Config {
+        cases: 300,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Config::default()
+    }
 }
 
 fn corpus(path: &str) -> std::path::PathBuf {
-    std::path::Path::new(&std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus")).join(path)
+    std::path::Path::new(
+        &std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus"),
+    )
+    .join(path)
 }

@@ -4,8 +4,7 @@ use proptest::prelude::*;
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use undraft_workflows::markdown::{cell, finish, text};
 
-const HOSTILE: &str =
-    "(@all|/approve|<!-- undraft:status -->|</details>|https://a\\.b/_c_|&#64;|[\\\\`|\r\n *_~\\[\\]()#é<>!-]){0,14}";
+const HOSTILE: &str = "(@all|/approve|<!-- undraft:status -->|</details>|https://a\\.b/_c_|&#64;|[\\\\`|\r\n *_~\\[\\]()#é<>!-]){0,14}";
 
 proptest! {
     #![proptest_config(crate::seeded())]

@@ -40,15 +40,35 @@ pub(super) struct Diagnosis {
 
 impl Diagnosis {
     pub(super) fn ok(subject: &'static str, found: impl Into<String>) -> Self {
-        Self { health: Health::Ok, subject, found: found.into(), fix: None }
+        Self {
+            health: Health::Ok,
+            subject,
+            found: found.into(),
+            fix: None,
+        }
     }
 
-    pub(super) fn warn(subject: &'static str, found: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { health: Health::Warn, fix: Some(fix.into()), ..Self::ok(subject, found) }
+    pub(super) fn warn(
+        subject: &'static str,
+        found: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            health: Health::Warn,
+            fix: Some(fix.into()),
+            ..Self::ok(subject, found)
+        }
     }
 
-    pub(super) fn fail(subject: &'static str, found: impl Into<String>, fix: impl Into<String>) -> Self {
-        Self { health: Health::Fail, ..Self::warn(subject, found, fix) }
+    pub(super) fn fail(
+        subject: &'static str,
+        found: impl Into<String>,
+        fix: impl Into<String>,
+    ) -> Self {
+        Self {
+            health: Health::Fail,
+            ..Self::warn(subject, found, fix)
+        }
     }
 
     pub(super) fn unanswered(subject: &'static str, what: &str, error: &github::Error) -> Self {
@@ -68,16 +88,29 @@ impl fmt::Display for Diagnosis {
             Health::Fail => (AnsiColor::Red, "fail"),
         };
         let style = colour.on_default().bold();
-        writeln!(formatter, "{style}{word:>4}{style:#}  {:<13} {}", self.subject, printable(&self.found))?;
-        self.fix.iter().try_for_each(|fix| writeln!(formatter, "{:20}fix: {}", "", printable(fix)))
+        writeln!(
+            formatter,
+            "{style}{word:>4}{style:#}  {:<13} {}",
+            self.subject,
+            printable(&self.found)
+        )?;
+        self.fix
+            .iter()
+            .try_for_each(|fix| writeln!(formatter, "{:20}fix: {}", "", printable(fix)))
     }
 }
 
 pub(super) fn clock(api: &Url, there: &anyhow::Result<Timestamp>, here: Timestamp) -> Diagnosis {
     match there.as_ref().map(|there| here.duration_since(*there)) {
-        Ok(skew) if skew.abs() <= TOLERATED_SKEW => Diagnosis::ok("clock", "it agrees with GitHub's"),
+        Ok(skew) if skew.abs() <= TOLERATED_SKEW => {
+            Diagnosis::ok("clock", "it agrees with GitHub's")
+        }
         Ok(skew) => {
-            let side = if skew.is_positive() { "ahead of" } else { "behind" };
+            let side = if skew.is_positive() {
+                "ahead of"
+            } else {
+                "behind"
+            };
             let found = format!("it is {} {side} GitHub's", wording::duration(skew.abs()));
             Diagnosis::fail(
                 "clock",
@@ -94,12 +127,17 @@ pub(super) fn clock(api: &Url, there: &anyhow::Result<Timestamp>, here: Timestam
 
 pub(super) fn key(id: u64, settings: &github::Result<Settings>) -> Diagnosis {
     match settings {
-        Ok(settings) => Diagnosis::ok("key", format!("GitHub knows it as the App {} ({id})", settings.slug)),
-        Err(error @ (github::Error::Unauthorized(_) | github::Error::Refused { .. })) => Diagnosis::fail(
+        Ok(settings) => Diagnosis::ok(
             "key",
-            error.to_string(),
-            "Compare `github.app_id` with the App's settings, and generate a new private key there if this one was deleted.",
+            format!("GitHub knows it as the App {} ({id})", settings.slug),
         ),
+        Err(error @ (github::Error::Unauthorized(_) | github::Error::Refused { .. })) => {
+            Diagnosis::fail(
+                "key",
+                error.to_string(),
+                "Compare `github.app_id` with the App's settings, and generate a new private key there if this one was deleted.",
+            )
+        }
         Err(error) => Diagnosis::unanswered("key", "the App's settings", error),
     }
 }
@@ -116,7 +154,9 @@ pub(super) fn permissions(settings: &Settings) -> Diagnosis {
 }
 
 pub(super) fn events(settings: &Settings) -> Diagnosis {
-    let lacking: Vec<_> = manifest::events().filter(|event| !settings.events.iter().any(|one| one == event)).collect();
+    let lacking: Vec<_> = manifest::events()
+        .filter(|event| !settings.events.iter().any(|one| one == event))
+        .collect();
     if lacking.is_empty() {
         return Diagnosis::ok("events", "the App hears of all that it needs");
     }
@@ -140,17 +180,30 @@ pub(super) fn deliveries(attempts: &github::Result<Vec<Attempt>>) -> Diagnosis {
         return Diagnosis::warn("webhooks", "GitHub has sent none lately", fix);
     };
     if !has_failed(&last) {
-        return Diagnosis::ok("webhooks", format!("the latest arrived, as did {} of the last {all}", all - failed));
+        return Diagnosis::ok(
+            "webhooks",
+            format!(
+                "the latest arrived, as did {} of the last {all}",
+                all - failed
+            ),
+        );
     }
     let fix = match last.status_code {
-        401 => "The secrets differ. Put the content of `github.webhook_secret_file` into the App's settings.",
-        300..500 => "Correct the webhook's address in the App's settings. It ends in /webhook, and must not redirect.",
+        401 => {
+            "The secrets differ. Put the content of `github.webhook_secret_file` into the App's settings."
+        }
+        300..500 => {
+            "Correct the webhook's address in the App's settings. It ends in /webhook, and must not redirect."
+        }
         _ => "Check that the server runs, and that GitHub can reach the webhook's address.",
     };
     let when = wording::time(last.delivered_at);
     Diagnosis::fail(
         "webhooks",
-        format!("{failed} of the last {all} failed, the latest at {when}: {}", last.status),
+        format!(
+            "{failed} of the last {all} failed, the latest at {when}: {}",
+            last.status
+        ),
         fix,
     )
 }
@@ -161,9 +214,15 @@ pub(super) fn installation(installation: &Installation, config: &GitHubConfig) -
         let fix = "Add it to `github.accounts` if the bot should work there.";
         Diagnosis::warn(subject, format!("{account} is not an allowed account"), fix)
     } else if installation.suspended_at.is_some() {
-        Diagnosis::fail(subject, format!("the App is suspended on {account}"), "Whoever suspended it can lift that.")
+        Diagnosis::fail(
+            subject,
+            format!("the App is suspended on {account}"),
+            "Whoever suspended it can lift that.",
+        )
     } else if let Some(lacking) = lacking(&installation.permissions) {
-        let fix = format!("An owner of {account} accepts the App's permissions in the installation's settings.");
+        let fix = format!(
+            "An owner of {account} accepts the App's permissions in the installation's settings."
+        );
         Diagnosis::fail(subject, format!("{account} has not granted {lacking}"), fix)
     } else {
         Diagnosis::ok(subject, format!("{account} has granted all that is needed"))
@@ -178,29 +237,57 @@ pub(super) fn policy(
     let policy = match policy {
         Some(Ok(policy)) => policy,
         Some(Err(error)) => {
-            return Diagnosis::fail("policy", format!("{name}, line {}: {}", error.line, error.message), &error.hint);
+            return Diagnosis::fail(
+                "policy",
+                format!("{name}, line {}: {}", error.line, error.message),
+                &error.hint,
+            );
         }
         None => {
-            let fix = format!("To release it, run `undraft init {name}` and merge {}.", policy::PATH);
-            return Diagnosis::warn("policy", format!("{name} has none, so it is left alone"), fix);
+            let fix = format!(
+                "To release it, run `undraft init {name}` and merge {}.",
+                policy::PATH
+            );
+            return Diagnosis::warn(
+                "policy",
+                format!("{name} has none, so it is left alone"),
+                fix,
+            );
         }
     };
-    let names_teams = policy.owners.approvers.iter().chain(&policy.owners.reviewers).any(|owner| owner.contains('/'));
+    let names_teams = policy
+        .owners
+        .approvers
+        .iter()
+        .chain(&policy.owners.reviewers)
+        .any(|owner| owner.contains('/'));
     let is_needed = |permission: &str| match permission {
         "members" => names_teams,
-        _ => policy.flow == Flow::TagLast && manifest::for_tag_last(policy).any(|needed| needed == permission),
+        _ => {
+            policy.flow == Flow::TagLast
+                && manifest::for_tag_last(policy).any(|needed| needed == permission)
+        }
     };
-    match manifest::OPTIONAL.iter().find(|one| is_needed(one.name) && !one.is_in(&installation.permissions)) {
+    match manifest::OPTIONAL
+        .iter()
+        .find(|one| is_needed(one.name) && !one.is_in(&installation.permissions))
+    {
         None => Diagnosis::ok("policy", format!("{name} has a valid one")),
         Some(lacking) => Diagnosis::fail(
             "policy",
             format!("{name} needs the permission `{lacking}`"),
-            format!("Add it in the App's settings, and have {} accept it.", installation.account),
+            format!(
+                "Add it in the App's settings, and have {} accept it.",
+                installation.account
+            ),
         ),
     }
 }
 
 fn lacking(granted: &BTreeMap<String, String>) -> Option<String> {
-    let lacking = manifest::REQUIRED.iter().filter(|one| !one.is_in(granted)).map(|one| format!("`{one}`"));
+    let lacking = manifest::REQUIRED
+        .iter()
+        .filter(|one| !one.is_in(granted))
+        .map(|one| format!("`{one}`"));
     lacking.reduce(|all, next| format!("{all}, {next}"))
 }

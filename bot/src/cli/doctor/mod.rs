@@ -23,8 +23,10 @@ const PROBE_TAG: &str = "undraft-doctor";
 
 /// Check the App's setup, and say how to mend what is wrong
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  undraft doctor\n  undraft doctor --config undraft.toml\n\n\
-    It changes nothing, and can run beside the server. Exit codes: 0 healthy or only warnings, 1 something fails.")]
+#[command(
+    after_help = "Examples:\n  undraft doctor\n  undraft doctor --config undraft.toml\n\n\
+    It changes nothing, and can run beside the server. Exit codes: 0 healthy or only warnings, 1 something fails."
+)]
 pub(super) struct Arguments {
     /// The configuration, as given to `undraft serve`
     #[arg(long, value_name = "FILE")]
@@ -53,8 +55,15 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
     }
     let count = |health| examination.counts.get(&health).copied().unwrap_or_default();
     let (failures, warnings) = (count(Health::Fail), count(Health::Warn));
-    terminal::print(&format!("\n{} ok, {warnings} to look at, {failures} failing.\n", count(Health::Ok)))?;
-    Ok(if failures == 0 { Exit::Passes } else { Exit::Fails })
+    terminal::print(&format!(
+        "\n{} ok, {warnings} to look at, {failures} failing.\n",
+        count(Health::Ok)
+    ))?;
+    Ok(if failures == 0 {
+        Exit::Passes
+    } else {
+        Exit::Fails
+    })
 }
 
 impl Examination {
@@ -69,13 +78,32 @@ impl Examination {
             let fix = "Give --config, or run `undraft serve` in this folder and open the link that it prints.";
             return self.note(&Diagnosis::fail("key", "no App is configured", fix));
         };
-        let token = config.dashboard.token_file.as_deref().map(|path| ("dashboard.token_file", Some(path)));
-        let secrets = [("github.webhook_secret_file", config.github.webhook_secret_file.as_deref())];
-        for error in secrets.into_iter().chain(token).filter_map(|(key, path)| read_secret(key, path).err()) {
-            self.note(&Diagnosis::fail("secrets", format!("{error:#}"), "Point it at a file that holds the secret."))?;
+        let token = config
+            .dashboard
+            .token_file
+            .as_deref()
+            .map(|path| ("dashboard.token_file", Some(path)));
+        let secrets = [(
+            "github.webhook_secret_file",
+            config.github.webhook_secret_file.as_deref(),
+        )];
+        for error in secrets
+            .into_iter()
+            .chain(token)
+            .filter_map(|(key, path)| read_secret(key, path).err())
+        {
+            self.note(&Diagnosis::fail(
+                "secrets",
+                format!("{error:#}"),
+                "Point it at a file that holds the secret.",
+            ))?;
         }
         let there = services.connection.time_at_github().await;
-        self.note(&diagnosis::clock(&config.github.api_url, &there, services.clock.now()))?;
+        self.note(&diagnosis::clock(
+            &config.github.api_url,
+            &there,
+            services.clock.now(),
+        ))?;
         if there.is_ok() {
             self.app(config, services, app).await?;
         }
@@ -84,17 +112,34 @@ impl Examination {
 
     async fn database(&mut self, config: &Config) -> anyhow::Result<()> {
         let read = async {
-            let Some(store) = Store::inspect(config.database.expose_secret()).await? else { return Ok(None) };
+            let Some(store) = Store::inspect(config.database.expose_secret()).await? else {
+                return Ok(None);
+            };
             anyhow::Ok(Some(store.known_repositories().await?))
         };
         match read.await {
-            Ok(None) => self.note(&Diagnosis::ok("database", "it will be created at the first start")),
+            Ok(None) => self.note(&Diagnosis::ok(
+                "database",
+                "it will be created at the first start",
+            )),
             Ok(Some(known)) => {
                 self.note(&Diagnosis::ok("database", "it answers"))?;
-                for repository in known.values().filter(|repository| repository.parked.is_none()) {
-                    let Some(trouble) = &repository.trouble else { continue };
-                    let found = format!("the last pass over {} failed: {trouble}", repository.about.name);
-                    self.note(&Diagnosis::warn("passes", found, "It is tried again. If this lasts, read the log."))?;
+                for repository in known
+                    .values()
+                    .filter(|repository| repository.parked.is_none())
+                {
+                    let Some(trouble) = &repository.trouble else {
+                        continue;
+                    };
+                    let found = format!(
+                        "the last pass over {} failed: {trouble}",
+                        repository.about.name
+                    );
+                    self.note(&Diagnosis::warn(
+                        "passes",
+                        found,
+                        "It is tried again. If this lasts, read the log.",
+                    ))?;
                 }
                 Ok(())
             }
@@ -108,18 +153,30 @@ impl Examination {
     async fn app(&mut self, config: &Config, services: &Services, app: &App) -> anyhow::Result<()> {
         let settings = app.settings().await;
         self.note(&diagnosis::key(app.id, &settings))?;
-        let Ok(settings) = settings else { return Ok(()) };
+        let Ok(settings) = settings else {
+            return Ok(());
+        };
         self.note(&diagnosis::permissions(&settings))?;
         self.note(&diagnosis::events(&settings))?;
         self.note(&diagnosis::deliveries(&app.deliveries().await))?;
 
         let installations = match app.installations().await {
             Ok(installations) => installations,
-            Err(error) => return self.note(&Diagnosis::unanswered("installation", "the installations", &error)),
+            Err(error) => {
+                return self.note(&Diagnosis::unanswered(
+                    "installation",
+                    "the installations",
+                    &error,
+                ));
+            }
         };
         if installations.is_empty() {
             let fix = format!("Install it at {}/installations/new", settings.html_url);
-            self.note(&Diagnosis::warn("installation", "the App is not installed anywhere", fix))?;
+            self.note(&Diagnosis::warn(
+                "installation",
+                "the App is not installed anywhere",
+                fix,
+            ))?;
         }
         for installation in &installations {
             let diagnosis = diagnosis::installation(installation, &config.github);
@@ -145,10 +202,17 @@ impl Examination {
             }
         };
         for About { name, .. } in repositories.iter().filter(|about| !about.archived) {
-            let text = match Repository::by_name(app.client(installation.id)?, name).file(policy::PATH).await {
+            let text = match Repository::by_name(app.client(installation.id)?, name)
+                .file(policy::PATH)
+                .await
+            {
                 Ok(text) => text,
                 Err(error) => {
-                    self.note(&Diagnosis::unanswered("policy", &format!("that of {name}"), &error))?;
+                    self.note(&Diagnosis::unanswered(
+                        "policy",
+                        &format!("that of {name}"),
+                        &error,
+                    ))?;
                     // A refusal is about this repository, and anything else would meet the next one too.
                     if matches!(error, github::Error::Refused { .. }) {
                         continue;
@@ -159,19 +223,33 @@ impl Examination {
             let policy = text.map(|text| Policy::parse(&text));
             self.note(&diagnosis::policy(name, policy.as_ref(), installation))?;
             let Some(Ok(policy)) = policy else { continue };
-            let names = policy.images.iter().map(|image| &image.name).chain(policy.charts.iter().map(|one| &one.name));
+            let names = policy
+                .images
+                .iter()
+                .map(|image| &image.name)
+                .chain(policy.charts.iter().map(|one| &one.name));
             for image in names.filter_map(|name| probe(name.trim_start_matches("oci://"))) {
                 let client = services.registries.for_repository(name);
-                self.registries.insert(image.registry().into(), Some((image, client)));
+                self.registries
+                    .insert(image.registry().into(), Some((image, client)));
             }
         }
         Ok(())
     }
 
     /// Asks the registries that a policy or the configuration names, and no others.
-    async fn probe_registries(&mut self, config: &Config, services: &Services) -> anyhow::Result<()> {
+    async fn probe_registries(
+        &mut self,
+        config: &Config,
+        services: &Services,
+    ) -> anyhow::Result<()> {
         let mut registries = std::mem::take(&mut self.registries);
-        for host in config.registries.mirrors.keys().chain(config.registries.credentials.keys()) {
+        for host in config
+            .registries
+            .mirrors
+            .keys()
+            .chain(config.registries.credentials.keys())
+        {
             registries.entry(host.clone()).or_default();
         }
         for (host, named) in registries {

@@ -22,11 +22,20 @@ impl Access {
     /// Nothing when the repository is missing, or private and not granted: a policy must not read a sibling's files.
     pub(crate) async fn to(site: &Site<'_>, policy: &Promotion) -> Result<Option<Self>> {
         let name = policy.repository();
-        let grant = site.services.grants.iter().find(|(grant, _)| grant.covers(&site.about.name, policy));
-        let home_name = grant.and_then(|(grant, _)| grant.fork.clone()).unwrap_or_else(|| name.clone());
+        let grant = site
+            .services
+            .grants
+            .iter()
+            .find(|(grant, _)| grant.covers(&site.about.name, policy));
+        let home_name = grant
+            .and_then(|(grant, _)| grant.fork.clone())
+            .unwrap_or_else(|| name.clone());
         let (for_target, for_home) = match (grant, &site.services.app) {
             (Some((_, Some(token))), _) => (Some(token.clone()), Some(token.clone())),
-            (Some(_), Some(app)) => (app.client_for(&name).await?, app.client_for(&home_name).await?),
+            (Some(_), Some(app)) => (
+                app.client_for(&name).await?,
+                app.client_for(&home_name).await?,
+            ),
             _ => (None, None),
         };
         let means = match (&for_target, &for_home) {
@@ -37,14 +46,31 @@ impl Access {
 
         let open = |client: Option<GitHub>, name| {
             let client = client.unwrap_or_else(|| site.repository.github.clone());
-            Repository::by_name(site.fence.iter().fold(client, |client, fence| client.fenced(fence.clone())), name)
+            Repository::by_name(
+                site.fence
+                    .iter()
+                    .fold(client, |client, fence| client.fenced(fence.clone())),
+                name,
+            )
         };
         let (target, home) = (open(for_target, &name), open(for_home, &home_name));
-        let about = match target.within(SignedDuration::from_hours(24)).about().await.optional()? {
+        let about = match target
+            .within(SignedDuration::from_hours(24))
+            .about()
+            .await
+            .optional()?
+        {
             Some(about) => Some(about),
             None => target.about().await.optional()?,
         };
-        let about = about.filter(|about| !about.private || grant.is_some() || about.id == site.about.id);
-        Ok(about.map(|about| Self { about, target, home, home_name, means }))
+        let about =
+            about.filter(|about| !about.private || grant.is_some() || about.id == site.about.id);
+        Ok(about.map(|about| Self {
+            about,
+            target,
+            home,
+            home_name,
+            means,
+        }))
     }
 }

@@ -20,7 +20,9 @@ pub(super) async fn observe(
     route: &Route,
     list: &ImageList,
 ) -> Vec<Candidate> {
-    let Some(facts) = facts else { return Vec::new() };
+    let Some(facts) = facts else {
+        return Vec::new();
+    };
     let (registries, policy, memory) = (site.registries(), &site.policy, &record.promotion);
 
     let mut required = BTreeMap::new();
@@ -39,17 +41,28 @@ pub(super) async fn observe(
 
     let mut images = Vec::new();
     for (name, tag) in &all {
-        let Some(mut image) = Candidate::new(route, name, tag) else { continue };
-        let own = policy.images.iter().find(|own| own.name == image.destination.name());
+        let Some(mut image) = Candidate::new(route, name, tag) else {
+            continue;
+        };
+        let own = policy
+            .images
+            .iter()
+            .find(|own| own.name == image.destination.name());
         image.platforms = own.map(|own| own.platforms.clone()).unwrap_or_default();
         image.listed = list.digest(name, tag).cloned();
         image.pinned = memory.pins.get(name).cloned();
 
         // Once a digest is pinned or promoted, a rebuild of the staging tag is of no interest.
-        if memory.repin || (image.pinned.is_none() && (image.listed.is_none() || memory.staging_in_doubt)) {
+        if memory.repin
+            || (image.pinned.is_none() && (image.listed.is_none() || memory.staging_in_doubt))
+        {
             image.staging = registries.image(&image.source).await;
         }
-        if let Some(built) = image.staging.present().filter(|_| memory.staging_in_doubt || record.awaits_tag()) {
+        if let Some(built) = image
+            .staging
+            .present()
+            .filter(|_| memory.staging_in_doubt || record.awaits_tag())
+        {
             image.tied = is_tied(&registries, &image.source, &built.digest, &record.commit).await;
         }
         if !required.contains_key(name)
@@ -61,7 +74,8 @@ pub(super) async fn observe(
         }
         image.production = registries.digest(&image.destination).await;
         if let Some(digest) = image.production.present() {
-            image.signed = registries.is_signed(&image.destination, digest).await == Fact::Present(());
+            image.signed =
+                registries.is_signed(&image.destination, digest).await == Fact::Present(());
         }
         images.push(image);
     }
@@ -69,14 +83,30 @@ pub(super) async fn observe(
 }
 
 /// Prow also tags each build with `git describe`, which ends in the commit's abbreviated id.
-async fn is_tied(registries: &Registries, source: &ImageReference, digest: &Digest, commit: &CommitSha) -> bool {
+async fn is_tied(
+    registries: &Registries,
+    source: &ImageReference,
+    digest: &Digest,
+    commit: &CommitSha,
+) -> bool {
     let names_commit = |tag: &&String| {
-        let id = tag.trim_end_matches("-dirty").rsplit('-').next().unwrap_or_default().trim_start_matches('g');
+        let id = tag
+            .trim_end_matches("-dirty")
+            .rsplit('-')
+            .next()
+            .unwrap_or_default()
+            .trim_start_matches('g');
         id.len() >= 7 && commit.as_str().starts_with(id)
     };
-    let Fact::Present(tags) = registries.tags(source).await else { return false };
-    let builds: Vec<_> =
-        tags.iter().filter(names_commit).filter_map(|tag| source.with_tag(tag)).take(MOST_BUILDS).collect();
+    let Fact::Present(tags) = registries.tags(source).await else {
+        return false;
+    };
+    let builds: Vec<_> = tags
+        .iter()
+        .filter(names_commit)
+        .filter_map(|tag| source.with_tag(tag))
+        .take(MOST_BUILDS)
+        .collect();
     for build in builds {
         if registries.digest(&build).await.present() == Some(digest) {
             return true;

@@ -38,14 +38,18 @@ impl From<Error> for Stop {
 
 /// Trouble in another repository is a fact about this release, and does not end the pass.
 pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mut Situation) {
-    let Some(policy) = &site.policy.promotion else { return };
+    let Some(policy) = &site.policy.promotion else {
+        return;
+    };
     if situation.facts.is_none() && (record.promotion.tidied || record.promotion.pins.is_empty()) {
         return;
     }
-    let progress = look(site, policy, record, situation).await.map_err(|stop| match stop {
-        Stop::Broken(reason) => Unreadable::Broken(reason),
-        Stop::GitHub(error) => Unreadable::Unknown(error.to_string()),
-    });
+    let progress = look(site, policy, record, situation)
+        .await
+        .map_err(|stop| match stop {
+            Stop::Broken(reason) => Unreadable::Broken(reason),
+            Stop::GitHub(error) => Unreadable::Unknown(error.to_string()),
+        });
     if let Some(facts) = &mut situation.facts {
         facts.promotion = Some(progress);
     }
@@ -53,9 +57,13 @@ pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mu
 
 /// Whether a change that promotes this version has been merged.
 pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag, images: &[ImageReference]) -> Fact<()> {
-    let Some(policy) = &site.policy.promotion else { return Fact::Absent };
+    let Some(policy) = &site.policy.promotion else {
+        return Fact::Absent;
+    };
     let text = async {
-        let Some(access) = Access::to(site, policy).await? else { return Ok(None) };
+        let Some(access) = Access::to(site, policy).await? else {
+            return Ok(None);
+        };
         access.target.file(&policy.images_path()).await
     };
     let list = match text.await {
@@ -64,9 +72,17 @@ pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag, images: &[ImageReferen
     };
     let names = [tag.to_string(), tag.version().to_string()];
     // Several projects can share one file.
-    let is_ours =
-        |name: &str| images.is_empty() || images.iter().any(|image| image.repository().ends_with(&format!("/{name}")));
-    if list.entries().iter().any(|(name, listed, _)| is_ours(name) && names.contains(listed)) {
+    let is_ours = |name: &str| {
+        images.is_empty()
+            || images
+                .iter()
+                .any(|image| image.repository().ends_with(&format!("/{name}")))
+    };
+    if list
+        .entries()
+        .iter()
+        .any(|(name, listed, _)| is_ours(name) && names.contains(listed))
+    {
         Fact::Present(())
     } else {
         Fact::Absent
@@ -80,16 +96,25 @@ async fn look(
     situation: &mut Situation,
 ) -> Result<Progress, Stop> {
     let access = Access::to(site, policy).await?;
-    let access = access.ok_or_else(|| Stop::Broken(format!("`{}` is missing or private", policy.repository())))?;
+    let access = access
+        .ok_or_else(|| Stop::Broken(format!("`{}` is missing or private", policy.repository())))?;
     let (path, manifest_path) = (policy.images_path(), policy.manifest_path());
-    let broken = |path: &str, fault: &str| Stop::Broken(format!("`{path}` in `{}`: {fault}", policy.repository()));
+    let broken = |path: &str, fault: &str| {
+        Stop::Broken(format!("`{path}` in `{}`: {fault}", policy.repository()))
+    };
 
     // A good manifest is kept for long, and a bad one is read again at once.
     let route = match read_route(&access.target.within(MANIFEST_LIFETIME), &manifest_path).await? {
         Ok(route) => route,
-        Err(_) => read_route(&access.target, &manifest_path).await?.map_err(|fault| broken(&manifest_path, &fault))?,
+        Err(_) => read_route(&access.target, &manifest_path)
+            .await?
+            .map_err(|fault| broken(&manifest_path, &fault))?,
     };
-    let images_yaml = access.target.file(&path).await?.ok_or_else(|| broken(&path, "it does not exist"))?;
+    let images_yaml = access
+        .target
+        .file(&path)
+        .await?
+        .ok_or_else(|| broken(&path, "it does not exist"))?;
     let list = ImageList::parse(&images_yaml).map_err(|fault| broken(&path, &fault))?;
 
     let mut progress = Progress {
@@ -100,7 +125,11 @@ async fn look(
         arrived: None,
         in_doubt: false,
     };
-    let branch = if record.promotion.tidied { None } else { our_branch(&access, policy, record).await? };
+    let branch = if record.promotion.tidied {
+        None
+    } else {
+        our_branch(&access, policy, record).await?
+    };
     let is_over = progress.is_merged() || situation.facts.is_none();
     record.promotion.tidied = is_over && branch.as_ref().is_none_or(|branch| !branch.ours);
     let mut pull = None;
@@ -113,8 +142,13 @@ async fn look(
     let mut approvers = Vec::new();
     // The nearest file names the project's own approvers, and those above it are not to be bothered.
     for nearest in paths.chunks(1).filter(|_| !progress.pulls.is_empty()) {
-        approvers =
-            owners::from_files(&access.target.within(owners::NAMES_LIFETIME), &path, nearest).await?.approvers();
+        approvers = owners::from_files(
+            &access.target.within(owners::NAMES_LIFETIME),
+            &path,
+            nearest,
+        )
+        .await?
+        .approvers();
         if !approvers.is_empty() {
             break;
         }
@@ -133,16 +167,38 @@ async fn look(
 }
 
 async fn read_route(target: &Repository, path: &str) -> Result<Result<Route, String>, Error> {
-    Ok(target.file(path).await?.ok_or_else(|| "it does not exist".to_owned()).and_then(|text| Route::parse(&text)))
+    Ok(target
+        .file(path)
+        .await?
+        .ok_or_else(|| "it does not exist".to_owned())
+        .and_then(|text| Route::parse(&text)))
 }
 
-async fn our_branch(access: &Access, policy: &Promotion, record: &Record) -> Result<Option<Branch>, Error> {
+async fn our_branch(
+    access: &Access,
+    policy: &Promotion,
+    record: &Record,
+) -> Result<Option<Branch>, Error> {
     if access.means == Means::Advice {
         return Ok(None);
     }
-    let Some(head) = access.home.branch(&branch_name(&policy.project, &record.tag)).await? else { return Ok(None) };
+    let Some(head) = access
+        .home
+        .branch(&branch_name(&policy.project, &record.tag))
+        .await?
+    else {
+        return Ok(None);
+    };
     Ok(Some(Branch {
-        ours: access.home.is_original(&head, &commit_message(&policy.project, &record.tag)).await?,
-        images_yaml: access.home.file_at(&policy.images_path(), &head).await?.unwrap_or_default().to_string(),
+        ours: access
+            .home
+            .is_original(&head, &commit_message(&policy.project, &record.tag))
+            .await?,
+        images_yaml: access
+            .home
+            .file_at(&policy.images_path(), &head)
+            .await?
+            .unwrap_or_default()
+            .to_string(),
     }))
 }

@@ -32,27 +32,60 @@ pub(super) async fn observe(
     progress: &Progress,
 ) -> Result<(Vec<Pull>, Option<u64>)> {
     let (target, path) = (&access.target, policy.images_path());
-    let mut numbers: BTreeSet<_> = record.promotion.followed.iter().chain(&record.promotion.pull).copied().collect();
-    let lifetime = if record.promotion.followed.is_empty() { SignedDuration::ZERO } else { LIST_LIFETIME };
+    let mut numbers: BTreeSet<_> = record
+        .promotion
+        .followed
+        .iter()
+        .chain(&record.promotion.pull)
+        .copied()
+        .collect();
+    let lifetime = if record.promotion.followed.is_empty() {
+        SignedDuration::ZERO
+    } else {
+        LIST_LIFETIME
+    };
     for listed in target.within(lifetime).open_pulls().await? {
         let is_recent = listed.updated_at >= record.began - LEAD;
-        if is_recent && target.changed_files(&listed).await?.iter().any(|file| file.path == path) {
+        if is_recent
+            && target
+                .changed_files(&listed)
+                .await?
+                .iter()
+                .any(|file| file.path == path)
+        {
             numbers.insert(listed.number);
         }
     }
 
     let (mut pulls, mut our_number) = (Vec::new(), None);
     for number in numbers {
-        let Some(pull) = target.pull(number).await.optional()?.filter(crate::github::Pull::is_open) else { continue };
+        let Some(pull) = target
+            .pull(number)
+            .await
+            .optional()?
+            .filter(crate::github::Pull::is_open)
+        else {
+            continue;
+        };
         let ours = access.means != Means::Advice
-            && pull.is_from(&access.home_name, &branch_name(&policy.project, &record.tag));
+            && pull.is_from(
+                &access.home_name,
+                &branch_name(&policy.project, &record.tag),
+            );
         our_number = our_number.or(ours.then_some(number));
 
-        let text = target.file_at(&path, &pull.head.sha).await.unless_refused()?.flatten().unwrap_or_default();
+        let text = target
+            .file_at(&path, &pull.head.sha)
+            .await
+            .unless_refused()?
+            .flatten()
+            .unwrap_or_default();
         let list = ImageList::parse(&text).unwrap_or_default();
         let mut proposes = BTreeMap::new();
         for image in progress.unlisted() {
-            let Some(digest) = list.digest(&image.name, &image.tag) else { continue };
+            let Some(digest) = list.digest(&image.name, &image.tag) else {
+                continue;
+            };
             let single_platform = image.pinned.as_ref() != Some(digest)
                 && site
                     .registries()
@@ -60,7 +93,13 @@ pub(super) async fn observe(
                     .await
                     .present()
                     .is_some_and(|found| !found.is_index);
-            proposes.insert(image.name.clone(), Proposed { digest: digest.clone(), single_platform });
+            proposes.insert(
+                image.name.clone(),
+                Proposed {
+                    digest: digest.clone(),
+                    single_platform,
+                },
+            );
         }
         if !proposes.is_empty() {
             let (labels, conflict) = (pull.labels(), pull.mergeable == Some(false));

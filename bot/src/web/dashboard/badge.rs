@@ -15,8 +15,15 @@ pub(super) struct Badge {
 impl Badge {
     /// The most urgent release in flight, or else the last one published.
     pub(super) fn new(repository: &RepositoryPage) -> Self {
-        let Some(release) = repository.in_flight.first().or(repository.published.first()) else {
-            return Self { text: "nothing in flight".into(), colour: "#656d76" };
+        let Some(release) = repository
+            .in_flight
+            .first()
+            .or(repository.published.first())
+        else {
+            return Self {
+                text: "nothing in flight".into(),
+                colour: "#656d76",
+            };
         };
         let colour = match release.state {
             Standing::Broken | Standing::Stopped => "#c5283d",
@@ -24,7 +31,10 @@ impl Badge {
             Standing::Published => "#18794e",
             _ => "#2563c9",
         };
-        Self { text: format!("{} {}", release.tag, release.state.word()), colour }
+        Self {
+            text: format!("{} {}", release.tag, release.state.word()),
+            colour,
+        }
     }
 
     /// In pixels. The text is fitted to it, whatever the font.

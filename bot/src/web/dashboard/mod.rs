@@ -46,7 +46,9 @@ enum Viewer {
 
 pub(super) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
     let token = engine.config.dashboard.token_file.as_deref();
-    let token = token.map(|path| read_secret("dashboard.token_file", Some(path))).transpose()?;
+    let token = token
+        .map(|path| read_secret("dashboard.token_file", Some(path)))
+        .transpose()?;
     let pages = Router::new()
         .route("/", get(overview))
         .route("/repositories/{owner}/{name}", get(repository))
@@ -58,15 +60,27 @@ pub(super) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
         .route("/sign-in", get(sign_in))
         .fallback(async |visit: Visit| visit.refuse(missing()))
         .layer(map_response(page::secure))
-        .with_state(Arc::new(Dashboard { engine: engine.clone(), token })))
+        .with_state(Arc::new(Dashboard {
+            engine: engine.clone(),
+            token,
+        })))
 }
 
 async fn overview(visit: Visit) -> Response {
     let store = &visit.engine().store;
     let page = async {
-        let (under_way, published) = (store.releases_under_way().await?, store.latest_publications().await?);
+        let (under_way, published) = (
+            store.releases_under_way().await?,
+            store.latest_publications().await?,
+        );
         let may_sign_in = visit.dashboard.token.is_some() && visit.viewer == Viewer::Anyone;
-        Ok(Some(Overview::new(&visit.repositories().await?, &under_way, &published, may_sign_in, visit.engine().now())))
+        Ok(Some(Overview::new(
+            &visit.repositories().await?,
+            &under_way,
+            &published,
+            may_sign_in,
+            visit.engine().now(),
+        )))
     };
     visit.answer(page.await)
 }
@@ -75,11 +89,19 @@ async fn repository(visit: Visit, Path((owner, name)): Path<(String, String)>) -
     visit.answer(visit.repository_page(&owner, &name).await)
 }
 
-async fn release(visit: Visit, Path((owner, name, tag)): Path<(String, String, String)>) -> Response {
+async fn release(
+    visit: Visit,
+    Path((owner, name, tag)): Path<(String, String, String)>,
+) -> Response {
     let store = &visit.engine().store;
     let page = async {
-        let (Some(known), Ok(tag)) = (visit.repository(&owner, &name).await?, tag.parse()) else { return Ok(None) };
-        let (record, ledger) = (store.record(known.about.id, &tag).await?, store.ledger(known.about.id).await?);
+        let (Some(known), Ok(tag)) = (visit.repository(&owner, &name).await?, tag.parse()) else {
+            return Ok(None);
+        };
+        let (record, ledger) = (
+            store.record(known.about.id, &tag).await?,
+            store.ledger(known.about.id).await?,
+        );
         Ok(record.map(|record| ReleasePage::new(&known, &ledger, &record, visit.engine().now())))
     };
     visit.answer(page.await)
@@ -87,9 +109,11 @@ async fn release(visit: Visit, Path((owner, name, tag)): Path<(String, String, S
 
 async fn badge(visit: Visit, Path((owner, name)): Path<(String, String)>) -> Response {
     match visit.repository_page(&owner, &name).await {
-        Ok(Some(repository)) => {
-            ([(header::CONTENT_TYPE, "image/svg+xml")], page::html(&Badge::new(&repository))).into_response()
-        }
+        Ok(Some(repository)) => (
+            [(header::CONTENT_TYPE, "image/svg+xml")],
+            page::html(&Badge::new(&repository)),
+        )
+            .into_response(),
         other => visit.answer(other),
     }
 }
@@ -100,23 +124,45 @@ async fn sign_in(visit: Visit) -> Response {
     if visit.viewer == Viewer::Operator {
         Redirect::to("/").into_response()
     } else if visit.dashboard.token.is_some() {
-        let notice = refusal(StatusCode::UNAUTHORIZED, "Give any user name, and the operator's token as the password");
-        ([(header::WWW_AUTHENTICATE, "Basic realm=\"undraft\"")], notice).into_response()
+        let notice = refusal(
+            StatusCode::UNAUTHORIZED,
+            "Give any user name, and the operator's token as the password",
+        );
+        (
+            [(header::WWW_AUTHENTICATE, "Basic realm=\"undraft\"")],
+            notice,
+        )
+            .into_response()
     } else {
-        refusal(StatusCode::NOT_FOUND, "To see them, the operator sets `dashboard.token_file`").into_response()
+        refusal(
+            StatusCode::NOT_FOUND,
+            "To see them, the operator sets `dashboard.token_file`",
+        )
+        .into_response()
     }
 }
 
 impl FromRequestParts<Arc<Dashboard>> for Visit {
     type Rejection = std::convert::Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, dashboard: &Arc<Dashboard>) -> Result<Self, Self::Rejection> {
+    async fn from_request_parts(
+        parts: &mut Parts,
+        dashboard: &Arc<Dashboard>,
+    ) -> Result<Self, Self::Rejection> {
         let both = dashboard.token.as_ref().zip(credential(&parts.headers));
-        let is_operator = both.is_some_and(|(token, offered)| page::is_secret(token.expose_secret(), &offered));
+        let is_operator =
+            both.is_some_and(|(token, offered)| page::is_secret(token.expose_secret(), &offered));
         Ok(Self {
             dashboard: dashboard.clone(),
-            viewer: if is_operator { Viewer::Operator } else { Viewer::Anyone },
-            wants_json: parts.extensions.get().is_some_and(|OriginalUri(uri)| uri.path().starts_with("/api")),
+            viewer: if is_operator {
+                Viewer::Operator
+            } else {
+                Viewer::Anyone
+            },
+            wants_json: parts
+                .extensions
+                .get()
+                .is_some_and(|OriginalUri(uri)| uri.path().starts_with("/api")),
         })
     }
 }
@@ -141,11 +187,25 @@ impl Visit {
         Ok(named.min_by_key(|known| known.parked.is_some()))
     }
 
-    async fn repository_page(&self, owner: &str, name: &str) -> anyhow::Result<Option<RepositoryPage>> {
-        let Some(known) = self.repository(owner, name).await? else { return Ok(None) };
+    async fn repository_page(
+        &self,
+        owner: &str,
+        name: &str,
+    ) -> anyhow::Result<Option<RepositoryPage>> {
+        let Some(known) = self.repository(owner, name).await? else {
+            return Ok(None);
+        };
         let store = &self.engine().store;
-        let (ledger, records) = (store.ledger(known.about.id).await?, store.all_records(known.about.id).await?);
-        Ok(Some(RepositoryPage::new(&known, ledger, &records, self.engine().now())))
+        let (ledger, records) = (
+            store.ledger(known.about.id).await?,
+            store.all_records(known.about.id).await?,
+        );
+        Ok(Some(RepositoryPage::new(
+            &known,
+            ledger,
+            &records,
+            self.engine().now(),
+        )))
     }
 
     fn answer(&self, page: anyhow::Result<Option<impl Template + Serialize>>) -> Response {
@@ -156,14 +216,22 @@ impl Visit {
             Err(error) => {
                 tracing::warn!("cannot read the database for the dashboard: {error:#}");
                 let text = "This could not be read from the database. The operator's log says why";
-                self.refuse(Notice::new(StatusCode::SERVICE_UNAVAILABLE, "Not available", text))
+                self.refuse(Notice::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    "Not available",
+                    text,
+                ))
             }
         }
     }
 
     fn refuse(&self, notice: Notice) -> Response {
         if self.wants_json {
-            (notice.status, Json(serde_json::json!({ "error": notice.text }))).into_response()
+            (
+                notice.status,
+                Json(serde_json::json!({ "error": notice.text })),
+            )
+                .into_response()
         } else {
             notice.into_response()
         }
@@ -178,7 +246,11 @@ fn missing() -> Notice {
 
 /// A bearer token, or the password of basic authentication.
 fn credential(headers: &HeaderMap) -> Option<String> {
-    let (scheme, value) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    let (scheme, value) = headers
+        .get(header::AUTHORIZATION)?
+        .to_str()
+        .ok()?
+        .split_once(' ')?;
     if scheme.eq_ignore_ascii_case("bearer") {
         return Some(value.into());
     }

@@ -48,11 +48,15 @@ impl Overview {
         now: Timestamp,
     ) -> Self {
         let summarise = |(id, record): &(u64, Record)| {
-            let known = repositories.get(id).filter(|known| known.parked.is_none())?;
+            let known = repositories
+                .get(id)
+                .filter(|known| known.parked.is_none())?;
             Some(Summary::new(known, record, now))
         };
-        let (mut in_flight, mut dormant): (Vec<_>, Vec<_>) =
-            under_way.iter().filter_map(summarise).partition(|release| release.state.is_in_flight());
+        let (mut in_flight, mut dormant): (Vec<_>, Vec<_>) = under_way
+            .iter()
+            .filter_map(summarise)
+            .partition(|release| release.state.is_in_flight());
         in_flight.sort_by_key(Summary::urgency);
         dormant.retain(|release| release.state == Standing::Dormant);
         dormant.sort_by_key(Summary::path);
@@ -67,10 +71,21 @@ impl Overview {
         };
         let mut repositories: Vec<_> = repositories.values().map(list).collect();
         repositories.sort_by_key(|listed| listed.name.as_str().to_lowercase());
-        Self { in_flight, dormant, published, median_window, repositories, may_sign_in }
+        Self {
+            in_flight,
+            dormant,
+            published,
+            median_window,
+            repositories,
+            may_sign_in,
+        }
     }
 
     fn longest_window(&self) -> Option<Span> {
-        self.in_flight.iter().filter(|release| release.published.is_none()).filter_map(|release| release.window).max()
+        self.in_flight
+            .iter()
+            .filter(|release| release.published.is_none())
+            .filter_map(|release| release.window)
+            .max()
     }
 }

@@ -63,7 +63,11 @@ impl Summary {
             what: Prose::sentence(&stall.wait.what),
             how: Prose::sentence(&stall.wait.how),
             who: stall.wait.who,
-            people: if stall.wait.who == Who::Nobody { Vec::new() } else { stall.wait.people.clone() },
+            people: if stall.wait.who == Who::Nobody {
+                Vec::new()
+            } else {
+                stall.wait.people.clone()
+            },
             since: Moment(stall.since),
             on_whom: Prose(status::who(&stall.wait)),
         });
@@ -72,8 +76,14 @@ impl Summary {
             tag: record.tag.clone(),
             state,
             tagged: record.tagged.map(Moment),
-            published: record.published.as_ref().map(|published| Moment(published.at)),
-            window: record.window(now).filter(|_| !matches!(state, Standing::Dormant | Standing::Abandoned)).map(Span),
+            published: record
+                .published
+                .as_ref()
+                .map(|published| Moment(published.at)),
+            window: record
+                .window(now)
+                .filter(|_| !matches!(state, Standing::Dormant | Standing::Abandoned))
+                .map(Span),
             waiting,
             timeline: Timeline::new(record, now),
         }
@@ -85,7 +95,11 @@ impl Summary {
 
     /// For sorting: a release that harms users, and then the longest open window.
     pub(super) fn urgency(&self) -> impl Ord + use<> {
-        (self.state != Standing::Broken, std::cmp::Reverse(self.window), self.timeline.start)
+        (
+            self.state != Standing::Broken,
+            std::cmp::Reverse(self.window),
+            self.timeline.start,
+        )
     }
 }
 
@@ -108,13 +122,37 @@ fn links(known: &Known, ledger: &Ledger, record: &Record) -> Vec<Link> {
         Some(published) => Some(("Release".into(), published.url.clone())),
         None => record.draft.url.clone().map(|url| ("Draft".into(), url)),
     });
-    links.extend(record.shown.checklist.map(|issue| (format!("Checklist #{issue}"), format!("{home}/issues/{issue}"))));
-    links.extend(record.build.run.map(|run| ("Build".into(), format!("{home}/actions/runs/{run}"))));
-    let promotion = ledger.policy.as_deref().and_then(|text| Policy::parse(text).ok()?.promotion);
+    links.extend(record.shown.checklist.map(|issue| {
+        (
+            format!("Checklist #{issue}"),
+            format!("{home}/issues/{issue}"),
+        )
+    }));
+    links.extend(
+        record
+            .build
+            .run
+            .map(|run| ("Build".into(), format!("{home}/actions/runs/{run}"))),
+    );
+    let promotion = ledger
+        .policy
+        .as_deref()
+        .and_then(|text| Policy::parse(text).ok()?.promotion);
     if let Some((promotion, site)) = promotion.zip(home.strip_suffix(known.about.name.as_str())) {
-        let link = |pull| (format!("Promotion #{pull}"), format!("{site}{}/pull/{pull}", promotion.repository()));
+        let link = |pull| {
+            (
+                format!("Promotion #{pull}"),
+                format!("{site}{}/pull/{pull}", promotion.repository()),
+            )
+        };
         links.extend(record.promotion.followed.iter().map(link));
     }
-    links.push((format!("Commit {}", record.commit.short()), format!("{home}/commit/{}", record.commit)));
-    links.into_iter().map(|(title, url)| Link { title, url }).collect()
+    links.push((
+        format!("Commit {}", record.commit.short()),
+        format!("{home}/commit/{}", record.commit),
+    ));
+    links
+        .into_iter()
+        .map(|(title, url)| Link { title, url })
+        .collect()
 }

@@ -39,15 +39,28 @@ pub(super) struct RepositoryPage {
 }
 
 impl RepositoryPage {
-    pub(super) fn new(known: &Known, ledger: Ledger, records: &BTreeMap<Tag, Record>, now: Timestamp) -> Self {
+    pub(super) fn new(
+        known: &Known,
+        ledger: Ledger,
+        records: &BTreeMap<Tag, Record>,
+        now: Timestamp,
+    ) -> Self {
         let those = |wanted: fn(&Summary) -> bool| -> Vec<_> {
-            records.values().rev().map(|record| Summary::new(known, record, now)).filter(wanted).collect()
+            records
+                .values()
+                .rev()
+                .map(|record| Summary::new(known, record, now))
+                .filter(wanted)
+                .collect()
         };
         let mut in_flight = those(|release| release.state.is_in_flight());
         in_flight.sort_by_key(Summary::urgency);
         let mut published = those(|release| release.published.is_some());
         published.sort_by_key(|release| std::cmp::Reverse(release.published));
-        let error = ledger.policy.as_deref().and_then(|text| Policy::parse(text).err());
+        let error = ledger
+            .policy
+            .as_deref()
+            .and_then(|text| Policy::parse(text).err());
         Self {
             name: known.about.name.clone(),
             url: known.about.url.clone(),
@@ -56,19 +69,40 @@ impl RepositoryPage {
             in_flight,
             median_window: median_window(&published),
             published,
-            set_aside: those(|release| !release.state.is_in_flight() && release.published.is_none()),
+            set_aside: those(|release| {
+                !release.state.is_in_flight() && release.published.is_none()
+            }),
             audit: ledger.audit,
             policy: ledger.policy,
-            policy_error: error.map(|error| Prose(format!("Line {}: {} {}", error.line, error.message, error.hint))),
+            policy_error: error.map(|error| {
+                Prose(format!(
+                    "Line {}: {} {}",
+                    error.line, error.message, error.hint
+                ))
+            }),
         }
     }
 
     /// The latest windows, each against the longest of them.
     fn chart(&self) -> Vec<(&Summary, Span, Bar)> {
-        let windows = || self.published.iter().filter_map(|one| Some((one, one.window?))).take(WINDOWS_CHARTED);
-        let longest = windows().map(|(_, window)| window.0).max().unwrap_or_default();
+        let windows = || {
+            self.published
+                .iter()
+                .filter_map(|one| Some((one, one.window?)))
+                .take(WINDOWS_CHARTED)
+        };
+        let longest = windows()
+            .map(|(_, window)| window.0)
+            .max()
+            .unwrap_or_default();
         windows()
-            .map(|(release, window)| (release, window, Bar::new(SignedDuration::ZERO, window.0, longest)))
+            .map(|(release, window)| {
+                (
+                    release,
+                    window,
+                    Bar::new(SignedDuration::ZERO, window.0, longest),
+                )
+            })
             .collect()
     }
 }
@@ -84,14 +118,28 @@ fn status(outcome: &Outcome) -> &'static str {
 }
 
 pub(super) fn trouble(known: &Known) -> Option<Prose> {
-    let parked = known.parked.as_ref().map(|why| format!("Nothing is done here, because {why}"));
-    let failing = || known.trouble.as_ref().map(|why| format!("The last pass failed, and is tried again: {why}"));
+    let parked = known
+        .parked
+        .as_ref()
+        .map(|why| format!("Nothing is done here, because {why}"));
+    let failing = || {
+        known
+            .trouble
+            .as_ref()
+            .map(|why| format!("The last pass failed, and is tried again: {why}"))
+    };
     parked.or_else(failing).as_deref().map(Prose::sentence)
 }
 
 pub(super) fn median_window(published: &[Summary]) -> Option<Span> {
-    let mut windows: Vec<_> = published.iter().filter_map(|release| release.window).collect();
+    let mut windows: Vec<_> = published
+        .iter()
+        .filter_map(|release| release.window)
+        .collect();
     windows.sort();
-    let (below, above) = (windows.get(windows.len().checked_sub(1)? / 2)?, windows.get(windows.len() / 2)?);
+    let (below, above) = (
+        windows.get(windows.len().checked_sub(1)? / 2)?,
+        windows.get(windows.len() / 2)?,
+    );
     Some(Span((below.0 + above.0) / 2))
 }

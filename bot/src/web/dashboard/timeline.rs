@@ -53,20 +53,31 @@ impl Timeline {
         };
         let end = end.max(start);
         let bar = |since: Timestamp, until: Timestamp| {
-            Bar::new(since.duration_since(start), until.duration_since(since), end.duration_since(start))
+            Bar::new(
+                since.duration_since(start),
+                until.duration_since(since),
+                end.duration_since(start),
+            )
         };
-        let stretches = record.waits.iter().filter(|stall| stall.since <= end).map(|stall| {
-            let until = stall.until.unwrap_or(end).min(end);
-            Stretch {
-                what: Prose::sentence(&stall.wait.what),
-                cause: Cause::of(&stall.wait),
-                since: Moment(stall.since),
-                until: stall.until.map(Moment),
-                seconds: Span(until.duration_since(stall.since)),
-                bar: bar(stall.since, until),
-            }
-        });
-        let closed = record.published.as_ref().map_or(end, |published| published.at);
+        let stretches = record
+            .waits
+            .iter()
+            .filter(|stall| stall.since <= end)
+            .map(|stall| {
+                let until = stall.until.unwrap_or(end).min(end);
+                Stretch {
+                    what: Prose::sentence(&stall.wait.what),
+                    cause: Cause::of(&stall.wait),
+                    since: Moment(stall.since),
+                    until: stall.until.map(Moment),
+                    seconds: Span(until.duration_since(stall.since)),
+                    bar: bar(stall.since, until),
+                }
+            });
+        let closed = record
+            .published
+            .as_ref()
+            .map_or(end, |published| published.at);
         Self {
             start: Moment(start),
             end: Moment(end),
@@ -78,8 +89,18 @@ impl Timeline {
     /// The time by cause, the largest share first.
     pub(super) fn shares(&self) -> Vec<(Cause, Span)> {
         let share = |cause| {
-            let stretches = self.stretches.iter().filter(|stretch| stretch.cause == cause);
-            Some((cause, Span(stretches.map(|stretch| stretch.seconds.0).reduce(SignedDuration::saturating_add)?)))
+            let stretches = self
+                .stretches
+                .iter()
+                .filter(|stretch| stretch.cause == cause);
+            Some((
+                cause,
+                Span(
+                    stretches
+                        .map(|stretch| stretch.seconds.0)
+                        .reduce(SignedDuration::saturating_add)?,
+                ),
+            ))
         };
         let mut shares: Vec<_> = Cause::ALL.into_iter().filter_map(share).collect();
         shares.sort_by_key(|(_, span)| std::cmp::Reverse(*span));
@@ -88,7 +109,12 @@ impl Timeline {
 }
 
 impl Cause {
-    pub(super) const ALL: [Self; 4] = [Self::Machines, Self::Promotion, Self::Approvers, Self::Fault];
+    pub(super) const ALL: [Self; 4] = [
+        Self::Machines,
+        Self::Promotion,
+        Self::Approvers,
+        Self::Fault,
+    ];
 
     fn of(wait: &Wait) -> Self {
         match wait.who {
@@ -122,10 +148,18 @@ impl Bar {
     /// Even an instant stays visible.
     const NARROWEST: f64 = 0.6;
 
-    pub(super) fn new(offset: SignedDuration, length: SignedDuration, whole: SignedDuration) -> Self {
-        let percent =
-            |part: SignedDuration| (1000.0 * part.as_secs_f64() / whole.as_secs_f64().max(1.0)).round() / 10.0;
+    pub(super) fn new(
+        offset: SignedDuration,
+        length: SignedDuration,
+        whole: SignedDuration,
+    ) -> Self {
+        let percent = |part: SignedDuration| {
+            (1000.0 * part.as_secs_f64() / whole.as_secs_f64().max(1.0)).round() / 10.0
+        };
         let width = percent(length).clamp(Self::NARROWEST, 100.0);
-        Self { left: percent(offset).clamp(0.0, 100.0 - width), width }
+        Self {
+            left: percent(offset).clamp(0.0, 100.0 - width),
+            width,
+        }
     }
 }

@@ -32,6 +32,9 @@ fn main() -> ExitCode {
         failures += u64::from(!run.faults.is_empty());
         *endings.entry(run.ending).or_insert(0_u64) += 1;
     }
-    println!("{failures} of {} seeds failed. Endings: {endings:?}", count.unwrap_or(1));
+    println!(
+        "{failures} of {} seeds failed. Endings: {endings:?}",
+        count.unwrap_or(1)
+    );
     ExitCode::from(u8::from(failures > 0))
 }

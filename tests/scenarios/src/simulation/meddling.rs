@@ -11,7 +11,11 @@ pub(super) fn meddle(project: &mut Project) {
         0..6 => {
             let crash = (
                 project.random.usize(1..6),
-                if project.random.bool() { Moment::BeforeApplying } else { Moment::AfterApplying },
+                if project.random.bool() {
+                    Moment::BeforeApplying
+                } else {
+                    Moment::AfterApplying
+                },
             );
             project.note(&format!("the bot will crash: {crash:?}"));
             project.story.crash = Some(crash);
@@ -26,8 +30,16 @@ pub(super) fn meddle(project: &mut Project) {
         }
         11 | 12 => {
             project.note("the registries fail for a while");
-            let fault = if project.random.bool() { Fault::RegistryError } else { Fault::RegistryLimit };
-            sim.inject(fault, Matching::path("/manifests/v"), Repeat::Times(project.random.u32(1..6)));
+            let fault = if project.random.bool() {
+                Fault::RegistryError
+            } else {
+                Fault::RegistryLimit
+            };
+            sim.inject(
+                fault,
+                Matching::path("/manifests/v"),
+                Repeat::Times(project.random.u32(1..6)),
+            );
         }
         13 => project.command("status"),
         _ if project.story.repository.is_published(TAG) => {}
@@ -47,13 +59,26 @@ pub(super) fn meddle(project: &mut Project) {
             disturb(project, "something will change around the verdict");
             // One is read just before the verdict and the other just after. Later than that, nobody could notice.
             let draw = project.random.u8(..6);
-            let (moment, change) = (if draw < 3 { "/blobs/" } else { "/releases/latest" }, draw % 3);
+            let (moment, change) = (
+                if draw < 3 {
+                    "/blobs/"
+                } else {
+                    "/releases/latest"
+                },
+                draw % 3,
+            );
             sim.before(Matching::path(moment), move |sim| race(sim, change));
         }
-        22 if project.kind != Kind::TagLast && !project.may_lose_database && project.story.check_run(TAG).is_some() => {
+        22 if project.kind != Kind::TagLast
+            && !project.may_lose_database
+            && project.story.check_run(TAG).is_some() =>
+        {
             disturb(project, "the tag moves");
             let repository = &project.story.repository;
-            repository.push_tag(TAG, &repository.commit("main", &[("file", project.diary.len().to_string())]));
+            repository.push_tag(
+                TAG,
+                &repository.commit("main", &[("file", project.diary.len().to_string())]),
+            );
         }
         23..32 => touch_a_draft(project),
         _ => {}
@@ -61,7 +86,9 @@ pub(super) fn meddle(project: &mut Project) {
 }
 
 fn touch_a_draft(project: &mut Project) {
-    let Some(draft) = project.random.choice(drafts(&project.story.sim)) else { return };
+    let Some(draft) = project.random.choice(drafts(&project.story.sim)) else {
+        return;
+    };
     let has = |name: &str| draft.snapshot().asset(name).is_some();
     match project.random.u8(..8) {
         0 | 1 => {
@@ -86,9 +113,15 @@ fn touch_a_draft(project: &mut Project) {
         }
         6 => {
             disturb(project, "a second draft is filled");
-            project.story.repository.create_draft(TAG).upload_all(&project.files);
+            project
+                .story
+                .repository
+                .create_draft(TAG)
+                .upload_all(&project.files);
         }
-        7 if project.story.repository.tag(TAG).is_some() || draft.snapshot().target == project.commit => {
+        7 if project.story.repository.tag(TAG).is_some()
+            || draft.snapshot().target == project.commit =>
+        {
             disturb(project, "it is published by hand");
             draft.publish();
         }
@@ -100,9 +133,13 @@ fn race(sim: &Sim, change: u8) {
     let repository = sim.repository(provider::REPOSITORY);
     match change {
         _ if repository.is_published(TAG) => {}
-        0 => drafts(sim).iter().for_each(|draft| _ = draft.upload("metadata.yaml", provider::metadata("v0.1.0"))),
+        0 => drafts(sim)
+            .iter()
+            .for_each(|draft| _ = draft.upload("metadata.yaml", provider::metadata("v0.1.0"))),
         1 if repository.tag(TAG).is_some() => repository.delete_tag(TAG),
-        2 => drafts(sim).iter().for_each(|draft| _ = draft.start_upload("late.txt")),
+        2 => drafts(sim)
+            .iter()
+            .for_each(|draft| _ = draft.start_upload("late.txt")),
         _ => {}
     }
 }
@@ -116,15 +153,21 @@ pub(super) fn mend(project: &mut Project) {
     let best = drafts.pop();
     drafts.iter().for_each(ReleaseHandle::delete);
 
-    let is_stuck =
-        headline.contains("was deleted") || headline.contains("has not run") || headline.contains("no check run");
+    let is_stuck = headline.contains("was deleted")
+        || headline.contains("has not run")
+        || headline.contains("no check run");
     let is_untagged = repository.tag(TAG).is_none();
     if project.kind != Kind::TagLast || (is_untagged && (is_stuck || best.is_none())) {
         repository.push_tag(TAG, &project.commit);
     }
     if let Some(draft) = best {
         draft.upload_all(&project.files);
-        for unfinished in draft.snapshot().assets.iter().filter(|asset| !asset.uploaded) {
+        for unfinished in draft
+            .snapshot()
+            .assets
+            .iter()
+            .filter(|asset| !asset.uploaded)
+        {
             draft.delete_asset(&unfinished.name);
         }
     }

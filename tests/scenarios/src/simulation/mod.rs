@@ -47,29 +47,61 @@ pub fn run(seed: u64) -> Run {
 
     project.note("the faults stop");
     project.story.sim.clear_faults();
-    project.story.sim.treat_webhooks(if project.random.bool() { Treatment::Deliver } else { Treatment::Drop });
+    project.story.sim.treat_webhooks(if project.random.bool() {
+        Treatment::Deliver
+    } else {
+        Treatment::Drop
+    });
     project.story.crash = None;
     let ending = finish(&mut project);
 
-    let Project { mut story, diary, mut faults, .. } = project;
-    let requests = story.sim.requests().into_iter().filter(|request| request.origin.is_github());
+    let Project {
+        mut story,
+        diary,
+        mut faults,
+        ..
+    } = project;
+    let requests = story
+        .sim
+        .requests()
+        .into_iter()
+        .filter(|request| request.origin.is_github());
     let requests = requests
-        .map(|request| format!("{} {} {} {}", request.time, request.method, request.path, request.status < 400))
+        .map(|request| {
+            format!(
+                "{} {} {} {}",
+                request.time,
+                request.method,
+                request.path,
+                request.status < 400
+            )
+        })
         .collect();
     // Time alone may have changed a text since the last timer.
     story.another_pass();
     faults.extend(story.faults_at_rest());
     // A draft whose text the bot no longer knows to be its own is kept on purpose.
     faults.retain(|fault| {
-        !(diary.iter().any(|line| line.contains("database")) && fault.contains("more than one release"))
+        !(diary.iter().any(|line| line.contains("database"))
+            && fault.contains("more than one release"))
     });
-    Run { diary, faults, requests, ending }
+    Run {
+        diary,
+        faults,
+        requests,
+        ending,
+    }
 }
 
 fn start_faults(project: &mut Project) {
     let sim = project.story.sim.clone();
     sim.treat_webhooks(
-        [Treatment::Deliver, Treatment::Drop, Treatment::Mixed, Treatment::Mixed][project.random.usize(..4)],
+        [
+            Treatment::Deliver,
+            Treatment::Drop,
+            Treatment::Mixed,
+            Treatment::Mixed,
+        ][project.random.usize(..4)],
     );
     for (fault, matching, rate) in [
         (Fault::ErrorBefore, Matching::any(), 0.01),
@@ -77,7 +109,11 @@ fn start_faults(project: &mut Project) {
         (Fault::ErrorAfter, Matching::writes(), 0.15),
         (Fault::StarterAsset, Matching::any(), 0.3),
         (Fault::SecondaryLimit, Matching::any(), 0.002),
-        (Fault::SecondaryLimitWithRetryAfter, Matching::writes(), 0.02),
+        (
+            Fault::SecondaryLimitWithRetryAfter,
+            Matching::writes(),
+            0.02,
+        ),
         (Fault::PrimaryLimit, Matching::any(), 0.0005),
     ] {
         if project.random.bool() {
@@ -91,7 +127,11 @@ fn finish(project: &mut Project) -> Ending {
     let let_it_run = |project: &mut Project| {
         for _ in 0..7 {
             project.work(1.0);
-            project.story.wait_in_strides(RECOVERY / 2, minutes(2), |story| story.repository.is_published(TAG));
+            project
+                .story
+                .wait_in_strides(RECOVERY / 2, minutes(2), |story| {
+                    story.repository.is_published(TAG)
+                });
             project.watch_the_hold();
         }
     };
@@ -108,9 +148,16 @@ fn finish(project: &mut Project) -> Ending {
         ending = Ending::PublishedAfterHelp;
     }
     // The last word comes after the publication, and may have to wait out a pause.
-    project.story.wait_in_strides(RECOVERY, minutes(4), |_| false);
+    project
+        .story
+        .wait_in_strides(RECOVERY, minutes(4), |_| false);
 
-    let published = project.story.repository.releases_for(TAG).into_iter().find_map(|release| release.published_by);
+    let published = project
+        .story
+        .repository
+        .releases_for(TAG)
+        .into_iter()
+        .find_map(|release| release.published_by);
     match published.as_deref() {
         Some(APP_LOGIN) if project.is_broken => project.fail("a broken release was published"),
         Some(APP_LOGIN) if project.needs_approval && !project.was_approved => {

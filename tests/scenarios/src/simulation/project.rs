@@ -20,7 +20,10 @@ pub(super) enum Kind {
     TagLast,
 }
 
-#[expect(clippy::struct_excessive_bools, reason = "each is a coin that was tossed by itself")]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "each is a coin that was tossed by itself"
+)]
 pub(super) struct Project {
     pub(super) story: Story,
     pub(super) random: Rng,
@@ -44,23 +47,54 @@ pub(super) struct Project {
 
 impl Project {
     pub(super) fn draw(seed: u64, mut random: Rng) -> Self {
-        let options = Options { seed, switches: Switches::random(seed), ..Options::default() };
-        let mut story = Story::with(Setup { options, config: promoter::GRANT.into(), ..Setup::default() });
+        let options = Options {
+            seed,
+            switches: Switches::random(seed),
+            ..Options::default()
+        };
+        let mut story = Story::with(Setup {
+            options,
+            config: promoter::GRANT.into(),
+            ..Setup::default()
+        });
         story.checks_at_end = false;
 
         let kind = [Kind::Artifact, Kind::OwnDraft, Kind::TagLast][random.usize(..3)];
-        let mut policy =
-            if kind == Kind::OwnDraft { "build: {workflow: release.yaml}\n" } else { provider::POLICY }.to_owned();
+        let mut policy = if kind == Kind::OwnDraft {
+            "build: {workflow: release.yaml}\n"
+        } else {
+            provider::POLICY
+        }
+        .to_owned();
         policy += "assets: {required: [infrastructure-components.yaml, metadata.yaml]}\n";
         if kind == Kind::TagLast {
-            story.sim.installation("example").grant("workflows", Access::Write);
-            story.repository.commit("main", &[(".github/workflows/release.yaml", provider::DISPATCHED_WORKFLOW)]);
+            story
+                .sim
+                .installation("example")
+                .grant("workflows", Access::Write);
+            story.repository.commit(
+                "main",
+                &[(
+                    ".github/workflows/release.yaml",
+                    provider::DISPATCHED_WORKFLOW,
+                )],
+            );
             policy += "flow: tag-last\ntag: {modules: [api]}\n";
         }
-        let promoter = random.bool().then(|| Promoter::new(&story.sim, provider::IMAGE).with_app());
-        policy += if promoter.is_some() { promoter::POLICY } else { "" };
+        let promoter = random
+            .bool()
+            .then(|| Promoter::new(&story.sim, provider::IMAGE).with_app());
+        policy += if promoter.is_some() {
+            promoter::POLICY
+        } else {
+            ""
+        };
         let (needs_approval, is_broken) = (random.u8(..5) == 0, random.u8(..8) == 0);
-        policy += if needs_approval { "publish: approval\n" } else { "" };
+        policy += if needs_approval {
+            "publish: approval\n"
+        } else {
+            ""
+        };
         let mut files = provider::files(TAG);
         if is_broken {
             files[1].1 = provider::metadata("v1.0.0").into();
@@ -101,8 +135,17 @@ impl Project {
         }
         // A check that could not be made refuses the start, and the reply says to try again.
         let replies = self.thread.comments();
-        let answers = |text: &str| replies.iter().filter(|reply| reply.body.contains(text)).count();
-        if answers("cannot start from") == replies.iter().filter(|one| one.body == "/release start v1.1.0").count()
+        let answers = |text: &str| {
+            replies
+                .iter()
+                .filter(|reply| reply.body.contains(text))
+                .count()
+        };
+        if answers("cannot start from")
+            == replies
+                .iter()
+                .filter(|one| one.body == "/release start v1.1.0")
+                .count()
             && answers("could not be looked up") > 0
         {
             self.command("start v1.1.0");
@@ -112,14 +155,24 @@ impl Project {
                 self.note("the workflow finishes");
                 match self.kind {
                     Kind::OwnDraft if repository.is_published(TAG) => {}
-                    Kind::OwnDraft => _ = repository.by_workflow().create_draft(TAG).upload_all(&self.files),
-                    Kind::Artifact | Kind::TagLast => _ = run.add_artifact("release-assets", &self.files),
+                    Kind::OwnDraft => {
+                        _ = repository
+                            .by_workflow()
+                            .create_draft(TAG)
+                            .upload_all(&self.files)
+                    }
+                    Kind::Artifact | Kind::TagLast => {
+                        _ = run.add_artifact("release-assets", &self.files)
+                    }
                 }
                 run.succeed();
             }
         }
         let is_built = self.kind != Kind::TagLast || !repository.dispatches().is_empty();
-        if is_built && self.story.sim.image_digest(&provider::image(TAG)).is_none() && self.random.f64() < likelihood {
+        if is_built
+            && self.story.sim.image_digest(&provider::image(TAG)).is_none()
+            && self.random.f64() < likelihood
+        {
             self.move_the_image_on();
         }
     }
@@ -130,13 +183,23 @@ impl Project {
             self.story.sim.push_image(&provider::image(TAG));
             return;
         };
-        if self.story.sim.image_digest(&promoter.staging(TAG)).is_none() {
+        if self
+            .story
+            .sim
+            .image_digest(&promoter.staging(TAG))
+            .is_none()
+        {
             self.note("the staging image is pushed");
             promoter.build(TAG, &self.commit);
         } else if promoter.images_yaml().contains(TAG) {
             self.note("the image is promoted");
             promoter.copy_and_sign(TAG);
-        } else if promoter.repository.pull_requests().last().is_some_and(Issue::is_open) {
+        } else if promoter
+            .repository
+            .pull_requests()
+            .last()
+            .is_some_and(Issue::is_open)
+        {
             self.note("the promotion is merged");
             promoter.pull().merge();
         }
@@ -150,7 +213,9 @@ impl Project {
     /// The simulator knows nothing of holds. A lost database forgets one by design, and asks for an approval instead.
     pub(super) fn watch_the_hold(&mut self) {
         let releases = self.story.repository.releases_for(TAG);
-        let by_bot = releases.iter().any(|release| release.published_by.as_deref() == Some(APP_LOGIN));
+        let by_bot = releases
+            .iter()
+            .any(|release| release.published_by.as_deref() == Some(APP_LOGIN));
         if self.is_held && by_bot && !self.may_lose_database {
             self.is_held = false;
             self.fail("it was published during a hold");
@@ -170,11 +235,17 @@ impl Project {
     }
 
     pub(super) fn headline(&self) -> String {
-        self.story.summary(TAG).lines().next().unwrap_or_default().into()
+        self.story
+            .summary(TAG)
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .into()
     }
 
     pub(super) fn note(&mut self, what: &str) {
-        self.diary.push(format!("{} {what}", self.story.sim.now().strftime("%T")));
+        self.diary
+            .push(format!("{} {what}", self.story.sim.now().strftime("%T")));
     }
 
     pub(super) fn fail(&mut self, fault: &str) {

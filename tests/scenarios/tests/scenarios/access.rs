@@ -18,7 +18,9 @@ fn waiting_for_its_image(webhooks: Treatment) -> Story {
 }
 
 fn reason(story: &Story) -> String {
-    story.query("SELECT COALESCE(parked, trouble, '') FROM repositories").concat()
+    story
+        .query("SELECT COALESCE(parked, trouble, '') FROM repositories")
+        .concat()
 }
 
 /// The release stops for the reason `why`, costs few requests meanwhile, and ends once access is back.
@@ -30,18 +32,34 @@ fn survives(why: &str, lose: impl Fn(&mut Story), restore: impl Fn(&mut Story)) 
         lose(&mut story);
         story.sim.push_image(&image(TAG));
         story.wait(minutes(11));
-        assert!(reason(&story).contains(why), "{webhooks:?}: {}", reason(&story));
+        assert!(
+            reason(&story).contains(why),
+            "{webhooks:?}: {}",
+            reason(&story)
+        );
 
         story.sim.take_requests();
         story.wait(hours(1));
         let requests = story.sim.take_requests();
-        assert!(requests.len() <= 160, "{webhooks:?}: {} requests in an hour", requests.len());
-        assert!(!requests.iter().any(|request| request.is_write) && !story.repository.is_published(TAG));
+        assert!(
+            requests.len() <= 160,
+            "{webhooks:?}: {} requests in an hour",
+            requests.len()
+        );
+        assert!(
+            !requests.iter().any(|request| request.is_write) && !story.repository.is_published(TAG)
+        );
 
         restore(&mut story);
         // The longest backoff, after the next sweep if need be.
-        story.published_within(TAG, minutes(if webhooks == Treatment::Drop { 15 } else { 5 }));
-        assert_eq!((story.repository.releases().len(), reason(&story).as_str()), (1, ""));
+        story.published_within(
+            TAG,
+            minutes(if webhooks == Treatment::Drop { 15 } else { 5 }),
+        );
+        assert_eq!(
+            (story.repository.releases().len(), reason(&story).as_str()),
+            (1, "")
+        );
     }
 }
 
@@ -72,7 +90,11 @@ fn a_removed_installation() {
 
 #[test]
 fn a_public_repository_taken_out_of_the_installation() {
-    survives("no longer installed", |story| story.repository.uninstall_app(), |story| story.repository.install_app());
+    survives(
+        "no longer installed",
+        |story| story.repository.uninstall_app(),
+        |story| story.repository.install_app(),
+    );
 }
 
 #[test]
@@ -81,7 +103,9 @@ fn a_private_repository_taken_out_of_the_installation() {
         story.repository.make_private();
         story.repository.uninstall_app();
     };
-    survives("no longer installed", lose, |story| story.repository.install_app());
+    survives("no longer installed", lose, |story| {
+        story.repository.install_app()
+    });
 }
 
 #[test]
@@ -89,7 +113,12 @@ fn a_withdrawn_permission_to_write_contents() {
     survives(
         "lacks write access to contents",
         |story| story.sim.installation("example").withdraw("contents"),
-        |story| story.sim.installation("example").grant("contents", Access::Write),
+        |story| {
+            story
+                .sim
+                .installation("example")
+                .grant("contents", Access::Write)
+        },
     );
 }
 
@@ -100,13 +129,20 @@ fn a_withdrawn_permission_to_read_a_private_build() {
         story.sim.installation("example").withdraw("actions");
     };
     survives("not accessible by integration", lose, |story| {
-        story.sim.installation("example").grant("actions", Access::Read);
+        story
+            .sim
+            .installation("example")
+            .grant("actions", Access::Read);
     });
 }
 
 #[test]
 fn an_archived_repository() {
-    survives("archived", |story| story.repository.set_archived(true), |story| story.repository.set_archived(false));
+    survives(
+        "archived",
+        |story| story.repository.set_archived(true),
+        |story| story.repository.set_archived(false),
+    );
 }
 
 #[test]

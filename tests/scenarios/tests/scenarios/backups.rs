@@ -9,7 +9,10 @@ use undraft_sim::{Fault, Matching, Repeat};
 
 /// A release at every stage, a decision made in advance, and a command that has not run. v1.2.0 lacks only its promotion.
 fn busy_project() -> (Story, Promoter) {
-    let mut story = Story::with(Setup { config: promoter::GRANT.into(), ..Setup::default() });
+    let mut story = Story::with(Setup {
+        config: promoter::GRANT.into(),
+        ..Setup::default()
+    });
     let promoter = Promoter::new(&story.sim, provider::IMAGE);
     promoter.repository.fork("contributor/k8s.io");
     promoter.repository.install_app();
@@ -24,14 +27,19 @@ fn busy_project() -> (Story, Promoter) {
         story.wait(minutes(1));
         match tag {
             "v1.0.0" => promote(&mut story, &promoter, tag),
-            "v1.1.0" => drop(story.say(&story.checklist(tag), "/release abandon v1.1.0 the wrong commit")),
+            "v1.1.0" => drop(story.say(
+                &story.checklist(tag),
+                "/release abandon v1.1.0 the wrong commit",
+            )),
             _ => drop(story.say(&story.checklist(tag), "/release approve")),
         }
     }
     let checklist = story.checklist("v1.2.0");
     story.say(&checklist, "/release hold v2.0.0 not before the conference");
     story.query("DELETE FROM deliveries");
-    story.sim.inject(Fault::Outage, Matching::any(), Repeat::UntilCleared);
+    story
+        .sim
+        .inject(Fault::Outage, Matching::any(), Repeat::UntilCleared);
     checklist.comment("/release status");
     story.settle();
     story.sim.clear_faults();
@@ -63,7 +71,13 @@ fn after_a_restore_a_later_hold_stands_and_nothing_is_done_twice() {
 
     story.lose_database();
     story.held("v1.2.0", minutes(5), "after the backup");
-    assert_eq!((story.sim.notifications(), story.repository.releases_for("v1.3.0").len()), (notifications, 1));
+    assert_eq!(
+        (
+            story.sim.notifications(),
+            story.repository.releases_for("v1.3.0").len()
+        ),
+        (notifications, 1)
+    );
     story.say(&checklist, "/release unhold");
     story.published_within("v1.2.0", minutes(1));
 }

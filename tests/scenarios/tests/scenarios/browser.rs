@@ -35,14 +35,26 @@ struct Browser {
 
 impl Browser {
     fn start() -> Self {
-        let driver = Command::new("chromedriver").arg("--port=0").stdout(Stdio::piped()).spawn();
+        let driver = Command::new("chromedriver")
+            .arg("--port=0")
+            .stdout(Stdio::piped())
+            .spawn();
         let mut driver = driver.expect("chromedriver is on the PATH");
-        let mut lines = BufReader::new(driver.stdout.as_mut().expect("a pipe")).lines().map_while(Result::ok);
-        let port = lines.find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
+        let mut lines = BufReader::new(driver.stdout.as_mut().expect("a pipe"))
+            .lines()
+            .map_while(Result::ok);
+        let port = lines
+            .find_map(|line| Some(line.split_once("successfully on port ")?.1.replace('.', "")));
         let mut browser = Self {
             driver,
-            session: format!("http://127.0.0.1:{}/session", port.expect("chromedriver listens")),
-            client: reqwest::Client::builder().no_proxy().build().expect("a client"),
+            session: format!(
+                "http://127.0.0.1:{}/session",
+                port.expect("chromedriver listens")
+            ),
+            client: reqwest::Client::builder()
+                .no_proxy()
+                .build()
+                .expect("a client"),
             runtime: Runtime::new().expect("a runtime"),
             profile: TempDir::new().expect("a temporary folder"),
         };
@@ -50,25 +62,43 @@ impl Browser {
                      --disable-component-update --disable-sync --no-proxy-server --hide-scrollbars";
         let mut flags: Vec<_> = flags.split_whitespace().map(String::from).collect();
         flags.push("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1".into());
-        flags.push(format!("--user-data-dir={}", browser.profile.path().display()));
+        flags.push(format!(
+            "--user-data-dir={}",
+            browser.profile.path().display()
+        ));
         // Chromium's sandbox does not start as root.
-        if browser.profile.path().metadata().is_ok_and(|profile| profile.uid() == 0) {
+        if browser
+            .profile
+            .path()
+            .metadata()
+            .is_ok_and(|profile| profile.uid() == 0)
+        {
             flags.push("--no-sandbox".into());
         }
         let wishes = json!({ "goog:chromeOptions": { "args": flags }, "goog:loggingPrefs": { "browser": "SEVERE" } });
         let session = browser.call("", &json!({ "capabilities": { "alwaysMatch": wishes } }));
-        browser.session = format!("{}/{}", browser.session, session["sessionId"].as_str().expect("a session"));
+        browser.session = format!(
+            "{}/{}",
+            browser.session,
+            session["sessionId"].as_str().expect("a session")
+        );
         browser
     }
 
     fn send(&self, method: Method, path: &str, body: &Value) -> reqwest::Result<Value> {
-        let request = self.client.request(method, format!("{}{path}", self.session)).json(body);
-        self.runtime.block_on(async { Ok(request.send().await?.json::<Value>().await?["value"].take()) })
+        let request = self
+            .client
+            .request(method, format!("{}{path}", self.session))
+            .json(body);
+        self.runtime
+            .block_on(async { Ok(request.send().await?.json::<Value>().await?["value"].take()) })
     }
 
     #[track_caller]
     fn call(&self, path: &str, body: &Value) -> Value {
-        let value = self.send(Method::POST, path, body).expect("chromedriver answers");
+        let value = self
+            .send(Method::POST, path, body)
+            .expect("chromedriver answers");
         assert!(value.get("error").is_none(), "{path}: {value}");
         value
     }
@@ -78,16 +108,27 @@ impl Browser {
     }
 
     fn evaluate(&self, expression: &str) -> Value {
-        self.call("/execute/sync", &json!({ "script": format!("return {expression}"), "args": [] }))
+        self.call(
+            "/execute/sync",
+            &json!({ "script": format!("return {expression}"), "args": [] }),
+        )
     }
 
     fn devtools(&self, command: &str, parameters: &Value) -> Value {
-        self.call("/goog/cdp/execute", &json!({ "cmd": command, "params": parameters }))
+        self.call(
+            "/goog/cdp/execute",
+            &json!({ "cmd": command, "params": parameters }),
+        )
     }
 
     fn element(&self, selector: &str) -> String {
-        let found = self.call("/element", &json!({ "using": "css selector", "value": selector }));
-        let id = found.as_object().and_then(|found| found.values().next()?.as_str());
+        let found = self.call(
+            "/element",
+            &json!({ "using": "css selector", "value": selector }),
+        );
+        let id = found
+            .as_object()
+            .and_then(|found| found.values().next()?.as_str());
         format!("/element/{}", id.expect("an element"))
     }
 
@@ -96,8 +137,11 @@ impl Browser {
     }
 
     fn press(&self, keys: &str) {
-        let strokes = keys.chars().flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
-        let keyboard = json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
+        let strokes = keys
+            .chars()
+            .flat_map(|key| ["keyDown", "keyUp"].map(|kind| json!({"type": kind, "value": key})));
+        let keyboard =
+            json!({ "type": "key", "id": "keyboard", "actions": strokes.collect::<Vec<_>>() });
         self.call("/actions", &json!({ "actions": [keyboard] }));
     }
 
@@ -120,20 +164,42 @@ impl Browser {
         let injected = "document.title == 'owned' || !!document.querySelector('main script, [onerror], [onload]')";
         assert_eq!(self.evaluate(injected), false, "{name}");
         let mut backgrounds = Vec::new();
-        for (screen, width, scheme) in [("phone", 360, "light"), ("dark", 1100, "dark"), ("desktop", 1100, "light")] {
-            let metrics = json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
+        for (screen, width, scheme) in [
+            ("phone", 360, "light"),
+            ("dark", 1100, "dark"),
+            ("desktop", 1100, "light"),
+        ] {
+            let metrics =
+                json!({ "width": width, "height": 800, "deviceScaleFactor": 1, "mobile": false });
             self.devtools("Emulation.setDeviceMetricsOverride", &metrics);
-            let media = json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
+            let media =
+                json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] });
             self.devtools("Emulation.setEmulatedMedia", &media);
-            assert_eq!(self.evaluate("document.documentElement.scrollWidth <= innerWidth"), true, "{name}, {screen}");
+            assert_eq!(
+                self.evaluate("document.documentElement.scrollWidth <= innerWidth"),
+                true,
+                "{name}, {screen}"
+            );
             backgrounds.push(self.evaluate("getComputedStyle(document.body).backgroundColor"));
             if let Some(folder) = std::env::var_os("UNDRAFT_SCREENSHOTS") {
-                let picture = self.devtools("Page.captureScreenshot", &json!({ "captureBeyondViewport": true }));
-                let picture = BASE64_STANDARD.decode(picture["data"].as_str().unwrap_or_default()).expect("base64");
-                std::fs::write(Path::new(&folder).join(format!("{name}-{screen}.png")), picture).expect("a folder");
+                let picture = self.devtools(
+                    "Page.captureScreenshot",
+                    &json!({ "captureBeyondViewport": true }),
+                );
+                let picture = BASE64_STANDARD
+                    .decode(picture["data"].as_str().unwrap_or_default())
+                    .expect("base64");
+                std::fs::write(
+                    Path::new(&folder).join(format!("{name}-{screen}.png")),
+                    picture,
+                )
+                .expect("a folder");
             }
         }
-        assert_ne!(backgrounds[0], backgrounds[1], "{name} has no dark mode, or no style at all");
+        assert_ne!(
+            backgrounds[0], backgrounds[1],
+            "{name} has no dark mode, or no style at all"
+        );
     }
 }
 
@@ -162,7 +228,9 @@ fn from_an_empty_folder_to_a_published_release() {
     browser.sees("The App is running");
     browser.inspect("setup-done");
 
-    shell.sim.post_webhooks_to(&format!("{}/webhook", server.url));
+    shell
+        .sim
+        .post_webhooks_to(&format!("{}/webhook", server.url));
     // GitHub renames an asset with such a name, so it reaches a finding only through the policy.
     shell.repository.set_policy(&format!(
         "# </pre>{HOSTILE}\nbuild: {{workflow: release.yaml}}\ndraft: adopt\n\
@@ -176,17 +244,27 @@ fn from_an_empty_folder_to_a_published_release() {
     browser.sees(&format!("</pre>{HOSTILE}"));
 
     browser.open(&server.url);
-    shell.repository.push_tag("v1.0.0-<svg/onload=document.title='owned'>", "main");
+    shell
+        .repository
+        .push_tag("v1.0.0-<svg/onload=document.title='owned'>", "main");
     shell.repository.push_tag("v1.0.0", "main");
     let draft = shell.repository.by_workflow().create_draft("v1.0.0");
     draft.upload("metadata.yaml", provider::metadata("v1.0.0"));
-    draft.upload("infrastructure-components.yaml", provider::components(IMAGE));
-    shell.repository.start_run("release.yaml", "v1.0.0").succeed();
+    draft.upload(
+        "infrastructure-components.yaml",
+        provider::components(IMAGE),
+    );
+    shell
+        .repository
+        .start_run("release.yaml", "v1.0.0")
+        .succeed();
     browser.sees("is not in its registry");
 
     browser.press(&[TAB, ENTER, TAB].concat());
     let checklist = shell.repository.issue(shell.repository.issues()[0].number);
-    checklist.by("reviewer").comment(&format!("/release hold not yet {HOSTILE}"));
+    checklist
+        .by("reviewer")
+        .comment(&format!("/release hold not yet {HOSTILE}"));
     browser.sees(&format!("holds it: not yet {HOSTILE}"));
     browser.inspect("overview");
     // The keyboard is still on the release's link, though the page has changed under it.
@@ -203,10 +281,18 @@ fn from_an_empty_folder_to_a_published_release() {
     browser.click("main a");
     browser.sees("The median is");
     browser.inspect("repository");
-    let log = browser.call("/se/log", &json!({ "type": "browser" })).to_string();
-    assert!(!log.contains("Content Security Policy") && !log.contains("Uncaught"), "{log}");
+    let log = browser
+        .call("/se/log", &json!({ "type": "browser" }))
+        .to_string();
+    assert!(
+        !log.contains("Content Security Policy") && !log.contains("Uncaught"),
+        "{log}"
+    );
 
-    browser.open(&format!("{}/repositories/{REPOSITORY}/v1.0.0-<svg%2Fonload=document.title='owned'>", server.url));
+    browser.open(&format!(
+        "{}/repositories/{REPOSITORY}/v1.0.0-<svg%2Fonload=document.title='owned'>",
+        server.url
+    ));
     browser.sees("Not found");
     browser.inspect("missing");
 
@@ -215,8 +301,14 @@ fn from_an_empty_folder_to_a_published_release() {
     shell.sim.add_repository("example/another");
     browser.open(&server.url);
     browser.sees("example/another");
-    assert_eq!(browser.evaluate("document.body.innerHTML.includes('example/provider')"), false);
-    browser.open(&server.url.replace("://", &format!("://operator:{}@", shell.read("dashboard-token"))));
+    assert_eq!(
+        browser.evaluate("document.body.innerHTML.includes('example/provider')"),
+        false
+    );
+    browser.open(&server.url.replace(
+        "://",
+        &format!("://operator:{}@", shell.read("dashboard-token")),
+    ));
     browser.click("[href='/sign-in']");
     browser.sees(REPOSITORY);
 

@@ -10,7 +10,14 @@ use undraft_sim::{Fault, Matching, Repeat};
 const TAG: &str = "v1.0.0";
 
 fn content(story: &Story, name: &str) -> Vec<u8> {
-    story.repository.release(TAG).snapshot().asset(name).unwrap().content.to_vec()
+    story
+        .repository
+        .release(TAG)
+        .snapshot()
+        .asset(name)
+        .unwrap()
+        .content
+        .to_vec()
 }
 
 /// A workflow on `main`, started by merging the notes file, tags the release branch and fills a draft of its own.
@@ -18,7 +25,13 @@ pub(crate) fn release_by_notes_file(story: &mut Story, tag: &str, files: &Files)
     let repository = story.repository.clone();
     repository.create_branch("release-x", "main");
     repository.commit("release-x", &[("backport", "fix")]);
-    repository.propose("Release", "main", &[(format!("releasenotes/{tag}.md"), "The notes")]).merge();
+    repository
+        .propose(
+            "Release",
+            "main",
+            &[(format!("releasenotes/{tag}.md"), "The notes")],
+        )
+        .merge();
     let run = repository.start_run("release.yaml", "main");
     repository.commit("main", &[("later", "work")]);
 
@@ -29,7 +42,14 @@ pub(crate) fn release_by_notes_file(story: &mut Story, tag: &str, files: &Files)
     story.held(tag, minutes(5), "still running");
     run.succeed();
     story.published_within(tag, seconds(15));
-    assert_eq!(repository.releases().iter().map(|release| release.id).collect::<Vec<_>>(), [draft.id()]);
+    assert_eq!(
+        repository
+            .releases()
+            .iter()
+            .map(|release| release.id)
+            .collect::<Vec<_>>(),
+        [draft.id()]
+    );
 }
 
 #[test]
@@ -44,8 +64,14 @@ fn the_tags_own_run_counts_before_the_notes_files() {
     let mut story = Story::new(POLICY);
     story.sim.push_image(&image(TAG));
     story.repository.create_branch("release-1.0", "main");
-    story.repository.commit("main", &[("releasenotes/v1.0.0.md", "Notes")]);
-    story.repository.start_run("release.yaml", "main").add_artifact("release-assets", &provider::files(TAG)).succeed();
+    story
+        .repository
+        .commit("main", &[("releasenotes/v1.0.0.md", "Notes")]);
+    story
+        .repository
+        .start_run("release.yaml", "main")
+        .add_artifact("release-assets", &provider::files(TAG))
+        .succeed();
     story.repository.push_tag(TAG, "release-1.0");
     story.held(TAG, seconds(20), "has not run");
     story.repository.start_run("release.yaml", TAG);
@@ -66,7 +92,8 @@ fn runs_that_only_look_like_the_releases_are_not_trusted() {
         repository.start_run_on("release.yaml", "push", TAG, &later),
         repository.start_run_on("release.yaml", "push", "main", &later),
     ] {
-        run.add_artifact("release-assets", &provider::files(TAG)).succeed();
+        run.add_artifact("release-assets", &provider::files(TAG))
+            .succeed();
     }
     story.held(TAG, minutes(5), "has not run");
     assert_eq!(repository.release(TAG).snapshot().assets.len(), 0);
@@ -76,19 +103,32 @@ fn runs_that_only_look_like_the_releases_are_not_trusted() {
 fn a_failed_run_is_reported_and_its_rerun_is_used() {
     let mut story = Story::tagged(TAG, POLICY);
     let run = story.repository.start_run("release.yaml", TAG);
-    run.add_artifact("release-assets", &[("metadata.yaml", "half")]).finish("failure");
+    run.add_artifact("release-assets", &[("metadata.yaml", "half")])
+        .finish("failure");
     story.held(TAG, minutes(1), "ended as `failure`");
 
-    run.rerun_failed_jobs().add_artifact("release-assets", &provider::files(TAG)).succeed();
+    run.rerun_failed_jobs()
+        .add_artifact("release-assets", &provider::files(TAG))
+        .succeed();
     story.published_within(TAG, seconds(15));
-    assert_eq!(content(&story, "metadata.yaml"), provider::metadata(TAG).as_bytes());
+    assert_eq!(
+        content(&story, "metadata.yaml"),
+        provider::metadata(TAG).as_bytes()
+    );
 }
 
 #[test]
 fn a_rerun_replaces_our_uploads_and_leaves_a_persons() {
     let mut story = Story::tagged(TAG, POLICY);
     let run = story.repository.start_run("release.yaml", TAG);
-    run.add_artifact("release-assets", &[("infrastructure-components.yaml", "["), ("stale.txt", "old")]).succeed();
+    run.add_artifact(
+        "release-assets",
+        &[
+            ("infrastructure-components.yaml", "["),
+            ("stale.txt", "old"),
+        ],
+    )
+    .succeed();
     story.wait(minutes(1));
     story.repository.release(TAG).upload("extra.txt", "by hand");
 
@@ -98,16 +138,25 @@ fn a_rerun_replaces_our_uploads_and_leaves_a_persons() {
     story.published_within(TAG, seconds(15));
     assert_eq!(
         story.repository.release(TAG).snapshot().asset_names(),
-        ["extra.txt", "infrastructure-components.yaml", "metadata.yaml"]
+        [
+            "extra.txt",
+            "infrastructure-components.yaml",
+            "metadata.yaml"
+        ]
     );
     assert_eq!(content(&story, "extra.txt"), b"by hand");
 }
 
 #[test]
 fn raw_artifacts_are_copied_too() {
-    let mut story = Story::tagged(TAG, "build: {workflow: release.yaml, artifacts: [release-assets, sbom.json]}");
+    let mut story = Story::tagged(
+        TAG,
+        "build: {workflow: release.yaml, artifacts: [release-assets, sbom.json]}",
+    );
     let run = story.repository.start_run("release.yaml", TAG);
-    run.add_artifact("release-assets", &provider::files(TAG)).add_raw_artifact("sbom.json", "{}").succeed();
+    run.add_artifact("release-assets", &provider::files(TAG))
+        .add_raw_artifact("sbom.json", "{}")
+        .succeed();
     story.published_within(TAG, seconds(15));
     assert_eq!(content(&story, "sbom.json"), b"{}");
 }
@@ -118,24 +167,38 @@ fn artifacts_that_cannot_be_copied_say_why() {
     let run = story.repository.start_run("release.yaml", TAG);
     run.succeed();
     story.held(TAG, minutes(1), "has no artifact `release-assets`");
-    run.rerun().add_zip_artifact("release-assets", "not a zip").succeed();
+    run.rerun()
+        .add_zip_artifact("release-assets", "not a zip")
+        .succeed();
     story.held(TAG, minutes(1), "the zip is damaged");
-    run.rerun().add_artifact("release-assets", &provider::files(TAG)).expire_artifacts().succeed();
+    run.rerun()
+        .add_artifact("release-assets", &provider::files(TAG))
+        .expire_artifacts()
+        .succeed();
     story.held(TAG, minutes(1), "has expired");
 }
 
 #[test]
 fn our_own_broken_upload_is_replaced() {
     let mut story = Story::tagged(TAG, POLICY);
-    story.sim.inject(Fault::StarterAsset, Matching::any(), Repeat::Times(2));
-    story.repository.start_run("release.yaml", TAG).add_artifact("release-assets", &provider::files(TAG)).succeed();
+    story
+        .sim
+        .inject(Fault::StarterAsset, Matching::any(), Repeat::Times(2));
+    story
+        .repository
+        .start_run("release.yaml", TAG)
+        .add_artifact("release-assets", &provider::files(TAG))
+        .succeed();
     story.published_within(TAG, minutes(1));
 }
 
 #[test]
 fn required_checks_must_be_green_on_the_release_commit() {
     let mut story = Story::tagged(TAG, "build: {checks: [prow/e2e, lint]}");
-    story.repository.release(TAG).upload_all(&provider::files(TAG));
+    story
+        .repository
+        .release(TAG)
+        .upload_all(&provider::files(TAG));
     story.repository.add_check_run(TAG, "lint", Some("success"));
     story.held(TAG, minutes(5), "`prow/e2e` has not reported");
     story.repository.set_status(TAG, "prow/e2e", "failure");

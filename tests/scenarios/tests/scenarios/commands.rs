@@ -25,7 +25,12 @@ fn conversation(story: &mut Story, issue: &IssueHandle, lines: &[(&str, &str)]) 
     let mut transcript = String::new();
     for (author, text) in lines {
         let answer = story.say(&issue.by(author), text);
-        writeln!(transcript, "{author}: {}\nundraft: {answer}\n", text.escape_debug()).unwrap();
+        writeln!(
+            transcript,
+            "{author}: {}\nundraft: {answer}\n",
+            text.escape_debug()
+        )
+        .unwrap();
     }
     story.readable(&transcript)
 }
@@ -34,8 +39,18 @@ fn conversation(story: &mut Story, issue: &IssueHandle, lines: &[(&str, &str)]) 
 fn anyone_can_ask() {
     let (mut story, _) = in_flight("");
     let elsewhere = story.repository.open_issue("When is the next release?", "");
-    let asked = ["/release", "/release status", "/release status 9.9.9", "/release check", "/release check v1.0.0"];
-    assert_snapshot!(conversation(&mut story, &elsewhere, &asked.map(|text| ("stranger", text))));
+    let asked = [
+        "/release",
+        "/release status",
+        "/release status 9.9.9",
+        "/release check",
+        "/release check v1.0.0",
+    ];
+    assert_snapshot!(conversation(
+        &mut story,
+        &elsewhere,
+        &asked.map(|text| ("stranger", text))
+    ));
 }
 
 #[test]
@@ -57,8 +72,11 @@ fn a_refusal_says_who_may() {
     for command in for_approvers {
         for author in ["stranger", "reviewer"] {
             let answer = story.say(&checklist.by(author), &format!("/release {command}"));
-            let who =
-                if author == "stranger" && command == "hold cancel" { "reviewers and approvers" } else { "approvers" };
+            let who = if author == "stranger" && command == "hold cancel" {
+                "reviewers and approvers"
+            } else {
+                "approvers"
+            };
             assert!(
                 answer.starts_with(&format!("[-1] Only {who} may do that: `maintainer`")),
                 "{author} {command}: {answer}"
@@ -87,16 +105,34 @@ fn a_mistake_gets_help() {
         "/release start v1.1.0 main",
         "/release start v1.1.0 abcdef1",
     ];
-    assert_snapshot!(conversation(&mut story, &checklist, &mistakes.map(|text| ("maintainer", text))));
+    assert_snapshot!(conversation(
+        &mut story,
+        &checklist,
+        &mistakes.map(|text| ("maintainer", text))
+    ));
 }
 
 #[test]
 fn a_hold_keeps_a_verified_release_until_an_approver_lifts_it() {
-    for lift in ["/release unhold", "/release hold cancel", "/release publish"] {
+    for lift in [
+        "/release unhold",
+        "/release hold cancel",
+        "/release publish",
+    ] {
         let (mut story, checklist) = in_flight("");
-        assert_eq!(story.say(&checklist.by("reviewer"), "/release hold the upgrade test flakes"), "[+1]");
+        assert_eq!(
+            story.say(
+                &checklist.by("reviewer"),
+                "/release hold the upgrade test flakes"
+            ),
+            "[+1]"
+        );
         story.sim.push_image(&image(TAG));
-        story.held(TAG, minutes(5), "`reviewer` holds it: the upgrade test flakes");
+        story.held(
+            TAG,
+            minutes(5),
+            "`reviewer` holds it: the upgrade test flakes",
+        );
         assert!(story.say(&checklist, lift).starts_with("[+1]"));
         assert!(story.repository.is_published(TAG));
     }
@@ -125,9 +161,14 @@ fn an_approval_is_void_once_what_it_covered_changes() {
     type Change = fn(&Story);
     let changes: [(&str, Change); 2] = [
         ("`metadata.yaml` changed", |story| {
-            _ = story.repository.release(TAG).upload("metadata.yaml", provider::metadata(TAG) + "# new")
+            _ = story
+                .repository
+                .release(TAG)
+                .upload("metadata.yaml", provider::metadata(TAG) + "# new")
         }),
-        ("controller:v1.0.0` changed", |story| _ = story.sim.push_image(&image(TAG))),
+        ("controller:v1.0.0` changed", |story| {
+            _ = story.sim.push_image(&image(TAG))
+        }),
     ];
     for (what, change) in changes {
         let (mut story, checklist) = in_flight("publish: approval");
@@ -152,14 +193,21 @@ fn a_waiver_covers_one_gate_of_one_release() {
     story.held(TAG, minutes(1), "is not in its registry");
     story.sim.push_image(&image(TAG));
     story.published_within(TAG, seconds(15));
-    assert!(story.status(TAG).contains("`maintainer` waived `companions`: it ships next week"));
+    assert!(
+        story
+            .status(TAG)
+            .contains("`maintainer` waived `companions`: it ships next week")
+    );
     story.held("v1.0.1", minutes(1), "example/other");
 }
 
 #[test]
 fn abandon_stops_the_work_and_keeps_the_tag() {
     let (mut story, checklist) = in_flight("");
-    let lines = [("maintainer", "/release abandon 1.0.0 the build is broken"), ("maintainer", "/release publish")];
+    let lines = [
+        ("maintainer", "/release abandon 1.0.0 the build is broken"),
+        ("maintainer", "/release publish"),
+    ];
     assert_snapshot!(conversation(&mut story, &checklist, &lines));
     story.sim.push_image(&image(TAG));
     story.held(TAG, hours(2), "is abandoned");
@@ -171,12 +219,28 @@ fn abandon_stops_the_work_and_keeps_the_tag() {
 fn the_version_is_inferred_or_asked_for() {
     let (mut story, _) = in_flight("");
     let elsewhere = story.repository.open_issue("A bug", "");
-    let mut transcript =
-        conversation(&mut story, &elsewhere, &[("maintainer", "/release hold"), ("maintainer", "/release publish")]);
+    let mut transcript = conversation(
+        &mut story,
+        &elsewhere,
+        &[
+            ("maintainer", "/release hold"),
+            ("maintainer", "/release publish"),
+        ],
+    );
     story.tag_and_build("v1.1.0");
-    transcript += &conversation(&mut story, &elsewhere, &[("maintainer", "/release hold which one?")]);
-    let pull = story.repository.propose("Notes", "main", &[("releasenotes/v1.2.0.md", "Notes")]);
-    transcript += &conversation(&mut story, &pull, &[("reviewer", "/release hold not before Monday")]);
+    transcript += &conversation(
+        &mut story,
+        &elsewhere,
+        &[("maintainer", "/release hold which one?")],
+    );
+    let pull = story
+        .repository
+        .propose("Notes", "main", &[("releasenotes/v1.2.0.md", "Notes")]);
+    transcript += &conversation(
+        &mut story,
+        &pull,
+        &[("reviewer", "/release hold not before Monday")],
+    );
     assert_snapshot!(transcript);
 
     story.sim.push_image(&image("v1.2.0"));
@@ -189,13 +253,23 @@ fn commands_work_in_reviews_and_on_lines() {
     for treatment in [Treatment::Deliver, Treatment::Drop] {
         let (mut story, _) = in_flight("");
         story.sim.treat_webhooks(treatment);
-        let pull = story.repository.propose("Notes", "main", &[("releasenotes/v1.0.0.md", "Notes")]);
-        pull.by("reviewer").review("COMMENTED", "Wait.\r\n/RELEASE  Hold   a typo");
+        let pull =
+            story
+                .repository
+                .propose("Notes", "main", &[("releasenotes/v1.0.0.md", "Notes")]);
+        pull.by("reviewer")
+            .review("COMMENTED", "Wait.\r\n/RELEASE  Hold   a typo");
         story.held(TAG, minutes(2), "holds it: a typo");
         let line = pull.review_comment("releasenotes/v1.0.0.md", "/release unhold");
         story.held(TAG, minutes(2), "is not in its registry");
         assert_eq!(line.reactions(), ["+1"]);
-        assert_eq!(pull.comments().iter().filter(|comment| comment.author == APP_LOGIN).count(), 2);
+        assert_eq!(
+            pull.comments()
+                .iter()
+                .filter(|comment| comment.author == APP_LOGIN)
+                .count(),
+            2
+        );
     }
 }
 
@@ -209,7 +283,10 @@ fn edits_and_bots_give_no_commands() {
         comment.edit("/release hold an edit");
         let by_bot = checklist.by("robot[bot]").comment("/release status");
         story.held(TAG, minutes(3), "is not in its registry");
-        assert_eq!((comment.reactions().len(), by_bot.reactions().len()), (0, 0));
+        assert_eq!(
+            (comment.reactions().len(), by_bot.reactions().len()),
+            (0, 0)
+        );
     }
 }
 
@@ -222,7 +299,13 @@ fn no_command_is_lost_or_runs_twice() {
         let elsewhere = story.repository.open_issue("A bug", "");
         elsewhere.comment("/release hold once");
         story.held(TAG, minutes(10), "holds it");
-        assert_eq!((story.status(TAG).matches("held it: once").count(), elsewhere.comments().len()), (1, 2));
+        assert_eq!(
+            (
+                story.status(TAG).matches("held it: once").count(),
+                elsewhere.comments().len()
+            ),
+            (1, 2)
+        );
     }
 }
 
@@ -244,39 +327,101 @@ fn authority_comes_from_the_policy_or_else_from_write_permission() {
         let mut story = Story::with(Setup::default());
         prepare(&story);
         story.adopt(policy);
-        let pull = story.repository.by("stranger").propose("Me too", "main", &[("OWNERS", "approvers: [stranger]")]);
-        people.map(|person| story.say(&pull.by(person), "/release approve v1.0.0").starts_with("[+1]"))
+        let pull = story.repository.by("stranger").propose(
+            "Me too",
+            "main",
+            &[("OWNERS", "approvers: [stranger]")],
+        );
+        people.map(|person| {
+            story
+                .say(&pull.by(person), "/release approve v1.0.0")
+                .starts_with("[+1]")
+        })
     };
-    assert_eq!(may_approve("", &|_| {}, ["Maintainer", "stranger"]), [true, false]);
-    assert_eq!(may_approve("owners: {approvers: [lead]}", &|_| {}, ["lead", "maintainer"]), [true, false]);
+    assert_eq!(
+        may_approve("", &|_| {}, ["Maintainer", "stranger"]),
+        [true, false]
+    );
+    assert_eq!(
+        may_approve(
+            "owners: {approvers: [lead]}",
+            &|_| {},
+            ["lead", "maintainer"]
+        ),
+        [true, false]
+    );
     let team = |story: &Story| {
-        story.sim.installation("example").grant("members", Access::Read);
+        story
+            .sim
+            .installation("example")
+            .grant("members", Access::Read);
         story.sim.set_team("example/leads", &["lead"]);
     };
-    assert_eq!(may_approve("owners: {approvers: [example/leads]}", &team, ["lead", "stranger"]), [true, false]);
-    let nested = |story: &Story| _ = story.repository.commit("main", &[("CHANGELOG/OWNERS", "approvers: [lead]")]);
-    assert_eq!(may_approve("owners: {file: CHANGELOG/OWNERS}", &nested, ["lead", "maintainer"]), [true, true]);
-    assert_eq!(may_approve("owners: {file: CHANGELOG/OWNERS}", &|_| {}, ["lead", "maintainer"]), [false, false]);
+    assert_eq!(
+        may_approve(
+            "owners: {approvers: [example/leads]}",
+            &team,
+            ["lead", "stranger"]
+        ),
+        [true, false]
+    );
+    let nested = |story: &Story| {
+        _ = story
+            .repository
+            .commit("main", &[("CHANGELOG/OWNERS", "approvers: [lead]")])
+    };
+    assert_eq!(
+        may_approve(
+            "owners: {file: CHANGELOG/OWNERS}",
+            &nested,
+            ["lead", "maintainer"]
+        ),
+        [true, true]
+    );
+    assert_eq!(
+        may_approve(
+            "owners: {file: CHANGELOG/OWNERS}",
+            &|_| {},
+            ["lead", "maintainer"]
+        ),
+        [false, false]
+    );
     let no_owners = |story: &Story| {
         story.repository.delete_file("main", "OWNERS");
         story.repository.add_collaborator("writer", Role::Write);
         story.repository.add_collaborator("triager", Role::Triage);
     };
-    assert_eq!(may_approve("", &no_owners, ["writer", "triager"]), [true, false]);
+    assert_eq!(
+        may_approve("", &no_owners, ["writer", "triager"]),
+        [true, false]
+    );
 }
 
 #[test]
 fn peoples_text_stays_text() {
     let (mut story, checklist) = in_flight("");
     story.repository.release(TAG).start_upload("a@b.yaml");
-    story.say(&checklist, "/release hold @everyone | `x` </details> [link](https://example.com) &#64;all ` /approve");
+    story.say(
+        &checklist,
+        "/release hold @everyone | `x` </details> [link](https://example.com) &#64;all ` /approve",
+    );
     story.repository.release(TAG).delete_asset("a@b.yaml");
     story.wait(minutes(2));
-    assert_snapshot!(story.status(TAG).lines().next().unwrap().replace('\u{200b}', "<zero width>"));
+    assert_snapshot!(
+        story
+            .status(TAG)
+            .lines()
+            .next()
+            .unwrap()
+            .replace('\u{200b}', "<zero width>")
+    );
 
     // A stranger's copy of our marker is not our comment.
     checklist.by("stranger").comment(&story.status(TAG));
-    story.repository.comment_by_id(checklist.comments()[0].id).delete();
+    story
+        .repository
+        .comment_by_id(checklist.comments()[0].id)
+        .delete();
     story.say(&checklist, "/release unhold");
     assert!(story.status(TAG).contains("lifted the hold"));
 }
@@ -284,8 +429,13 @@ fn peoples_text_stays_text() {
 #[test]
 fn while_owners_is_broken_a_hold_works_and_nothing_else() {
     let (mut story, checklist) = in_flight("");
-    story.repository.commit("main", &[("OWNERS", "approvers: [")]);
-    let lines = [("maintainer", "/release hold 1.33 upgrades break"), ("maintainer", "/release unhold")];
+    story
+        .repository
+        .commit("main", &[("OWNERS", "approvers: [")]);
+    let lines = [
+        ("maintainer", "/release hold 1.33 upgrades break"),
+        ("maintainer", "/release unhold"),
+    ];
     assert_snapshot!(conversation(&mut story, &checklist, &lines));
     story.sim.push_image(&image(TAG));
     story.held(TAG, minutes(1), "holds it: 1.33 upgrades break");
@@ -298,6 +448,13 @@ fn strangers_cannot_use_up_the_writes_that_releases_need() {
         checklist.by("stranger").comment("/release help");
     }
     story.wait(minutes(3));
-    assert_eq!(checklist.comments().iter().filter(|comment| comment.body.contains("undraft:reply")).count(), 20);
+    assert_eq!(
+        checklist
+            .comments()
+            .iter()
+            .filter(|comment| comment.body.contains("undraft:reply"))
+            .count(),
+        20
+    );
     assert_eq!(story.say(&checklist, "/release hold"), "[+1]");
 }

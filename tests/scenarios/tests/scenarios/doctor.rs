@@ -10,7 +10,9 @@ const DOCTOR: &str = "doctor --config undraft.toml";
 fn installed() -> Shell {
     let shell = Shell::new();
     shell.repository.install_app();
-    shell.repository.set_policy(&format!("images: [{{name: {IMAGE}}}]"));
+    shell
+        .repository
+        .set_policy(&format!("images: [{{name: {IMAGE}}}]"));
     write_config(&shell.sim, &shell.path(""), "");
     shell
 }
@@ -18,16 +20,26 @@ fn installed() -> Shell {
 #[test]
 fn it_runs_beside_the_server_and_notices_a_changed_secret() {
     let shell = installed();
-    shell.undraft(DOCTOR).ends(1, &["it will be created", "Check that the server runs"]);
+    shell
+        .undraft(DOCTOR)
+        .ends(1, &["it will be created", "Check that the server runs"]);
     assert!(!shell.path("undraft.db").exists());
 
     let server = Server::start(&Server::program(), &shell.path("undraft.toml"), &[]).unwrap();
-    shell.sim.post_webhooks_to(&format!("{}/webhook", server.url));
+    shell
+        .sim
+        .post_webhooks_to(&format!("{}/webhook", server.url));
     let says = |text: &str| shell.undraft(DOCTOR).stdout.contains(text);
     server.eventually("a delivery", seconds(30), || says("the latest arrived"));
-    shell
-        .undraft(DOCTOR)
-        .ends(0, &["ok  database      it answers", "registry.k8s.io answers", "has a valid one", " 0 to look at"]);
+    shell.undraft(DOCTOR).ends(
+        0,
+        &[
+            "ok  database      it answers",
+            "registry.k8s.io answers",
+            "has a valid one",
+            " 0 to look at",
+        ],
+    );
 
     shell.sim.set_webhook_secret("another");
     shell.repository.commit("main", &[("README.md", "")]);
@@ -37,14 +49,30 @@ fn it_runs_beside_the_server_and_notices_a_changed_secret() {
 #[test]
 fn each_fault_comes_with_its_fix() {
     let shell = installed();
-    shell.sim.add_repository("example/typo").set_policy("publsh: auto");
-    shell.sim.add_repository("example/teams").set_policy("owners: {approvers: [example/leads]}");
+    shell
+        .sim
+        .add_repository("example/typo")
+        .set_policy("publsh: auto");
+    shell
+        .sim
+        .add_repository("example/teams")
+        .set_policy("owners: {approvers: [example/leads]}");
     shell.sim.installation("example").withdraw("members");
-    shell.sim.add_repository("example/last").set_policy("flow: tag-last");
-    shell.sim.add_repository("example/large").set_policy(&"#".repeat(5 << 20));
+    shell
+        .sim
+        .add_repository("example/last")
+        .set_policy("flow: tag-last");
+    shell
+        .sim
+        .add_repository("example/large")
+        .set_policy(&"#".repeat(5 << 20));
     shell.sim.add_repository("elsewhere/provider");
     shell.sim.installation("elsewhere").withdraw("checks");
-    shell.sim.inject(Fault::RegistryError, Matching::request("HEAD", "/example/controller/"), Repeat::Once);
+    shell.sim.inject(
+        Fault::RegistryError,
+        Matching::request("HEAD", "/example/controller/"),
+        Repeat::Once,
+    );
     shell.undraft(DOCTOR).ends(
         1,
         &[
@@ -63,12 +91,19 @@ fn each_fault_comes_with_its_fix() {
 fn a_registry_that_wants_a_login_for_everything_is_healthy() {
     let shell = installed();
     let runtime = tokio::runtime::Runtime::new().unwrap();
-    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let mirror = format!("registries.mirrors.\"private.test\" = \"http://{}\"\n", listener.local_addr().unwrap());
+    let listener = runtime
+        .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+        .unwrap();
+    let mirror = format!(
+        "registries.mirrors.\"private.test\" = \"http://{}\"\n",
+        listener.local_addr().unwrap()
+    );
     let refusing = axum::Router::new().fallback(async || axum::http::StatusCode::UNAUTHORIZED);
     runtime.spawn(axum::serve(listener, refusing).into_future());
     write_config(&shell.sim, &shell.path(""), &mirror);
-    shell.undraft(DOCTOR).ends(1, &["ok  registry      private.test answers"]);
+    shell
+        .undraft(DOCTOR)
+        .ends(1, &["ok  registry      private.test answers"]);
 }
 
 #[test]
@@ -76,9 +111,21 @@ fn a_wrong_key_clock_or_database_is_named() {
     let shell = installed();
     shell.sim.rotate_key();
     shell.sim.advance(hours(2));
-    shell.write("undraft.db", "not a database, and long enough to be read as one");
-    shell.undraft(DOCTOR).ends(1, &["fail  database", "behind GitHub's", "generate a new private key"]);
+    shell.write(
+        "undraft.db",
+        "not a database, and long enough to be read as one",
+    );
+    shell.undraft(DOCTOR).ends(
+        1,
+        &[
+            "fail  database",
+            "behind GitHub's",
+            "generate a new private key",
+        ],
+    );
     shell.write("app.pem", "not a key");
-    shell.undraft(DOCTOR).ends(1, &["it is not an RSA private key"]);
+    shell
+        .undraft(DOCTOR)
+        .ends(1, &["it is not an RSA private key"]);
     shell.undraft("doctor").ends(1, &["no App is configured"]);
 }

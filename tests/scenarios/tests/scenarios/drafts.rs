@@ -10,7 +10,12 @@ use undraft_sim::{APP_LOGIN, Matching, WORKFLOW_LOGIN};
 const TAG: &str = "v1.0.0";
 
 fn notes(story: &Story) -> String {
-    story.repository.release(TAG).snapshot().notes.unwrap_or_default()
+    story
+        .repository
+        .release(TAG)
+        .snapshot()
+        .notes
+        .unwrap_or_default()
 }
 
 #[test]
@@ -19,11 +24,18 @@ fn the_workflows_draft_is_adopted_once_it_has_assets() {
     let theirs = story.repository.by_workflow().create_draft(TAG);
     theirs.set_notes("Their notes");
     story.wait(minutes(2));
-    assert_eq!(story.repository.releases().len(), 2, "a workflow may still adopt ours and delete its own");
+    assert_eq!(
+        story.repository.releases().len(),
+        2,
+        "a workflow may still adopt ours and delete its own"
+    );
 
     theirs.upload_all(&provider::files(TAG));
     story.published_within(TAG, minutes(4));
-    assert_eq!((story.repository.release(TAG).id(), notes(&story).as_str()), (theirs.id(), "Their notes"));
+    assert_eq!(
+        (story.repository.release(TAG).id(), notes(&story).as_str()),
+        (theirs.id(), "Their notes")
+    );
 }
 
 #[test]
@@ -31,7 +43,11 @@ fn our_draft_stays_when_somebody_has_written_in_it() {
     let mut story = Story::tagged(TAG, "");
     let ours = story.repository.release(TAG);
     ours.set_notes("A person's words");
-    story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
+    story
+        .repository
+        .by_workflow()
+        .create_draft(TAG)
+        .upload_all(&provider::files(TAG));
     story.published_within(TAG, minutes(4));
     assert_eq!(ours.snapshot().notes.as_deref(), Some("A person's words"));
 }
@@ -41,7 +57,11 @@ fn our_draft_stays_when_an_upload_to_it_has_just_begun() {
     let mut story = Story::tagged(TAG, "");
     let ours = story.repository.release(TAG);
     ours.start_upload("metadata.yaml");
-    story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
+    story
+        .repository
+        .by_workflow()
+        .create_draft(TAG)
+        .upload_all(&provider::files(TAG));
     story.published_within(TAG, minutes(4));
     assert_eq!(ours.snapshot().assets.len(), 1);
 }
@@ -61,11 +81,17 @@ fn our_draft_may_be_filled_or_deleted_by_others() {
 #[test]
 fn two_filled_drafts_stop_the_release() {
     let mut story = Story::tagged(TAG, "");
-    story.repository.release(TAG).upload_all(&provider::files(TAG));
+    story
+        .repository
+        .release(TAG)
+        .upload_all(&provider::files(TAG));
     let rival = story.repository.by_workflow().create_draft(TAG);
     rival.upload_all(&provider::files(TAG));
     story.held(TAG, minutes(10), "is stopped");
-    insta::assert_snapshot!("two_drafts", story.readable(story.status(TAG).lines().next().unwrap()));
+    insta::assert_snapshot!(
+        "two_drafts",
+        story.readable(story.status(TAG).lines().next().unwrap())
+    );
 
     rival.delete();
     story.published_within(TAG, minutes(4));
@@ -74,10 +100,25 @@ fn two_filled_drafts_stop_the_release() {
 #[test]
 fn a_policy_that_tolerates_rival_drafts_gets_one_published_and_keeps_the_other() {
     let mut story = Story::tagged(TAG, "findings: {assets.rival-drafts: warning}");
-    story.repository.release(TAG).upload_all(&provider::files(TAG));
-    story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
+    story
+        .repository
+        .release(TAG)
+        .upload_all(&provider::files(TAG));
+    story
+        .repository
+        .by_workflow()
+        .create_draft(TAG)
+        .upload_all(&provider::files(TAG));
     story.published_within(TAG, minutes(10));
-    assert_eq!(story.repository.releases().iter().filter(|release| release.draft).count(), 1);
+    assert_eq!(
+        story
+            .repository
+            .releases()
+            .iter()
+            .filter(|release| release.draft)
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -86,7 +127,11 @@ fn with_draft_adopt_the_bot_makes_none() {
     story.held(TAG, minutes(3), "draft");
     assert_eq!(story.repository.releases().len(), 0);
 
-    story.repository.by_workflow().create_draft(TAG).upload_all(&provider::files(TAG));
+    story
+        .repository
+        .by_workflow()
+        .create_draft(TAG)
+        .upload_all(&provider::files(TAG));
     story.held(TAG, seconds(15), "may be on their way");
     story.published_within(TAG, minutes(4));
 }
@@ -121,7 +166,9 @@ fn notes_come_from_the_projects_file() {
         ("notes: {path: 'docs/{version}.md'}", "docs/1.0.0.md"),
     ] {
         let mut story = Story::new(policy);
-        story.repository.commit("main", &[(path, "From the file\n")]);
+        story
+            .repository
+            .commit("main", &[(path, "From the file\n")]);
         story.repository.push_tag(TAG, "main");
         story.settle();
         assert_eq!(notes(&story), "From the file");
@@ -143,13 +190,18 @@ fn generated_notes_compare_with_the_previous_version_of_the_same_line() {
 
 #[test]
 fn a_late_notes_file_replaces_generated_notes_and_never_a_persons() {
-    for (edit, expected) in [(None, "From the file"), (Some("A person's words"), "A person's words")] {
+    for (edit, expected) in [
+        (None, "From the file"),
+        (Some("A person's words"), "A person's words"),
+    ] {
         let mut story = Story::new(POLICY);
         story.tag_and_build(TAG);
         if let Some(edit) = edit {
             story.repository.release(TAG).set_notes(edit);
         }
-        story.repository.commit("main", &[("releasenotes/v1.0.0.md", "From the file")]);
+        story
+            .repository
+            .commit("main", &[("releasenotes/v1.0.0.md", "From the file")]);
         story.sim.push_image(&image(TAG));
         story.published_within(TAG, seconds(15));
         assert_eq!(notes(&story), expected);
@@ -160,7 +212,10 @@ fn a_late_notes_file_replaces_generated_notes_and_never_a_persons() {
 fn notes_that_a_person_writes_while_ours_are_generated_are_kept() {
     let mut story = Story::new("");
     story.sim.before(Matching::path("/generate-notes"), |sim| {
-        _ = sim.repository(provider::REPOSITORY).release(TAG).set_notes("Mine")
+        _ = sim
+            .repository(provider::REPOSITORY)
+            .release(TAG)
+            .set_notes("Mine")
     });
     story.repository.push_tag(TAG, "main");
     story.wait(minutes(1));

@@ -14,14 +14,19 @@ type Hardship = fn(&mut Story);
 const CALM: Hardship = |_| {};
 const DROPPED: Hardship = |story| story.sim.treat_webhooks(Treatment::Drop);
 const DOUBLED: Hardship = |story| story.sim.treat_webhooks(Treatment::Double);
-const RESTARTS: Hardship = |story| (story.crash, story.keeps_crashing) = (Some((1, Moment::AfterApplying)), true);
+const RESTARTS: Hardship =
+    |story| (story.crash, story.keeps_crashing) = (Some((1, Moment::AfterApplying)), true);
 
 /// As long as the OpenStack provider's v0.10.2 waited for its promotion.
 fn wait_62_hours(tag: &str, files: &Files, image: &str, hardship: Hardship) -> usize {
     let mut story = Story::new(POLICY);
     hardship(&mut story);
     story.repository.push_tag(tag, "main");
-    story.repository.start_run("release.yaml", tag).add_artifact("release-assets", files).succeed();
+    story
+        .repository
+        .start_run("release.yaml", tag)
+        .add_artifact("release-assets", files)
+        .succeed();
     story.wait(minutes(10));
     story.wait(hours(62));
     story.held(tag, minutes(2), "is not in its registry");
@@ -30,8 +35,17 @@ fn wait_62_hours(tag: &str, files: &Files, image: &str, hardship: Hardship) -> u
     story.published_within(tag, seconds(15));
     story.wait(minutes(2));
     let release = story.repository.release(tag).snapshot();
-    assert_eq!(release.asset_names(), files.iter().map(|(name, _)| name).collect::<Vec<_>>());
-    assert_eq!((story.repository.issues().len(), story.repository.latest().as_deref()), (1, Some(tag)));
+    assert_eq!(
+        release.asset_names(),
+        files.iter().map(|(name, _)| name).collect::<Vec<_>>()
+    );
+    assert_eq!(
+        (
+            story.repository.issues().len(),
+            story.repository.latest().as_deref()
+        ),
+        (1, Some(tag))
+    );
     // The status comment, and the reminders up to their cap.
     assert_eq!(story.repository.comments().len(), 1 + 5);
     assert!(story.status(tag).contains("is published"));
@@ -96,7 +110,15 @@ fn after_a_lost_database_the_release_waits_for_an_approval_and_duplicates_nothin
 
     story.say(&checklist, "/release approve");
     story.published_within(TAG, seconds(15));
-    assert_eq!(story.repository.comments().iter().filter(|comment| comment.body.contains("undraft:status")).count(), 1);
+    assert_eq!(
+        story
+            .repository
+            .comments()
+            .iter()
+            .filter(|comment| comment.body.contains("undraft:status"))
+            .count(),
+        1
+    );
 }
 
 #[test]
@@ -109,16 +131,29 @@ fn a_write_with_an_unclear_outcome_is_not_sent_again_blindly() {
         ("PATCH", "/releases/"),
     ] {
         let mut story = Story::new(POLICY);
-        story.sim.inject(Fault::ErrorAfter, Matching::request(method, path), Repeat::Times(2));
+        story.sim.inject(
+            Fault::ErrorAfter,
+            Matching::request(method, path),
+            Repeat::Times(2),
+        );
         story.tag_and_build(TAG);
         story.wait(minutes(2));
         story.sim.push_image(&image(TAG));
         story.published_within(TAG, minutes(1));
 
         let created = |end: &str| {
-            story.sim.writes().iter().filter(|write| write.method == "POST" && write.path.ends_with(end)).count()
+            story
+                .sim
+                .writes()
+                .iter()
+                .filter(|write| write.method == "POST" && write.path.ends_with(end))
+                .count()
         };
-        assert_eq!(["/releases", "/issues", "/comments", "/assets"].map(created), [1, 1, 1, 2], "{method} {path}");
+        assert_eq!(
+            ["/releases", "/issues", "/comments", "/assets"].map(created),
+            [1, 1, 1, 2],
+            "{method} {path}"
+        );
     }
 }
 
@@ -132,7 +167,9 @@ fn rate_limits_are_waited_out() {
     ] {
         let mut story = Story::new(POLICY);
         story.sim.push_image(&image(TAG));
-        story.sim.inject(fault, Matching::request("POST", "/releases$"), Repeat::Once);
+        story
+            .sim
+            .inject(fault, Matching::request("POST", "/releases$"), Repeat::Once);
         story.tag_and_build(TAG);
         story.sim.take_requests();
         story.restart();
@@ -140,7 +177,10 @@ fn rate_limits_are_waited_out() {
         let is_the_installations = |request: &undraft_sim::LoggedRequest| {
             request.path.starts_with("/repositories") || request.path.starts_with("/installation")
         };
-        assert!(!story.sim.requests().iter().any(is_the_installations), "{fault:?}");
+        assert!(
+            !story.sim.requests().iter().any(is_the_installations),
+            "{fault:?}"
+        );
         story.published_within(TAG, seconds(30));
     }
 }
@@ -150,7 +190,9 @@ fn a_registry_that_does_not_answer_never_counts_as_a_pass() {
     for fault in [Fault::RegistryError, Fault::RegistryLimit] {
         let mut story = Story::new(POLICY);
         story.sim.push_image(&image(TAG));
-        story.sim.inject(fault, Matching::any(), Repeat::UntilCleared);
+        story
+            .sim
+            .inject(fault, Matching::any(), Repeat::UntilCleared);
         story.tag_and_build(TAG);
         story.held(TAG, minutes(10), "is waiting");
         assert!(story.summary(TAG).contains("❔"));
@@ -169,18 +211,30 @@ fn a_waiting_release_costs_no_quota_and_few_probes() {
 
     let requests = story.sim.requests();
     assert_eq!(
-        requests.iter().filter(|request| request.counted).map(|request| &request.path).collect::<Vec<_>>(),
+        requests
+            .iter()
+            .filter(|request| request.counted)
+            .map(|request| &request.path)
+            .collect::<Vec<_>>(),
         [""; 0]
     );
-    let probes = requests.iter().filter(|request| request.origin == Origin::Registry("registry.k8s.io".into())).count();
-    assert!((40..=120).contains(&probes), "{probes} probes in ten minutes");
+    let probes = requests
+        .iter()
+        .filter(|request| request.origin == Origin::Registry("registry.k8s.io".into()))
+        .count();
+    assert!(
+        (40..=120).contains(&probes),
+        "{probes} probes in ten minutes"
+    );
 }
 
 #[test]
 fn a_wait_that_ends_between_two_milliseconds_is_no_hot_loop() {
     let mut story = Story::new(POLICY);
     story.sim.advance(std::time::Duration::from_micros(500));
-    story.sim.inject(Fault::SecondaryLimit, Matching::writes(), Repeat::Once);
+    story
+        .sim
+        .inject(Fault::SecondaryLimit, Matching::writes(), Repeat::Once);
     story.sim.push_image(&image(TAG));
     story.tag_and_build(TAG);
     story.published_within(TAG, minutes(2));

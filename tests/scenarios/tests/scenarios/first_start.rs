@@ -24,13 +24,33 @@ impl FirstStart {
     /// The one registry that it may ask is `localhost`, which is the simulator's.
     pub(crate) fn new(shell: &Shell) -> Self {
         let mut command = shell.command(Server::program());
-        command.arg("serve").env("UNDRAFT_LISTEN", "127.0.0.1:0").env("UNDRAFT_GITHUB__WEB_URL", shell.sim.web_url());
+        command
+            .arg("serve")
+            .env("UNDRAFT_LISTEN", "127.0.0.1:0")
+            .env("UNDRAFT_GITHUB__WEB_URL", shell.sim.web_url());
         command.env("UNDRAFT_REGISTRIES__ALLOW", "localhost");
-        command.env("UNDRAFT_REGISTRIES__MIRRORS__LOCALHOST", shell.sim.registry_url("localhost"));
-        let mut process = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().expect("the program starts");
-        let mut lines = BufReader::new(process.stdout.take().expect("a pipe")).lines().map_while(Result::ok);
-        let link = lines.find(|line| line.contains("/setup?")).expect("a link").trim().to_owned();
-        Self { process, url: link.split("/setup").next().unwrap_or_default().into(), link }
+        command.env(
+            "UNDRAFT_REGISTRIES__MIRRORS__LOCALHOST",
+            shell.sim.registry_url("localhost"),
+        );
+        let mut process = command
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()
+            .expect("the program starts");
+        let mut lines = BufReader::new(process.stdout.take().expect("a pipe"))
+            .lines()
+            .map_while(Result::ok);
+        let link = lines
+            .find(|line| line.contains("/setup?"))
+            .expect("a link")
+            .trim()
+            .to_owned();
+        Self {
+            process,
+            url: link.split("/setup").next().unwrap_or_default().into(),
+            link,
+        }
     }
 }
 
@@ -45,32 +65,44 @@ impl Drop for FirstStart {
 fn fetch(url: &str, form: &[(&str, &str)]) -> (u16, String) {
     let mut encoded = reqwest::Url::parse(url).expect("a URL");
     encoded.query_pairs_mut().clear().extend_pairs(form);
-    let client =
-        reqwest::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none()).build().expect("a client");
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .redirect(reqwest::redirect::Policy::none())
+        .build()
+        .expect("a client");
     let request = match encoded.query().filter(|_| !form.is_empty()) {
-        Some(body) => {
-            client.post(url).header("content-type", "application/x-www-form-urlencoded").body(body.to_owned())
-        }
+        Some(body) => client
+            .post(url)
+            .header("content-type", "application/x-www-form-urlencoded")
+            .body(body.to_owned()),
         None => client.get(url),
     };
-    tokio::runtime::Runtime::new().expect("a runtime").block_on(async {
-        let response = request.send().await.expect("an answer");
-        let status = response.status().as_u16();
-        match response.headers().get("location") {
-            Some(location) => (status, location.to_str().expect("an address").into()),
-            None => (status, response.text().await.expect("a body")),
-        }
-    })
+    tokio::runtime::Runtime::new()
+        .expect("a runtime")
+        .block_on(async {
+            let response = request.send().await.expect("an answer");
+            let status = response.status().as_u16();
+            match response.headers().get("location") {
+                Some(location) => (status, location.to_str().expect("an address").into()),
+                None => (status, response.text().await.expect("a body")),
+            }
+        })
 }
 
 fn attribute(page: &str, start: &str) -> String {
-    let value = page.split_once(start).and_then(|(_, rest)| rest.split('"').next());
+    let value = page
+        .split_once(start)
+        .and_then(|(_, rest)| rest.split('"').next());
     value.expect("the attribute").replace("&#34;", "\"")
 }
 
 /// Sends the review page's form to GitHub, and returns where that sends the browser.
 fn register(review: &str) -> String {
-    fetch(&attribute(review, "action=\""), &[("manifest", &attribute(review, "name=\"manifest\" value=\""))]).1
+    fetch(
+        &attribute(review, "action=\""),
+        &[("manifest", &attribute(review, "name=\"manifest\" value=\""))],
+    )
+    .1
 }
 
 #[test]
@@ -78,28 +110,75 @@ fn only_the_link_sets_it_up_and_only_once() {
     let shell = Shell::new();
     let server = FirstStart::new(&shell);
     let (setup, token) = server.link.split_once("?token=").unwrap();
-    for refused in [setup, &format!("{setup}?token=0"), &format!("{setup}/registered?code=1&state={token}")] {
+    for refused in [
+        setup,
+        &format!("{setup}?token=0"),
+        &format!("{setup}/registered?code=1&state={token}"),
+    ] {
         assert_eq!(fetch(refused, &[]).0, 403);
     }
     assert_eq!(fetch(setup, &[("organisation", "example")]).0, 403);
     assert!(!fetch(&server.url, &[]).1.contains(token));
-    assert!(fetch(setup, &[("token", token), ("address", "http://localhost:1")]).1.contains("cannot send webhooks"));
+    assert!(
+        fetch(
+            setup,
+            &[("token", token), ("address", "http://localhost:1")]
+        )
+        .1
+        .contains("cannot send webhooks")
+    );
 
-    let (_, review) = fetch(setup, &[("token", token), ("address", "https://undraft.example.org/")]);
+    let (_, review) = fetch(
+        setup,
+        &[
+            ("token", token),
+            ("address", "https://undraft.example.org/"),
+        ],
+    );
     let manifest = attribute(&review, "name=\"manifest\" value=\"");
     let mut sent: Value = serde_json::from_str(&manifest).unwrap();
-    sent.as_object_mut().unwrap().retain(|key, _| key != "redirect_url" && key != "setup_url");
-    assert_eq!(sent, serde_json::from_str::<Value>(include_str!("../../../../deploy/app-manifest.json")).unwrap());
+    sent.as_object_mut()
+        .unwrap()
+        .retain(|key, _| key != "redirect_url" && key != "setup_url");
+    assert_eq!(
+        sent,
+        serde_json::from_str::<Value>(include_str!("../../../../deploy/app-manifest.json"))
+            .unwrap()
+    );
 
     let (status, done) = fetch(&register(&review), &[]);
-    assert!(status == 200 && done.contains("/installations/new"), "{done}");
-    for name in ["app.pem", "webhook-secret", "dashboard-token", "undraft-app.toml"] {
-        assert_eq!(shell.path(name).metadata().unwrap().permissions().mode() & 0o777, 0o600, "{name}");
+    assert!(
+        status == 200 && done.contains("/installations/new"),
+        "{done}"
+    );
+    for name in [
+        "app.pem",
+        "webhook-secret",
+        "dashboard-token",
+        "undraft-app.toml",
+    ] {
+        assert_eq!(
+            shell.path(name).metadata().unwrap().permissions().mode() & 0o777,
+            0o600,
+            "{name}"
+        );
     }
-    assert_eq!((fetch(&server.link, &[]).0, fetch(&format!("{}/readyz", server.url), &[]).0), (404, 200));
+    assert_eq!(
+        (
+            fetch(&server.link, &[]).0,
+            fetch(&format!("{}/readyz", server.url), &[]).0
+        ),
+        (404, 200)
+    );
 
     drop(server);
-    shell.undraft("doctor").ends(0, &["GitHub knows it as the App", "the App is not installed anywhere"]);
+    shell.undraft("doctor").ends(
+        0,
+        &[
+            "GitHub knows it as the App",
+            "the App is not installed anywhere",
+        ],
+    );
 }
 
 #[test]
@@ -110,20 +189,29 @@ fn the_key_is_saved_though_the_browser_leaves_while_github_answers() {
     let back = register(&fetch(setup, &[("token", token)]).1);
 
     let connect = || TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
-    let request = format!("GET {} HTTP/1.0\r\n\r\n", back.trim_start_matches(&server.url));
+    let request = format!(
+        "GET {} HTTP/1.0\r\n\r\n",
+        back.trim_start_matches(&server.url)
+    );
     let mut browser = connect();
-    let (mut leaving, (left, has_left)) = (browser.try_clone().unwrap(), std::sync::mpsc::channel());
-    shell.sim.before(Matching::request("POST", "/conversions$"), move |_| {
-        leaving.shutdown(Shutdown::Write).unwrap();
-        tokio::task::block_in_place(|| leaving.read_to_end(&mut Vec::new()).ok());
-        left.send(()).unwrap();
-    });
+    let (mut leaving, (left, has_left)) =
+        (browser.try_clone().unwrap(), std::sync::mpsc::channel());
+    shell
+        .sim
+        .before(Matching::request("POST", "/conversions$"), move |_| {
+            leaving.shutdown(Shutdown::Write).unwrap();
+            tokio::task::block_in_place(|| leaving.read_to_end(&mut Vec::new()).ok());
+            left.send(()).unwrap();
+        });
     browser.write_all(request.as_bytes()).unwrap();
     has_left.recv().unwrap();
 
     // However a second visit ends, that is after the first.
     let mut browser = connect();
-    browser.write_all(request.as_bytes()).and_then(|()| browser.read_to_end(&mut Vec::new())).ok();
+    browser
+        .write_all(request.as_bytes())
+        .and_then(|()| browser.read_to_end(&mut Vec::new()))
+        .ok();
     assert_eq!(shell.read("app.pem"), shell.sim.private_key_pem());
 }
 

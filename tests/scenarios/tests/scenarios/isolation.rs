@@ -41,7 +41,9 @@ fn only_the_neighbour_releases(story: &mut Story, neighbour: &Repository) {
 fn errors_and_rate_limits_stay_with_their_repository() {
     for fault in [Fault::ErrorBefore, Fault::PrimaryLimit] {
         let (mut story, neighbour) = neighbours();
-        story.sim.inject(fault, requests_of(&story.repository), Repeat::UntilCleared);
+        story
+            .sim
+            .inject(fault, requests_of(&story.repository), Repeat::UntilCleared);
         only_the_neighbour_releases(&mut story, &neighbour);
         story.sim.clear_faults();
         story.published_within(TAG, minutes(11));
@@ -51,10 +53,16 @@ fn errors_and_rate_limits_stay_with_their_repository() {
 #[test]
 fn a_damaged_row_stays_with_its_repository() {
     let (mut story, neighbour) = neighbours();
-    story.query(&format!("UPDATE repositories SET ledger = '!' || ledger WHERE id = {}", story.repository.id()));
+    story.query(&format!(
+        "UPDATE repositories SET ledger = '!' || ledger WHERE id = {}",
+        story.repository.id()
+    ));
     only_the_neighbour_releases(&mut story, &neighbour);
     let troubles = story.query("SELECT trouble FROM repositories WHERE trouble IS NOT NULL");
-    assert!(matches!(&troubles[..], [trouble] if trouble.contains("does not parse")), "{troubles:?}");
+    assert!(
+        matches!(&troubles[..], [trouble] if trouble.contains("does not parse")),
+        "{troubles:?}"
+    );
 
     story.query("UPDATE repositories SET ledger = LTRIM(ledger, '!')");
     story.published_within(TAG, minutes(1));
@@ -70,17 +78,37 @@ fn a_panic_ends_only_its_own_pass() {
     // The clock is the one piece of foreign code that a pass calls.
     let (is_armed, sim) = (Arc::new(AtomicBool::new(false)), story.sim.clone());
     let trigger = is_armed.clone();
-    story.sim.before(requests_of(&story.repository), move |_| trigger.store(true, Ordering::SeqCst));
+    story.sim.before(requests_of(&story.repository), move |_| {
+        trigger.store(true, Ordering::SeqCst)
+    });
     let clock = Clock::new(move || {
         assert!(!is_armed.swap(false, Ordering::SeqCst), "a bug");
         sim.now()
     });
     story.sim.advance(minutes(5));
     let config = Config::load(Some(&story.folder().join("undraft.toml"))).unwrap();
-    story.block_on(async { Bot::start(config, clock).await.unwrap().work().await.unwrap() });
+    story.block_on(async {
+        Bot::start(config, clock)
+            .await
+            .unwrap()
+            .work()
+            .await
+            .unwrap()
+    });
 
-    assert_eq!((story.repository.releases().len(), neighbour.releases().len()), (0, 1));
-    assert!(story.query("SELECT COALESCE(trouble, '') FROM repositories").concat().contains("panicked"));
+    assert_eq!(
+        (
+            story.repository.releases().len(),
+            neighbour.releases().len()
+        ),
+        (0, 1)
+    );
+    assert!(
+        story
+            .query("SELECT COALESCE(trouble, '') FROM repositories")
+            .concat()
+            .contains("panicked")
+    );
     story.published_within(TAG, seconds(15));
 }
 
@@ -95,8 +123,15 @@ fn a_request_that_hangs_holds_up_only_its_own_repository() {
 
     let _unanswered = deployment.sim.tripwire(1, Moment::BeforeApplying);
     provider::tag_and_build(&deployment.repository, TAG);
-    deployment.serve_until(&server, "the first write hangs", || !deployment.sim.writes().is_empty());
+    deployment.serve_until(&server, "the first write hangs", || {
+        !deployment.sim.writes().is_empty()
+    });
     provider::tag_and_build(&neighbour, TAG);
-    deployment.serve_until(&server, "the neighbour is published", || neighbour.is_published(TAG));
-    assert!(!server.log().contains("the pass stopped"), "the neighbour waited for the timeout");
+    deployment.serve_until(&server, "the neighbour is published", || {
+        neighbour.is_published(TAG)
+    });
+    assert!(
+        !server.log().contains("the pass stopped"),
+        "the neighbour waited for the timeout"
+    );
 }

@@ -18,13 +18,25 @@ struct Checkout {
 impl Checkout {
     fn new() -> Self {
         let sim = Sim::start();
-        let (promoter, folder) = (Promoter::new(&sim, provider::IMAGE), tempfile::tempdir().unwrap());
+        let (promoter, folder) = (
+            Promoter::new(&sim, provider::IMAGE),
+            tempfile::tempdir().unwrap(),
+        );
         for (name, path) in [("images.yaml", IMAGES), ("manifest.yaml", MANIFEST)] {
-            std::fs::write(folder.path().join(name), promoter.repository.file("main", path).unwrap()).unwrap();
+            std::fs::write(
+                folder.path().join(name),
+                promoter.repository.file("main", path).unwrap(),
+            )
+            .unwrap();
         }
-        let policy = "images: [{name: registry.k8s.io/example/controller, platforms: [linux/s390x]}]";
+        let policy =
+            "images: [{name: registry.k8s.io/example/controller, platforms: [linux/s390x]}]";
         std::fs::write(folder.path().join("policy.yaml"), policy).unwrap();
-        Self { sim, promoter, folder }
+        Self {
+            sim,
+            promoter,
+            folder,
+        }
     }
 
     /// The exit code, then stderr and stdout.
@@ -56,18 +68,28 @@ fn it_waits_prints_writes_and_refuses() {
     let before = checkout.images_yaml();
     let mut runs = vec![checkout.promote("--tag v1.0.0")];
 
-    let digests = ["v1.0.0", "v1.1.0"].map(|tag| checkout.sim.push_image(&checkout.promoter.staging(tag)).digest);
+    let digests = ["v1.0.0", "v1.1.0"].map(|tag| {
+        checkout
+            .sim
+            .push_image(&checkout.promoter.staging(tag))
+            .digest
+    });
     runs.push(checkout.promote("--tag v1.0.0 --write --policy policy.yaml"));
     runs.push(checkout.promote("--tag v1.0.0"));
     assert_eq!(checkout.images_yaml(), before);
 
     runs.push(checkout.promote("--tag v1.1.0 --tag v1.0.0 --write"));
     runs.push(checkout.promote("--tag v1.0.0 --write"));
-    checkout.sim.push_image(&checkout.promoter.staging("v1.0.0"));
+    checkout
+        .sim
+        .push_image(&checkout.promoter.staging("v1.0.0"));
     runs.push(checkout.promote("--tag v1.0.0 --write"));
     assert_eq!(
         checkout.images_yaml(),
-        format!("{before}    \"{}\": [\"v1.0.0\"]\n    \"{}\": [\"v1.1.0\"]\n", digests[0], digests[1])
+        format!(
+            "{before}    \"{}\": [\"v1.0.0\"]\n    \"{}\": [\"v1.1.0\"]\n",
+            digests[0], digests[1]
+        )
     );
     insta::assert_snapshot!(runs.join("\n"));
 }

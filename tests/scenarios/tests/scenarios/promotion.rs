@@ -10,10 +10,14 @@ use undraft_sim::{APP_LOGIN, Fault, Matching, Origin, Repeat};
 
 const TAG: &str = "v1.0.0";
 const BRANCH: &str = "example-v1.0.0-image-promotion";
-const PLATFORMS: &str = "images: [{name: registry.k8s.io/example/controller, platforms: [linux/amd64, linux/arm64]}]\n";
+const PLATFORMS: &str =
+    "images: [{name: registry.k8s.io/example/controller, platforms: [linux/amd64, linux/arm64]}]\n";
 
 fn stage(config: &str) -> (Story, Promoter) {
-    let mut story = Story::with(Setup { config: config.into(), ..Setup::default() });
+    let mut story = Story::with(Setup {
+        config: config.into(),
+        ..Setup::default()
+    });
     let promoter = Promoter::new(&story.sim, provider::IMAGE);
     story.adopt(&[provider::POLICY, promoter::POLICY, PLATFORMS].concat());
     (story, promoter)
@@ -47,10 +51,17 @@ fn without_access_it_gives_the_diff_and_follows_a_persons_pull_request() {
 
     let pull = promoter.propose(TAG, &digest);
     pull.label("cncf-cla: no").label("do-not-merge/hold");
-    story.held(TAG, minutes(2), "waits for the CLA, `lgtm`, `approved` and its hold to be lifted");
+    story.held(
+        TAG,
+        minutes(2),
+        "waits for the CLA, `lgtm`, `approved` and its hold to be lifted",
+    );
     story.wait(hours(1));
     insta::assert_snapshot!("chasing", last_comment(&story));
-    pull.unlabel("cncf-cla: no").unlabel("do-not-merge/hold").label("lgtm").label("approved");
+    pull.unlabel("cncf-cla: no")
+        .unlabel("do-not-merge/hold")
+        .label("lgtm")
+        .label("approved");
     story.held(TAG, minutes(2), "waits for its tests and the merge");
 
     pull.merge();
@@ -69,10 +80,15 @@ fn with_a_fork_it_pushes_a_branch_and_links_to_the_pull_request() {
         fork.file(BRANCH, IMAGES).unwrap(),
         format!("{}    \"{digest}\": [\"{TAG}\"]\n", promoter.images_yaml())
     );
-    let link = format!("https://github.com/kubernetes/k8s.io/compare/main...example:k8s.io:{BRANCH}?expand=1");
+    let link = format!(
+        "https://github.com/kubernetes/k8s.io/compare/main...example:k8s.io:{BRANCH}?expand=1"
+    );
     assert!(story.readable(&story.status(TAG)).contains(&link));
 
-    promoter.repository.open_pull_request("Promote", &fork, BRANCH, "main").merge();
+    promoter
+        .repository
+        .open_pull_request("Promote", &fork, BRANCH, "main")
+        .merge();
     promoter.copy_and_sign(TAG);
     story.published_within(TAG, minutes(2));
     assert!(!fork.branches().contains_key(BRANCH));
@@ -83,19 +99,28 @@ fn with_the_app_on_the_target_it_opens_the_pull_request() {
     let (mut story, promoter) = with_access();
     build(&mut story, &promoter, TAG);
     let pull = promoter.pull().snapshot();
-    assert_eq!((pull.title.as_str(), pull.author.as_str()), ("Image promotion for example v1.0.0", APP_LOGIN));
+    assert_eq!(
+        (pull.title.as_str(), pull.author.as_str()),
+        ("Image promotion for example v1.0.0", APP_LOGIN)
+    );
     insta::assert_snapshot!("pull_request", pull.body);
 
     promoter.pull().merge();
     story.wait(minutes(5));
     promoter.copy_and_sign(TAG);
     story.published_within(TAG, seconds(15));
-    assert!(story.sim.notifications().total() <= 3, "{:?}", story.sim.notifications());
+    assert!(
+        story.sim.notifications().total() <= 3,
+        "{:?}",
+        story.sim.notifications()
+    );
 }
 
 #[test]
 fn with_a_machine_users_token_it_opens_the_pull_request() {
-    let (mut story, promoter) = stage(&format!("{GRANT}fork = 'machine-user/k8s.io'\ntoken_file = '{{dir}}/token'"));
+    let (mut story, promoter) = stage(&format!(
+        "{GRANT}fork = 'machine-user/k8s.io'\ntoken_file = '{{dir}}/token'"
+    ));
     promoter.repository.fork("machine-user/k8s.io");
     build(&mut story, &promoter, TAG);
     assert_eq!(promoter.pull().snapshot().author, "machine-user");
@@ -107,7 +132,10 @@ fn only_the_operator_can_let_a_repository_write_there() {
                         manifest: registry.k8s.io/manifests/k8s-staging-example/promoter-manifest.yaml}";
     for (config, policy) in [
         (String::new(), promoter::POLICY),
-        (GRANT.replace("example/provider", "example/other"), promoter::POLICY),
+        (
+            GRANT.replace("example/provider", "example/other"),
+            promoter::POLICY,
+        ),
         (GRANT.replace("'example'", "'other'"), promoter::POLICY),
         (GRANT.replace("'example'", "'other'"), foreign_path),
     ] {
@@ -122,8 +150,13 @@ fn only_the_operator_can_let_a_repository_write_there() {
 
 #[test]
 fn a_policy_cannot_read_a_private_sibling() {
-    let mut story =
-        Story::new(&[provider::POLICY, "promotion: {project: example, repository: example/secrets}"].concat());
+    let mut story = Story::new(
+        &[
+            provider::POLICY,
+            "promotion: {project: example, repository: example/secrets}",
+        ]
+        .concat(),
+    );
     story.sim.add_repository("example/secrets").make_private();
     story.tag_and_build(TAG);
     story.held(TAG, minutes(1), "missing or private");
@@ -141,8 +174,15 @@ fn a_wrong_digest_raises_the_alarm_before_the_merge() {
     insta::assert_snapshot!("wrong_digest", last_comment(&story));
     assert_eq!(story.sim.slack_messages().len(), 1);
 
-    let with = |digest: &str| [(IMAGES, format!("{}    \"{digest}\": [\"{TAG}\"]\n", promoter.images_yaml()))];
-    pull.push(&with(&story.sim.push_image(&promoter.staging("other")).digest));
+    let with = |digest: &str| {
+        [(
+            IMAGES,
+            format!("{}    \"{digest}\": [\"{TAG}\"]\n", promoter.images_yaml()),
+        )]
+    };
+    pull.push(&with(
+        &story.sim.push_image(&promoter.staging("other")).digest,
+    ));
     story.held(TAG, minutes(1), "not the pinned");
     pull.push(&with(&built.digest));
     story.held(TAG, minutes(1), "waits for `lgtm`");
@@ -168,14 +208,22 @@ fn promote_pins_a_rebuild_and_updates_our_pull_request() {
     build(&mut story, &promoter, TAG);
     let rebuild = story.sim.push_image(&promoter.staging(TAG));
     story.say(&story.checklist(TAG), "/release promote");
-    assert!(promoter.repository.file(BRANCH, IMAGES).unwrap().contains(&rebuild.digest));
+    assert!(
+        promoter
+            .repository
+            .file(BRANCH, IMAGES)
+            .unwrap()
+            .contains(&rebuild.digest)
+    );
     assert_eq!(promoter.repository.pull_requests().len(), 1);
 }
 
 #[test]
 fn with_no_pin_the_digest_in_images_yaml_counts() {
     let (mut story, promoter) = stage("");
-    promoter.propose(TAG, &story.sim.push_image(&promoter.staging(TAG)).digest).merge();
+    promoter
+        .propose(TAG, &story.sim.push_image(&promoter.staging(TAG)).digest)
+        .merge();
     promoter.copy_and_sign(TAG);
     story.sim.push_image(&promoter.staging(TAG));
     story.tag_and_build(TAG);
@@ -188,7 +236,9 @@ fn a_staging_image_that_is_late_or_lacks_a_platform_is_reported() {
     story.tag_and_build(TAG);
     story.held(TAG, minutes(65), "the build probably failed");
     insta::assert_snapshot!("build_late", last_comment(&story));
-    story.sim.push_image_for(&promoter.staging(TAG), &["linux/amd64"]);
+    story
+        .sim
+        .push_image_for(&promoter.staging(TAG), &["linux/amd64"]);
     story.held(TAG, minutes(1), "has no sound image for `linux/arm64`");
 }
 
@@ -224,7 +274,10 @@ fn production_is_probed_seldom_before_the_merge() {
         .iter()
         .filter(|request| request.origin == Origin::Registry("registry.k8s.io".into()))
         .count();
-    assert!((1..=21).contains(&probes), "{probes} probes in twenty minutes");
+    assert!(
+        (1..=21).contains(&probes),
+        "{probes} probes in twenty minutes"
+    );
 }
 
 #[test]
@@ -242,9 +295,18 @@ fn three_versions_are_released_on_one_day() {
     for tag in tags {
         promoter.copy_and_sign(tag);
         story.published_within(tag, seconds(15));
-        assert_eq!(story.sim.image_digest(&image(tag)), story.sim.image_digest(&promoter.staging(tag)));
+        assert_eq!(
+            story.sim.image_digest(&image(tag)),
+            story.sim.image_digest(&promoter.staging(tag))
+        );
     }
-    assert_eq!((promoter.repository.pull_requests().len(), promoter.repository.branches().len()), (3, 1));
+    assert_eq!(
+        (
+            promoter.repository.pull_requests().len(),
+            promoter.repository.branches().len()
+        ),
+        (3, 1)
+    );
     assert_eq!(story.repository.latest().as_deref(), Some("v1.2.0"));
 }
 
@@ -254,14 +316,21 @@ fn our_pull_request_yields_to_people() {
     let digest = build(&mut story, &promoter, TAG);
     promoter.pull().close();
     story.held(TAG, minutes(15), "nobody has proposed");
-    assert_eq!(promoter.repository.pull_requests().len(), 1, "a closed one is not opened again unasked");
+    assert_eq!(
+        promoter.repository.pull_requests().len(),
+        1,
+        "a closed one is not opened again unasked"
+    );
 
     story.say(&story.checklist(TAG), "/release promote");
     let ours = promoter.pull();
     assert!(ours.snapshot().is_open());
     promoter.propose(TAG, &digest).merge();
     story.wait(minutes(2));
-    assert!(!ours.snapshot().is_open(), "another pull request did its work");
+    assert!(
+        !ours.snapshot().is_open(),
+        "another pull request did its work"
+    );
 }
 
 #[test]
@@ -269,7 +338,13 @@ fn a_project_without_promotion_sees_none_of_it() {
     let mut story = Story::new(provider::POLICY);
     story.tag_and_build(TAG);
     assert!(!story.status(TAG).contains("promotion"));
-    assert!(story.sim.requests().iter().all(|request| !request.path.contains("k8s.io")));
+    assert!(
+        story
+            .sim
+            .requests()
+            .iter()
+            .all(|request| !request.path.contains("k8s.io"))
+    );
 }
 
 #[test]
@@ -286,7 +361,9 @@ fn what_was_built_while_the_tag_was_elsewhere_is_not_proposed() {
     let (mut story, promoter) = with_access();
     let pinned = story.repository.sha("main");
     story.tag_and_build(TAG);
-    let other = story.repository.push_tag(TAG, &story.repository.commit("main", &[("other", "work")]));
+    let other = story
+        .repository
+        .push_tag(TAG, &story.repository.commit("main", &[("other", "work")]));
     promoter.build(TAG, &other);
     story.wait(minutes(1));
     story.repository.push_tag(TAG, &pinned);
@@ -298,8 +375,15 @@ fn what_was_built_while_the_tag_was_elsewhere_is_not_proposed() {
 fn abandoning_withdraws_our_pull_request_even_after_an_outage() {
     let (mut story, promoter) = with_access();
     build(&mut story, &promoter, TAG);
-    story.sim.inject(Fault::Outage, Matching::path("/k8s.io"), Repeat::UntilCleared);
-    story.say(&story.checklist(TAG), "/release abandon v1.0.0 wrong commit");
+    story.sim.inject(
+        Fault::Outage,
+        Matching::path("/k8s.io"),
+        Repeat::UntilCleared,
+    );
+    story.say(
+        &story.checklist(TAG),
+        "/release abandon v1.0.0 wrong commit",
+    );
     story.sim.clear_faults();
     story.wait(minutes(6));
     assert!(!promoter.pull().snapshot().is_open());
@@ -308,7 +392,9 @@ fn abandoning_withdraws_our_pull_request_even_after_an_outage() {
 #[test]
 fn a_file_that_the_bot_cannot_edit_is_left_to_a_person() {
     let (mut story, promoter) = with_access();
-    promoter.repository.commit("main", &[(IMAGES, "[{name: controller, dmap: {}}]")]);
+    promoter
+        .repository
+        .commit("main", &[(IMAGES, "[{name: controller, dmap: {}}]")]);
     build(&mut story, &promoter, TAG);
     assert!(story.status(TAG).contains("by hand"));
 }
@@ -324,5 +410,8 @@ fn the_readme_shows_a_real_status_comment() {
         .map(|line| format!("> {line}").trim_end().to_owned())
         .collect();
     let quoted = quoted.join("\n");
-    assert!(include_str!("../../../../README.md").contains(quoted.trim_end_matches(['>', '\n'])), "{quoted}");
+    assert!(
+        include_str!("../../../../README.md").contains(quoted.trim_end_matches(['>', '\n'])),
+        "{quoted}"
+    );
 }

@@ -19,16 +19,34 @@ fn ready(policy: &str) -> Shell {
 #[track_caller]
 fn assert_published_once(shell: &Shell) {
     assert!(shell.repository.is_published("v1.0.0"));
-    assert_eq!((shell.repository.releases().len(), shell.sim.broken_promises()), (1, Vec::new()));
+    assert_eq!(
+        (
+            shell.repository.releases().len(),
+            shell.sim.broken_promises()
+        ),
+        (1, Vec::new())
+    );
 }
 
 #[test]
 fn it_drafts_fills_and_publishes_and_tells_nobody_else() {
     let shell = ready(&format!("{POLICY}publish: approval"));
-    shell.undraft(PUBLISH).ends(0, &["About to upload `metadata.yaml`.", "v1.0.0 is published: http"]);
+    shell.undraft(PUBLISH).ends(
+        0,
+        &[
+            "About to upload `metadata.yaml`.",
+            "v1.0.0 is published: http",
+        ],
+    );
     assert_published_once(&shell);
     assert!(shell.repository.issues().is_empty() && shell.repository.check_runs().is_empty());
-    assert!(shell.sim.take_requests().iter().any(|request| request.origin == Origin::GoProxy));
+    assert!(
+        shell
+            .sim
+            .take_requests()
+            .iter()
+            .any(|request| request.origin == Origin::GoProxy)
+    );
 
     shell.undraft(PUBLISH).ends(0, &["v1.0.0 is published"]);
     assert_eq!(shell.sim.writes().len(), 0);
@@ -37,12 +55,23 @@ fn it_drafts_fills_and_publishes_and_tells_nobody_else() {
 #[test]
 fn a_dry_run_prints_the_plan_and_writes_nothing() {
     let shell = ready(POLICY);
-    shell.undraft(&format!("{PUBLISH} --dry-run")).ends(3, &["Nothing was written", "- create the draft"]);
+    shell
+        .undraft(&format!("{PUBLISH} --dry-run"))
+        .ends(3, &["Nothing was written", "- create the draft"]);
     shell.without_list_lag();
-    shell.repository.create_draft("v1.0.0").set_notes("Notes").upload_all(&provider::files("v1.0.0"));
-    let run = shell.undraft(&format!("{PUBLISH} --dry-run --format json")).ends(0, &[]);
+    shell
+        .repository
+        .create_draft("v1.0.0")
+        .set_notes("Notes")
+        .upload_all(&provider::files("v1.0.0"));
+    let run = shell
+        .undraft(&format!("{PUBLISH} --dry-run --format json"))
+        .ends(0, &[]);
     let result: serde_json::Value = serde_json::from_str(&run.stdout).unwrap();
-    assert_eq!(result["release"]["plan"], serde_json::json!(["publish the release"]));
+    assert_eq!(
+        result["release"]["plan"],
+        serde_json::json!(["publish the release"])
+    );
     assert_eq!(shell.sim.writes().len(), 0);
 }
 
@@ -50,22 +79,35 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
 fn it_waits_for_the_image_only_when_asked_to() {
     let shell = ready(POLICY);
     shell.sim.delete_image(&image("v1.0.0"));
-    shell.undraft(&format!("{PUBLISH} --wait 3s")).ends(3, &["v1.0.0 is not published.", "is not in its registry"]);
+    shell
+        .undraft(&format!("{PUBLISH} --wait 3s"))
+        .ends(3, &["v1.0.0 is not published.", "is not in its registry"]);
 
     let second_look = |sim: &undraft_sim::Sim| {
-        sim.before(Matching::request("GET", "/issues$"), |sim| _ = sim.push_image(&image("v1.0.0")));
+        sim.before(Matching::request("GET", "/issues$"), |sim| {
+            _ = sim.push_image(&image("v1.0.0"))
+        });
     };
-    shell.sim.before(Matching::request("HEAD", "/manifests/v1.0.0"), second_look);
-    shell.undraft(&format!("{PUBLISH} --wait 1m")).ends(0, &["Waiting: `registry.k8s.io"]);
+    shell
+        .sim
+        .before(Matching::request("HEAD", "/manifests/v1.0.0"), second_look);
+    shell
+        .undraft(&format!("{PUBLISH} --wait 1m"))
+        .ends(0, &["Waiting: `registry.k8s.io"]);
     assert_published_once(&shell);
 }
 
 #[test]
 fn a_fault_ends_the_wait() {
     let shell = Shell::new();
-    shell.write("policy.yaml", format!("{POLICY}assets: {{required: [cluster-template.yaml]}}"));
+    shell.write(
+        "policy.yaml",
+        format!("{POLICY}assets: {{required: [cluster-template.yaml]}}"),
+    );
     shell.tag_and_build("v1.0.0");
-    shell.undraft(&format!("{PUBLISH} --policy policy.yaml --wait 1h")).ends(1, &["error[assets.missing]"]);
+    shell
+        .undraft(&format!("{PUBLISH} --policy policy.yaml --wait 1h"))
+        .ends(1, &["error[assets.missing]"]);
     assert!(!shell.repository.is_published("v1.0.0"));
 }
 
@@ -73,7 +115,9 @@ fn a_fault_ends_the_wait() {
 fn the_repositorys_own_policy_comes_first() {
     let shell = ready("publish: never");
     shell.write("policy.yaml", POLICY);
-    shell.undraft(&format!("{PUBLISH} --policy policy.yaml")).ends(1, &["policy.yaml is not used", "rules out"]);
+    shell
+        .undraft(&format!("{PUBLISH} --policy policy.yaml"))
+        .ends(1, &["policy.yaml is not used", "rules out"]);
     assert_eq!(shell.sim.writes().len(), 0);
 }
 
@@ -81,11 +125,20 @@ fn the_repositorys_own_policy_comes_first() {
 fn a_hold_counts_with_its_authors_authority() {
     let shell = ready(POLICY);
     shell.without_list_lag();
-    let checklist = shell.repository.by(APP_LOGIN).open_issue("Release v1.0.0", "- [ ] Announce it");
-    checklist.by("reviewer").comment("/release hold the upgrade test is red");
+    let checklist = shell
+        .repository
+        .by(APP_LOGIN)
+        .open_issue("Release v1.0.0", "- [ ] Announce it");
+    checklist
+        .by("reviewer")
+        .comment("/release hold the upgrade test is red");
     checklist.by("stranger").comment("/release unhold");
-    shell.undraft(PUBLISH).ends(3, &["`reviewer` holds it: the upgrade test is red"]);
-    shell.undraft(&format!("{PUBLISH} --dry-run")).ends(3, &["holds it"]);
+    shell
+        .undraft(PUBLISH)
+        .ends(3, &["`reviewer` holds it: the upgrade test is red"]);
+    shell
+        .undraft(&format!("{PUBLISH} --dry-run"))
+        .ends(3, &["holds it"]);
 
     checklist.by("maintainer").comment("/release unhold");
     checklist.by("stranger").comment("/release hold no");
@@ -97,19 +150,36 @@ fn a_hold_counts_with_its_authors_authority() {
 #[test]
 fn a_hold_that_arrives_while_it_works_is_seen_by_the_last_look() {
     let shell = ready(POLICY);
-    let checklist = shell.repository.open_issue("Release v1.0.0", "- [ ] Announce it");
-    shell.sim.before(Matching::request("POST", "/assets"), move |_| _ = checklist.comment("/release hold wait"));
-    shell.undraft(PUBLISH).ends(3, &["About to publish", "holds it: wait"]);
+    let checklist = shell
+        .repository
+        .open_issue("Release v1.0.0", "- [ ] Announce it");
+    shell
+        .sim
+        .before(Matching::request("POST", "/assets"), move |_| {
+            _ = checklist.comment("/release hold wait")
+        });
+    shell
+        .undraft(PUBLISH)
+        .ends(3, &["About to publish", "holds it: wait"]);
     assert!(!shell.repository.is_published("v1.0.0"));
 }
 
 #[test]
 fn a_publication_whose_answer_was_lost_is_found() {
     let shell = ready(POLICY);
-    let lose_answer =
-        |sim: &undraft_sim::Sim| sim.inject(Fault::ErrorAfter, Matching::request("PATCH", "/releases/"), Repeat::Once);
-    shell.sim.before(Matching::request("GET", "/releases/latest"), lose_answer);
-    shell.undraft(PUBLISH).ends(0, &["HTTP 502", "is published"]);
+    let lose_answer = |sim: &undraft_sim::Sim| {
+        sim.inject(
+            Fault::ErrorAfter,
+            Matching::request("PATCH", "/releases/"),
+            Repeat::Once,
+        )
+    };
+    shell
+        .sim
+        .before(Matching::request("GET", "/releases/latest"), lose_answer);
+    shell
+        .undraft(PUBLISH)
+        .ends(0, &["HTTP 502", "is published"]);
     assert_published_once(&shell);
 }
 
@@ -117,17 +187,28 @@ fn a_publication_whose_answer_was_lost_is_found() {
 fn its_own_empty_draft_gives_way_to_the_workflows() {
     let shell = Shell::new();
     shell.without_list_lag();
-    shell.repository.set_policy("build: {workflow: release.yaml}");
+    shell
+        .repository
+        .set_policy("build: {workflow: release.yaml}");
     shell.tag_and_build("v1.0.0");
     shell.sim.push_image(&image("v1.0.0"));
-    shell.sim.before(Matching::request("POST", "/releases$"), |sim| {
-        sim.repository(REPOSITORY).by_workflow().create_draft("v1.0.0").upload_all(&provider::files("v1.0.0"));
-    });
-    shell.undraft(PUBLISH).ends(0, &["delete its own empty draft"]);
+    shell
+        .sim
+        .before(Matching::request("POST", "/releases$"), |sim| {
+            sim.repository(REPOSITORY)
+                .by_workflow()
+                .create_draft("v1.0.0")
+                .upload_all(&provider::files("v1.0.0"));
+        });
+    shell
+        .undraft(PUBLISH)
+        .ends(0, &["delete its own empty draft"]);
     assert_published_once(&shell);
 }
 
 #[test]
 fn a_missing_tag_is_wrong_usage() {
-    Shell::new().undraft(PUBLISH).ends(2, &["has no tag v1.0.0; push it first"]);
+    Shell::new()
+        .undraft(PUBLISH)
+        .ends(2, &["has no tag v1.0.0; push it first"]);
 }

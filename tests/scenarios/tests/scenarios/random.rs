@@ -17,13 +17,22 @@ fn the_promises_hold_under_more_seeds() {
 fn assert_promises_hold(seeds: impl IntoIterator<Item = u64>) {
     for seed in seeds {
         let run = simulation::run(seed);
-        assert_eq!(run.faults, [""; 0], "seed {seed}:\n{}", run.diary.join("\n"));
+        assert_eq!(
+            run.faults,
+            [""; 0],
+            "seed {seed}:\n{}",
+            run.diary.join("\n")
+        );
     }
 }
 
 #[test]
 fn a_seed_replays_exactly() {
     for seed in 12..14 {
-        assert_eq!(simulation::run(seed).requests, simulation::run(seed).requests, "seed {seed}");
+        assert_eq!(
+            simulation::run(seed).requests,
+            simulation::run(seed).requests,
+            "seed {seed}"
+        );
     }
 }

@@ -42,10 +42,17 @@ impl Balancer<'_> {
         while !self.is_done.load(Ordering::SeqCst) {
             let webhooks = self.deployment.sim.take_webhooks().into_iter();
             for webhook in webhooks.take_while(|_| !self.is_done.load(Ordering::SeqCst)) {
-                let server = *fastrand::choice(self.in_service.lock().expect("the list").iter()).expect("a replica");
+                let server = *fastrand::choice(self.in_service.lock().expect("the list").iter())
+                    .expect("a replica");
                 if self.deployment.post(server, &webhook) == Some(StatusCode::ACCEPTED) {
-                    let ids = webhook.headers.into_iter().filter(|(name, _)| *name == "x-github-delivery");
-                    self.accepted.lock().expect("the list").extend(ids.map(|(_, id)| id));
+                    let ids = webhook
+                        .headers
+                        .into_iter()
+                        .filter(|(name, _)| *name == "x-github-delivery");
+                    self.accepted
+                        .lock()
+                        .expect("the list")
+                        .extend(ids.map(|(_, id)| id));
                 }
             }
             std::thread::sleep(std::time::Duration::from_millis(20));
@@ -54,7 +61,10 @@ impl Balancer<'_> {
 
     fn lose(&self, server: &Server, signal: &str) {
         server.signal(signal);
-        self.in_service.lock().expect("the list").retain(|other| other.id() != server.id());
+        self.in_service
+            .lock()
+            .expect("the list")
+            .retain(|other| other.id() != server.id());
     }
 }
 
@@ -73,17 +83,28 @@ fn three_replicas_finish_100_releases_through_a_kill_a_pause_and_a_database_cras
     let (postgres, deployment) = on_postgres();
     let sim = &deployment.sim;
     for number in 1..100 {
-        sim.add_repository(&format!("owner-{}/provider-{number}", number % 10)).set_policy(POLICY);
+        sim.add_repository(&format!("owner-{}/provider-{number}", number % 10))
+            .set_policy(POLICY);
     }
     // Together, so that they race to create the tables.
     let [killed, paused, steady] = std::thread::scope(|scope| {
-        [(); 3].map(|()| scope.spawn(|| deployment.start())).map(|start| start.join().unwrap())
+        [(); 3]
+            .map(|()| scope.spawn(|| deployment.start()))
+            .map(|start| start.join().unwrap())
     });
     deployment.await_adoption(&steady);
 
     let repositories = sim.repositories();
-    let count = |is_so: fn(&Repository) -> bool| repositories.iter().filter(|repository| is_so(repository)).count();
-    let (drafted, published) = (|| count(|it| !it.releases().is_empty()), || count(|it| it.is_published(TAG)));
+    let count = |is_so: fn(&Repository) -> bool| {
+        repositories
+            .iter()
+            .filter(|repository| is_so(repository))
+            .count()
+    };
+    let (drafted, published) = (
+        || count(|it| !it.releases().is_empty()),
+        || count(|it| it.is_published(TAG)),
+    );
     let balancer = Balancer {
         deployment: &deployment,
         in_service: Mutex::new(vec![&killed, &paused, &steady]),
@@ -110,7 +131,9 @@ fn three_replicas_finish_100_releases_through_a_kill_a_pause_and_a_database_cras
         assert!(published() < 100, "the faults came too late to matter");
         postgres.resume();
 
-        steady.eventually("the paused one's claims have run out", minutes(1), || pause_began.elapsed() > seconds(25));
+        steady.eventually("the paused one's claims have run out", minutes(1), || {
+            pause_began.elapsed() > seconds(25)
+        });
         paused.signal("CONT");
         balancer.in_service.lock().unwrap().push(&paused);
         steady.eventually("all are published", minutes(3), || published() == 100);
@@ -131,30 +154,47 @@ fn three_replicas_finish_100_releases_through_a_kill_a_pause_and_a_database_cras
 #[ignore = "needs Postgres"]
 fn a_paused_replica_is_replaced_within_30_seconds_and_writes_nothing_when_it_wakes() {
     let (_postgres, deployment) = on_postgres();
-    let Deployment { sim, repository, .. } = &deployment;
+    let Deployment {
+        sim, repository, ..
+    } = &deployment;
     let mut first = deployment.start();
     deployment.await_adoption(&first);
     sim.push_image(&image(TAG));
     let _unanswered = sim.tripwire(1, Moment::AfterApplying);
     provider::tag_and_build(repository, TAG);
-    deployment.serve_until(&first, "the draft is made", || !repository.releases().is_empty());
+    deployment.serve_until(&first, "the draft is made", || {
+        !repository.releases().is_empty()
+    });
     first.signal("STOP");
     let pause_began = Instant::now();
 
     let mut second = deployment.start();
     deployment.serve_until(&second, "the other goes on", || sim.writes().len() > 1);
-    assert!(pause_began.elapsed() < seconds(30), "{:?}", pause_began.elapsed());
-    deployment.serve_until(&second, "the release is published", || repository.is_published(TAG));
-    deployment.serve_until(&second, "the release is announced", || deployment.query(UNANNOUNCED).is_empty());
+    assert!(
+        pause_began.elapsed() < seconds(30),
+        "{:?}",
+        pause_began.elapsed()
+    );
+    deployment.serve_until(&second, "the release is published", || {
+        repository.is_published(TAG)
+    });
+    deployment.serve_until(&second, "the release is announced", || {
+        deployment.query(UNANNOUNCED).is_empty()
+    });
     second.signal("TERM");
     second.wait();
 
     let writes = sim.writes().len();
     first.signal("CONT");
-    first.eventually("it finds its claim gone", minutes(1), || first.log().contains("the pass stopped"));
+    first.eventually("it finds its claim gone", minutes(1), || {
+        first.log().contains("the pass stopped")
+    });
     first.signal("TERM");
     first.wait();
-    assert_eq!((sim.writes().len(), repository.releases().len()), (writes, 1));
+    assert_eq!(
+        (sim.writes().len(), repository.releases().len()),
+        (writes, 1)
+    );
     assert_eq!(sim.broken_promises(), [""; 0]);
 }
 
@@ -162,7 +202,9 @@ fn a_paused_replica_is_replaced_within_30_seconds_and_writes_nothing_when_it_wak
 #[ignore = "needs Postgres"]
 fn a_draft_that_a_paused_replica_creates_after_the_release_has_ended_is_removed() {
     let (_postgres, deployment) = on_postgres();
-    let Deployment { sim, repository, .. } = &deployment;
+    let Deployment {
+        sim, repository, ..
+    } = &deployment;
     sim.set_switches(|switches| switches.list_lag = seconds(0));
     let first = deployment.start();
     deployment.await_adoption(&first);
@@ -173,19 +215,31 @@ fn a_draft_that_a_paused_replica_creates_after_the_release_has_ended_is_removed(
     });
     sim.push_image(&image(TAG));
     provider::tag_and_build(repository, TAG);
-    deployment.serve_until(&first, "the draft is on its way", || arrived.try_recv().is_ok());
+    deployment.serve_until(&first, "the draft is on its way", || {
+        arrived.try_recv().is_ok()
+    });
     first.signal("STOP");
 
     let second = deployment.start();
-    deployment.serve_until(&second, "the release is announced", || deployment.query(UNANNOUNCED).is_empty());
+    deployment.serve_until(&second, "the release is announced", || {
+        deployment.query(UNANNOUNCED).is_empty()
+    });
     repository.issue(repository.issues()[0].number).close();
-    let unfinished = || deployment.query("SELECT tag FROM releases WHERE finished = 0").len();
+    let unfinished = || {
+        deployment
+            .query("SELECT tag FROM releases WHERE finished = 0")
+            .len()
+    };
     deployment.serve_until(&second, "the release has ended", || unfinished() == 0);
 
     drop(apply);
-    second.eventually("the late draft is there", minutes(1), || repository.releases().len() == 2);
+    second.eventually("the late draft is there", minutes(1), || {
+        repository.releases().len() == 2
+    });
     first.signal("CONT");
-    second.eventually("it is gone", minutes(1), || repository.releases().len() == 1 && unfinished() == 0);
+    second.eventually("it is gone", minutes(1), || {
+        repository.releases().len() == 1 && unfinished() == 0
+    });
     assert_eq!(sim.broken_promises(), [""; 0]);
 }
 
@@ -202,7 +256,9 @@ fn the_image_that_a_dead_replica_waited_for_is_noticed_within_15_seconds() {
 
     let second = deployment.start();
     deployment.sim.push_image(&image(TAG));
-    second.eventually("the release is published", seconds(15), || deployment.repository.is_published(TAG));
+    second.eventually("the release is published", seconds(15), || {
+        deployment.repository.is_published(TAG)
+    });
 }
 
 #[test]
@@ -215,9 +271,17 @@ fn while_postgres_is_down_webhooks_get_503() {
     let webhook = deployment.sim.take_webhooks().remove(0);
 
     postgres.crash();
-    assert_eq!(deployment.post(&server, &webhook), Some(StatusCode::SERVICE_UNAVAILABLE));
+    assert_eq!(
+        deployment.post(&server, &webhook),
+        Some(StatusCode::SERVICE_UNAVAILABLE)
+    );
     assert_eq!(deployment.get(&server, "/healthz").0, StatusCode::OK);
     postgres.resume();
-    assert_eq!(deployment.post(&server, &webhook), Some(StatusCode::ACCEPTED));
-    server.eventually("the draft is made", minutes(1), || !deployment.repository.releases().is_empty());
+    assert_eq!(
+        deployment.post(&server, &webhook),
+        Some(StatusCode::ACCEPTED)
+    );
+    server.eventually("the draft is made", minutes(1), || {
+        !deployment.repository.releases().is_empty()
+    });
 }

@@ -24,11 +24,13 @@ fn elsewhere(story: &Story) -> Relay {
 fn redirect_api(story: &mut Story, suffix: &'static str, target: &Relay) -> Relay {
     let target = format!("{}/first", target.url);
     let relay = Relay::start(&story.sim.api_url(), move |path| {
-        path.ends_with(suffix).then(|| Redirect::temporary(&target).into_response())
+        path.ends_with(suffix)
+            .then(|| Redirect::temporary(&target).into_response())
     });
     let path = story.folder().join("undraft.toml");
     let config = std::fs::read_to_string(&path).expect("the configuration");
-    std::fs::write(path, config.replace(&story.sim.api_url(), &relay.url)).expect("the configuration");
+    std::fs::write(path, config.replace(&story.sim.api_url(), &relay.url))
+        .expect("the configuration");
     story.restart();
     story.checks_at_end = false;
     relay
@@ -41,30 +43,52 @@ fn neither_a_policy_nor_a_manifest_can_name_a_host_that_is_not_allowed() {
         let path = story.folder().join("undraft.toml");
         std::fs::write(
             &path,
-            std::fs::read_to_string(&path).unwrap().replace("allow = []", &format!("allow = {allow}")),
+            std::fs::read_to_string(&path)
+                .unwrap()
+                .replace("allow = []", &format!("allow = {allow}")),
         )
         .unwrap();
         let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
         let host = listener.local_addr().unwrap();
-        story.adopt(&format!("{POLICY}images: [{{name: '{host}/example/named'}}]\n"));
+        story.adopt(&format!(
+            "{POLICY}images: [{{name: '{host}/example/named'}}]\n"
+        ));
 
         let mut files = provider::files(TAG);
         files[0].1 = provider::components(&format!("{host}/example/controller:{TAG}")).into();
         story.repository.push_tag(TAG, "main");
-        story.repository.start_run("release.yaml", TAG).add_artifact("release-assets", &files).succeed();
+        story
+            .repository
+            .start_run("release.yaml", TAG)
+            .add_artifact("release-assets", &files)
+            .succeed();
         story.wait(minutes(2));
 
-        let why = if allow == "[]" { "registries.allow" } else { "private address" };
-        assert!(!story.repository.is_published(TAG) && story.summary(TAG).contains(why), "{}", story.summary(TAG));
+        let why = if allow == "[]" {
+            "registries.allow"
+        } else {
+            "private address"
+        };
+        assert!(
+            !story.repository.is_published(TAG) && story.summary(TAG).contains(why),
+            "{}",
+            story.summary(TAG)
+        );
         listener.set_nonblocking(true).unwrap();
-        assert_eq!(listener.accept().unwrap_err().kind(), std::io::ErrorKind::WouldBlock);
+        assert_eq!(
+            listener.accept().unwrap_err().kind(),
+            std::io::ErrorKind::WouldBlock
+        );
     }
 }
 
 #[test]
 fn one_tenant_cannot_use_the_registry_credentials_of_another() {
     let config = r#"registries.credentials."ghcr.io" = { username = "robot", password = "pull-only", repositories = ["example"] }"#;
-    let mut story = Story::with(Setup { config: config.into(), ..Setup::default() });
+    let mut story = Story::with(Setup {
+        config: config.into(),
+        ..Setup::default()
+    });
     let stranger = story.sim.add_repository("stranger/provider");
     stranger.set_policy(POLICY);
     story.adopt(POLICY);
@@ -76,7 +100,10 @@ fn one_tenant_cannot_use_the_registry_credentials_of_another() {
     files[0].1 = provider::components(private).into();
     for repository in [story.repository.clone(), stranger.clone()] {
         repository.push_tag(TAG, "main");
-        repository.start_run("release.yaml", TAG).add_artifact("release-assets", &files).succeed();
+        repository
+            .start_run("release.yaml", TAG)
+            .add_artifact("release-assets", &files)
+            .succeed();
         story.wait(minutes(1));
     }
     assert!(story.repository.is_published(TAG) && !stranger.is_published(TAG));
@@ -89,7 +116,11 @@ fn a_call_of_the_api_is_never_redirected_to_another_origin() {
         let target = elsewhere(&story);
         let api = redirect_api(&mut story, suffix, &target);
         story.tag_and_build(TAG);
-        assert!(api.visits().iter().any(|(path, token)| path.ends_with(suffix) && token.is_some()));
+        assert!(
+            api.visits()
+                .iter()
+                .any(|(path, token)| path.ends_with(suffix) && token.is_some())
+        );
         assert_eq!(target.visits(), [], "{suffix}");
     }
 }
@@ -100,7 +131,10 @@ fn a_download_is_followed_without_the_token() {
     let target = elsewhere(&story);
     let _api = redirect_api(&mut story, "/zip", &target);
     story.tag_and_build(TAG);
-    assert_eq!(target.visits()[..2], [("/first".to_owned(), None), ("/second".to_owned(), None)]);
+    assert_eq!(
+        target.visits()[..2],
+        [("/first".to_owned(), None), ("/second".to_owned(), None)]
+    );
 }
 
 #[test]
@@ -116,20 +150,45 @@ fn a_link_to_another_origin_neither_gets_the_token_nor_cuts_a_list_short() {
 
     // The links name the simulator's own address.
     let is_list = |path: &str| path.ends_with("/releases");
-    let relayed = api.visits().iter().filter(|(path, _)| is_list(path)).count();
-    assert_eq!(story.sim.requests().iter().filter(|request| is_list(&request.path)).count(), relayed);
-    assert!(story.sim.requests().iter().any(|request| is_list(&request.path) && request.query.contains("page=3")));
+    let relayed = api
+        .visits()
+        .iter()
+        .filter(|(path, _)| is_list(path))
+        .count();
+    assert_eq!(
+        story
+            .sim
+            .requests()
+            .iter()
+            .filter(|request| is_list(&request.path))
+            .count(),
+        relayed
+    );
+    assert!(
+        story
+            .sim
+            .requests()
+            .iter()
+            .any(|request| is_list(&request.path) && request.query.contains("page=3"))
+    );
 }
 
 #[test]
 fn an_artifact_that_escapes_or_explodes_stops_the_release() {
-    for (name, size, why) in [("../escape.yaml", 1, "points outside"), ("bomb.bin", 96 << 20, "unpacks to more than")] {
+    for (name, size, why) in [
+        ("../escape.yaml", 1, "points outside"),
+        ("bomb.bin", 96 << 20, "unpacks to more than"),
+    ] {
         let mut story = Story::new(POLICY);
         story.sim.push_image(&image(TAG));
         story.repository.push_tag(TAG, "main");
         let mut files = provider::files(TAG);
         files.push((name.into(), vec![0; size]));
-        story.repository.start_run("release.yaml", TAG).add_artifact("release-assets", &files).succeed();
+        story
+            .repository
+            .start_run("release.yaml", TAG)
+            .add_artifact("release-assets", &files)
+            .succeed();
         story.held(TAG, minutes(1), why);
         assert!(story.repository.release(TAG).snapshot().assets.is_empty());
     }
@@ -138,32 +197,60 @@ fn an_artifact_that_escapes_or_explodes_stops_the_release() {
 #[test]
 fn no_secret_appears_in_logs_errors_or_pages() {
     let deployment = Deployment::default();
-    let Deployment { sim, repository, .. } = &deployment;
+    let Deployment {
+        sim, repository, ..
+    } = &deployment;
     let api = Relay::start(&sim.api_url(), |_| None);
-    let server = deployment.start_with(&[("RUST_LOG", "debug"), ("UNDRAFT_GITHUB__API_URL", &api.url)]);
+    let server =
+        deployment.start_with(&[("RUST_LOG", "debug"), ("UNDRAFT_GITHUB__API_URL", &api.url)]);
     for origin in [Origin::Storage, Origin::Slack] {
         sim.inject(Fault::ErrorBefore, Matching::any().on(origin), Repeat::Once);
     }
     deployment.prepare_release(&server, TAG);
     sim.push_image(&image(TAG));
     repository.push_tag("api/v1.0.0", "main");
-    deployment.serve_until(&server, "the announcement", || sim.requests().iter().any(|it| it.origin == Origin::Slack));
+    deployment.serve_until(&server, "the announcement", || {
+        sim.requests().iter().any(|it| it.origin == Origin::Slack)
+    });
     sim.installation("example").suspend();
-    deployment.serve_until(&server, "the repository is parked", || server.log().contains("parked"));
+    deployment.serve_until(&server, "the repository is parked", || {
+        server.log().contains("parked")
+    });
 
     let pages = ["/", "/metrics", "/readyz"].map(|path| deployment.get(&server, path));
     assert_eq!(pages[2].0, StatusCode::OK);
-    let written = repository.comments().into_iter().map(|comment| comment.body);
+    let written = repository
+        .comments()
+        .into_iter()
+        .map(|comment| comment.body);
     let stored =
         deployment.query("SELECT ledger || COALESCE(trouble, '') FROM repositories UNION SELECT record FROM releases");
-    let shown: String =
-        pages.into_iter().map(|(_, page)| page).chain(written).chain(stored).chain([server.log()]).collect();
+    let shown: String = pages
+        .into_iter()
+        .map(|(_, page)| page)
+        .chain(written)
+        .chain(stored)
+        .chain([server.log()])
+        .collect();
 
-    let tokens: Vec<_> = api.visits().into_iter().filter_map(|(_, header)| header).collect();
+    let tokens: Vec<_> = api
+        .visits()
+        .into_iter()
+        .filter_map(|(_, header)| header)
+        .collect();
     assert!(tokens.iter().any(|token| token.contains("ghs_")));
     let (key, secret) = (sim.private_key_pem(), sim.webhook_secret());
-    let secrets = [key.lines().nth(5).unwrap(), &secret, "/services/releases", "sig="];
-    for secret in tokens.iter().map(|token| &token[token.len() - 24..]).chain(secrets) {
+    let secrets = [
+        key.lines().nth(5).unwrap(),
+        &secret,
+        "/services/releases",
+        "sig=",
+    ];
+    for secret in tokens
+        .iter()
+        .map(|token| &token[token.len() - 24..])
+        .chain(secrets)
+    {
         assert_eq!(shown.lines().find(|line| line.contains(secret)), None);
     }
 }
@@ -172,9 +259,18 @@ fn no_secret_appears_in_logs_errors_or_pages() {
 fn the_password_of_a_database_that_cannot_be_reached_is_not_shown() {
     let deployment = Deployment::default();
     let not_postgres = Relay::start(&deployment.sim.web_url(), |_| None);
-    for address in [not_postgres.url.trim_start_matches("http://"), "127.0.0.1:no-port"] {
+    for address in [
+        not_postgres.url.trim_start_matches("http://"),
+        "127.0.0.1:no-port",
+    ] {
         let database = format!("postgres://undraft:open-sesame@{address}/undraft");
-        let log = deployment.try_start(&[("UNDRAFT_DATABASE", &database)]).err().unwrap();
-        assert!(log.contains("cannot connect to Postgres") && !log.contains("open-sesame"), "{log}");
+        let log = deployment
+            .try_start(&[("UNDRAFT_DATABASE", &database)])
+            .err()
+            .unwrap();
+        assert!(
+            log.contains("cannot connect to Postgres") && !log.contains("open-sesame"),
+            "{log}"
+        );
     }
 }

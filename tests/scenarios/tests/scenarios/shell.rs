@@ -25,15 +25,23 @@ pub(crate) struct Run {
 
 impl Shell {
     pub(crate) fn new() -> Self {
-        let sim = Sim::start_with(Options { clock: ClockMode::Real, ..Options::default() });
+        let sim = Sim::start_with(Options {
+            clock: ClockMode::Real,
+            ..Options::default()
+        });
         let repository = sim.add_repository_without_app(provider::REPOSITORY);
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
-        Self { sim, repository, folder: TempDir::new().expect("a temporary folder") }
+        Self {
+            sim,
+            repository,
+            folder: TempDir::new().expect("a temporary folder"),
+        }
     }
 
     /// For a story that makes a draft and does not want to wait until GitHub lists it.
     pub(crate) fn without_list_lag(&self) {
-        self.sim.set_switches(|switches| switches.list_lag = std::time::Duration::ZERO);
+        self.sim
+            .set_switches(|switches| switches.list_lag = std::time::Duration::ZERO);
     }
 
     pub(crate) fn path(&self, name: &str) -> PathBuf {
@@ -52,22 +60,40 @@ impl Shell {
     /// Sees none of the user's settings, credentials or proxies.
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.current_dir(self.folder.path()).env_clear().env("HOME", self.folder.path());
+        command
+            .current_dir(self.folder.path())
+            .env_clear()
+            .env("HOME", self.folder.path());
         command.envs(std::env::vars_os().filter(|(name, _)| name == "PATH"));
-        command.env("GITHUB_API_URL", self.sim.api_url()).env("GITHUB_TOKEN", self.sim.user_token(MAINTAINER));
-        command.env("UNDRAFT_GITHUB__API_URL", self.sim.api_url()).env("UNDRAFT_GO_PROXY", self.sim.go_proxy_url());
+        command
+            .env("GITHUB_API_URL", self.sim.api_url())
+            .env("GITHUB_TOKEN", self.sim.user_token(MAINTAINER));
+        command
+            .env("UNDRAFT_GITHUB__API_URL", self.sim.api_url())
+            .env("UNDRAFT_GO_PROXY", self.sim.go_proxy_url());
         command
     }
 
     pub(crate) fn mirrors(&self) -> Vec<String> {
-        self.sim.mirrors().iter().map(|(host, url)| format!("{host}={url}")).collect()
+        self.sim
+            .mirrors()
+            .iter()
+            .map(|(host, url)| format!("{host}={url}"))
+            .collect()
     }
 
     pub(crate) fn undraft(&self, arguments: &str) -> Run {
         let mut command = self.command(Server::program());
         command.args(arguments.split_whitespace());
-        if ["init", "publish", "verify"].iter().any(|name| arguments.starts_with(name)) {
-            command.args(self.mirrors().iter().flat_map(|mirror| ["--mirror", mirror]));
+        if ["init", "publish", "verify"]
+            .iter()
+            .any(|name| arguments.starts_with(name))
+        {
+            command.args(
+                self.mirrors()
+                    .iter()
+                    .flat_map(|mirror| ["--mirror", mirror]),
+            );
         }
         Run::of(&mut command)
     }
@@ -75,15 +101,26 @@ impl Shell {
     /// Tags `main`, and finishes the workflow with the provider's files as its artifact.
     pub(crate) fn tag_and_build(&self, tag: &str) {
         self.repository.push_tag(tag, "main");
-        self.repository.start_run("release.yaml", tag).add_artifact("release-assets", &provider::files(tag)).succeed();
+        self.repository
+            .start_run("release.yaml", tag)
+            .add_artifact("release-assets", &provider::files(tag))
+            .succeed();
     }
 }
 
 impl Run {
     pub(crate) fn of(command: &mut Command) -> Self {
-        let Output { status, stdout, stderr } = command.output().expect("the program starts");
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = command.output().expect("the program starts");
         let text = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).into_owned();
-        Self { code: status.code(), stdout: text(stdout), stderr: text(stderr) }
+        Self {
+            code: status.code(),
+            stdout: text(stdout),
+            stderr: text(stderr),
+        }
     }
 
     /// Requires this exit code, and each of these texts on either stream.
@@ -101,10 +138,23 @@ impl Run {
 #[test]
 fn there_are_completions_a_version_and_examples() {
     let shell = Shell::new();
-    shell.undraft("completions bash").ends(0, &["complete -F _undraft", "--dry-run"]);
+    shell
+        .undraft("completions bash")
+        .ends(0, &["complete -F _undraft", "--dry-run"]);
     shell.undraft("--version").ends(0, &["undraft 0."]);
-    for command in ["", "init", "serve", "doctor", "verify", "publish", "promote", "completions"] {
-        shell.undraft(&format!("{command} --help")).ends(0, &["Example"]);
+    for command in [
+        "",
+        "init",
+        "serve",
+        "doctor",
+        "verify",
+        "publish",
+        "promote",
+        "completions",
+    ] {
+        shell
+            .undraft(&format!("{command} --help"))
+            .ends(0, &["Example"]);
     }
 }
 
@@ -113,7 +163,14 @@ fn no_color_wins_over_a_forced_colour() {
     let shell = Shell::new();
     let has_colour = |no_color| {
         let mut command = shell.command(Server::program());
-        Run::of(command.arg("doctor").env("CLICOLOR_FORCE", "1").env("NO_COLOR", no_color)).stdout.contains('\x1b')
+        Run::of(
+            command
+                .arg("doctor")
+                .env("CLICOLOR_FORCE", "1")
+                .env("NO_COLOR", no_color),
+        )
+        .stdout
+        .contains('\x1b')
     };
     assert_eq!((has_colour(""), has_colour("1")), (true, false));
 }

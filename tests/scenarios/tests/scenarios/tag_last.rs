@@ -7,7 +7,9 @@ use undraft_scenarios::{
     provider::{self, image},
     seconds,
 };
-use undraft_sim::{Access, Consumer, Fault, IssueHandle, Matching, Moment, Origin, Repeat, Treatment};
+use undraft_sim::{
+    Access, Consumer, Fault, IssueHandle, Matching, Moment, Origin, Repeat, Treatment,
+};
 
 const TAG: &str = "v1.1.0";
 const POLICY: &str = "flow: tag-last\nbranch: {create: rc}\n";
@@ -21,32 +23,61 @@ struct Project {
 
 impl Project {
     fn new(policy: &str) -> Self {
-        let mut story = Story::with(Setup { config: promoter::GRANT.into(), ..Setup::default() });
+        let mut story = Story::with(Setup {
+            config: promoter::GRANT.into(),
+            ..Setup::default()
+        });
         let promoter = Promoter::new(&story.sim, provider::IMAGE).with_app();
-        story.sim.installation("example").grant("workflows", Access::Write);
-        story.repository.commit("main", &[(".github/workflows/release.yaml", provider::DISPATCHED_WORKFLOW)]);
+        story
+            .sim
+            .installation("example")
+            .grant("workflows", Access::Write);
+        story.repository.commit(
+            "main",
+            &[(
+                ".github/workflows/release.yaml",
+                provider::DISPATCHED_WORKFLOW,
+            )],
+        );
         story.released_earlier("v1.0.0");
         story.adopt(&[provider::POLICY, promoter::POLICY, policy].concat());
         let issue = story.repository.open_issue("Next", "");
-        Self { story, promoter, issue }
+        Self {
+            story,
+            promoter,
+            issue,
+        }
     }
 
     /// Returns the frozen commit.
     fn start(&mut self) -> String {
         self.issue.comment("/release start v1.1.0");
-        self.until("the workflow runs", |story| !story.repository.unfinished_runs("release.yaml").is_empty());
-        self.story.repository.dispatches().last().map(|_| self.story.repository.branches()[TAG].clone()).unwrap()
+        self.until("the workflow runs", |story| {
+            !story.repository.unfinished_runs("release.yaml").is_empty()
+        });
+        self.story
+            .repository
+            .dispatches()
+            .last()
+            .map(|_| self.story.repository.branches()[TAG].clone())
+            .unwrap()
     }
 
     fn build_assets(&self) {
         for run in self.story.repository.unfinished_runs("release.yaml") {
-            run.add_artifact("release-assets", &provider::files(TAG)).succeed();
+            run.add_artifact("release-assets", &provider::files(TAG))
+                .succeed();
         }
     }
 
     fn promote(&mut self) {
         let target = self.promoter.repository.clone();
-        self.until("the promotion is proposed", |_| target.pull_requests().iter().any(undraft_sim::Issue::is_open));
+        self.until("the promotion is proposed", |_| {
+            target
+                .pull_requests()
+                .iter()
+                .any(undraft_sim::Issue::is_open)
+        });
         self.promoter.pull().merge();
         self.story.wait(minutes(2));
         self.promoter.copy_and_sign(TAG);
@@ -64,7 +95,11 @@ impl Project {
 
     #[track_caller]
     fn until(&mut self, what: &str, is_so: impl Fn(&Story) -> bool) {
-        assert!(self.story.wait_until(minutes(20), is_so).is_some(), "never: {what}\n{}", self.story.summary(TAG));
+        assert!(
+            self.story.wait_until(minutes(20), is_so).is_some(),
+            "never: {what}\n{}",
+            self.story.summary(TAG)
+        );
     }
 
     #[track_caller]
@@ -78,16 +113,32 @@ impl Project {
             (frozen, true),
             "an annotated tag on the frozen commit"
         );
-        assert_eq!((repository.releases_for(TAG).len(), repository.branches().get(TAG)), (1, None));
+        assert_eq!(
+            (
+                repository.releases_for(TAG).len(),
+                repository.branches().get(TAG)
+            ),
+            (1, None)
+        );
     }
 }
 
 fn failures(story: &Story, consumer: &Consumer) -> Vec<bool> {
-    story.repository.probes(consumer).iter().map(|probe| probe.outcome.is_err()).collect()
+    story
+        .repository
+        .probes(consumer)
+        .iter()
+        .map(|probe| probe.outcome.is_err())
+        .collect()
 }
 
 fn consumers() -> [Consumer; 2] {
-    [Consumer::OldInit, Consumer::Upgrade { from: "v1.0.0".into() }]
+    [
+        Consumer::OldInit,
+        Consumer::Upgrade {
+            from: "v1.0.0".into(),
+        },
+    ]
 }
 
 #[test]
@@ -98,7 +149,11 @@ fn in_tag_first_users_fail_throughout_the_wait() {
     for consumer in &consumers() {
         story.repository.watch(consumer);
     }
-    story.repository.start_run("release.yaml", TAG).add_artifact("release-assets", &provider::files(TAG)).succeed();
+    story
+        .repository
+        .start_run("release.yaml", TAG)
+        .add_artifact("release-assets", &provider::files(TAG))
+        .succeed();
     story.wait(minutes(10));
     for consumer in &consumers() {
         let failures = failures(&story, consumer);
@@ -106,7 +161,10 @@ fn in_tag_first_users_fail_throughout_the_wait() {
     }
     story.sim.push_image(&image(TAG));
     story.published_within(TAG, seconds(15));
-    assert_eq!(consumers().map(|consumer| story.repository.consume(&consumer)), [Ok(TAG.into()), Ok(TAG.into())]);
+    assert_eq!(
+        consumers().map(|consumer| story.repository.consume(&consumer)),
+        [Ok(TAG.into()), Ok(TAG.into())]
+    );
 }
 
 #[test]
@@ -121,14 +179,31 @@ fn in_tag_last_users_fail_for_one_request() {
 
     let story = &project.story;
     for consumer in &consumers() {
-        assert_eq!(failures(story, consumer).into_iter().filter(|failed| *failed).count(), 1);
+        assert_eq!(
+            failures(story, consumer)
+                .into_iter()
+                .filter(|failed| *failed)
+                .count(),
+            1
+        );
         assert_eq!(story.repository.consume(consumer), Ok(TAG.into()));
     }
     assert_eq!(
-        (&story.repository.branches()["release-1.1"], &story.repository.tag("api/v1.1.0").unwrap().commit),
+        (
+            &story.repository.branches()["release-1.1"],
+            &story.repository.tag("api/v1.1.0").unwrap().commit
+        ),
         (&frozen, &frozen)
     );
-    assert_eq!(story.sim.requests().iter().filter(|request| request.origin == Origin::GoProxy).count(), 1);
+    assert_eq!(
+        story
+            .sim
+            .requests()
+            .iter()
+            .filter(|request| request.origin == Origin::GoProxy)
+            .count(),
+        1
+    );
 }
 
 fn crash_at_every_write(moment: Moment) {
@@ -138,7 +213,11 @@ fn crash_at_every_write(moment: Moment) {
         project.story.crash = Some((*nth, moment));
         let frozen = project.prepare();
         project.ends_well(&frozen);
-        assert_eq!(project.story.repository.tag("api/v1.1.0").unwrap().commit, frozen, "write {nth}");
+        assert_eq!(
+            project.story.repository.tag("api/v1.1.0").unwrap().commit,
+            frozen,
+            "write {nth}"
+        );
         project.story.crashes > 0
     });
     assert!(crashes.count() > 25);
@@ -163,9 +242,15 @@ fn after_the_tag_a_failed_publication_is_the_first_thing_retried() {
     let sim = project.story.sim.clone();
     sim.treat_webhooks(Treatment::Drop);
     sim.before(Matching::request("POST", "/git/refs"), |sim| {
-        sim.inject(Fault::ErrorBefore, Matching::request("PATCH", "/releases/"), Repeat::Once)
+        sim.inject(
+            Fault::ErrorBefore,
+            Matching::request("PATCH", "/releases/"),
+            Repeat::Once,
+        )
     });
-    project.until("the tag exists", |story| story.repository.tag(TAG).is_some());
+    project.until("the tag exists", |story| {
+        story.repository.tag(TAG).is_some()
+    });
     sim.take_requests();
     project.story.restart();
     project.story.published_within(TAG, seconds(5));
@@ -178,12 +263,25 @@ fn merging_the_notes_file_starts_it() {
     for treatment in [Treatment::Deliver, Treatment::Drop] {
         let mut project = Project::new(POLICY);
         project.story.sim.treat_webhooks(treatment);
-        let pull = project.story.repository.propose("Release", "main", &[("releasenotes/v1.1.0.md", "The notes")]);
+        let pull = project.story.repository.propose(
+            "Release",
+            "main",
+            &[("releasenotes/v1.1.0.md", "The notes")],
+        );
         let merge = pull.merge();
         project.story.wait(minutes(6));
         let draft = project.story.repository.release(TAG).snapshot();
-        assert_eq!((draft.target, draft.notes.as_deref()), (merge, Some("The notes")));
-        assert_eq!((pull.comments().len(), project.story.repository.dispatches().len()), (1, 1));
+        assert_eq!(
+            (draft.target, draft.notes.as_deref()),
+            (merge, Some("The notes"))
+        );
+        assert_eq!(
+            (
+                pull.comments().len(),
+                project.story.repository.dispatches().len()
+            ),
+            (1, 1)
+        );
     }
 }
 
@@ -194,7 +292,12 @@ fn pressing_publish_by_hand_tags_the_frozen_commit() {
     project.story.repository.release(TAG).publish();
     project.story.wait(minutes(3));
     assert_eq!(project.story.repository.tag(TAG).unwrap().commit, frozen);
-    assert!(project.story.status(TAG).contains("Verified after publication"));
+    assert!(
+        project
+            .story
+            .status(TAG)
+            .contains("Verified after publication")
+    );
 }
 
 #[test]
@@ -207,21 +310,46 @@ fn it_refuses_at_the_start_what_would_fail_at_the_end() {
     story.repository.commit(
         "main",
         &[
-            (".github/workflows/on-tag.yaml", "on: {push: {tags: ['v[0-9]+.*']}}"),
-            (".github/workflows/on-notes.yaml", "on: {push: {branches: [main], paths: ['releasenotes/*.md']}}"),
+            (
+                ".github/workflows/on-tag.yaml",
+                "on: {push: {tags: ['v[0-9]+.*']}}",
+            ),
+            (
+                ".github/workflows/on-notes.yaml",
+                "on: {push: {branches: [main], paths: ['releasenotes/*.md']}}",
+            ),
             (".github/workflows/lint.yaml", "on: [push, pull_request]"),
-            (".github/workflows/test.yaml", "on: {push: {branches: ['**']}}"),
-            (".github/workflows/charts.yaml", "on: {push: {tags: ['*', '!v*']}}"),
+            (
+                ".github/workflows/test.yaml",
+                "on: {push: {branches: ['**']}}",
+            ),
+            (
+                ".github/workflows/charts.yaml",
+                "on: {push: {tags: ['*', '!v*']}}",
+            ),
         ],
     );
     assert_snapshot!(story.say(&issue, "/release start v1.1.0"));
     assert_eq!(story.repository.releases().len(), 1);
 
-    story.sim.installation("example").grant("workflows", Access::Write);
+    story
+        .sim
+        .installation("example")
+        .grant("workflows", Access::Write);
     story.repository.remove_rulesets();
     story.repository.delete_branch(TAG);
-    story.adopt(&[POLICY, "build: {harmless_workflows: [on-tag.yaml, on-notes.yaml, lint.yaml]}"].concat());
-    assert!(story.say(&issue, "/release start v1.1.0").starts_with("[+1]"));
+    story.adopt(
+        &[
+            POLICY,
+            "build: {harmless_workflows: [on-tag.yaml, on-notes.yaml, lint.yaml]}",
+        ]
+        .concat(),
+    );
+    assert!(
+        story
+            .say(&issue, "/release start v1.1.0")
+            .starts_with("[+1]")
+    );
 }
 
 #[test]
@@ -251,11 +379,21 @@ fn a_failed_build_costs_nothing_and_the_slower_build_does_not_win() {
     let mut project = Project::new("flow: tag-last");
     let first = project.start();
     project.promoter.build(TAG, &first);
-    let run = project.story.repository.unfinished_runs("release.yaml").remove(0);
+    let run = project
+        .story
+        .repository
+        .unfinished_runs("release.yaml")
+        .remove(0);
     run.finish("failure");
     project.story.held(TAG, minutes(1), "is stopped");
-    assert_eq!(project.promoter.repository.pull_requests().len(), 0, "promotion would spend the version");
-    run.rerun().add_artifact("release-assets", &provider::files(TAG)).succeed();
+    assert_eq!(
+        project.promoter.repository.pull_requests().len(),
+        0,
+        "promotion would spend the version"
+    );
+    run.rerun()
+        .add_artifact("release-assets", &provider::files(TAG))
+        .succeed();
     project.story.wait(minutes(1));
     let outdated = project.promoter.pull();
 
@@ -268,7 +406,9 @@ fn a_failed_build_costs_nothing_and_the_slower_build_does_not_win() {
 
     project.build_assets();
     project.promoter.build(TAG, &first);
-    project.story.held(TAG, minutes(2), "names the release's commit");
+    project
+        .story
+        .held(TAG, minutes(2), "names the release's commit");
     assert_snapshot!(project.story.status(TAG).lines().next().unwrap());
     let digest = project.promoter.build(TAG, &fixed);
     project.promote();
@@ -278,7 +418,10 @@ fn a_failed_build_costs_nothing_and_the_slower_build_does_not_win() {
     project.promoter.build(TAG, &fixed);
     project.story.wait(minutes(5));
     assert_eq!(project.story.sim.image_digest(&image(TAG)), Some(digest));
-    assert_eq!(project.story.check_run(TAG).unwrap().conclusion.as_deref(), Some("success"));
+    assert_eq!(
+        project.story.check_run(TAG).unwrap().conclusion.as_deref(),
+        Some("success")
+    );
 }
 
 #[test]
@@ -289,8 +432,12 @@ fn after_a_restart_an_approver_vouches_for_an_image_that_nothing_ties_to_the_com
     let frozen = project.start();
     project.build_assets();
     project.story.sim.push_image(&project.promoter.staging(TAG));
-    project.story.held(TAG, minutes(2), "`/release promote v1.1.0`");
-    project.story.say(&project.issue.clone(), "/release promote v1.1.0");
+    project
+        .story
+        .held(TAG, minutes(2), "`/release promote v1.1.0`");
+    project
+        .story
+        .say(&project.issue.clone(), "/release promote v1.1.0");
     project.promote();
     project.ends_well(&frozen);
 }
@@ -306,7 +453,12 @@ fn after_promotion_the_version_is_spent() {
     project.promoter.pull().merge();
     assert_snapshot!(project.story.say(&issue, "/release start v1.1.0"));
     project.promoter.copy(TAG);
-    assert!(project.story.say(&issue, "/release start v1.1.0").contains("this version is spent"));
+    assert!(
+        project
+            .story
+            .say(&issue, "/release start v1.1.0")
+            .contains("this version is spent")
+    );
 }
 
 #[test]
@@ -320,7 +472,12 @@ fn the_staging_branch_goes_early_and_a_refusal_is_only_a_warning() {
     project.story.repository.protect_branch(TAG);
     project.prepare();
     project.story.published_within(TAG, minutes(1));
-    assert!(project.story.status(TAG).contains("⚠️ The bot could not remove the branch `v1.1.0`"));
+    assert!(
+        project
+            .story
+            .status(TAG)
+            .contains("⚠️ The bot could not remove the branch `v1.1.0`")
+    );
 }
 
 #[test]
@@ -340,7 +497,9 @@ fn after_a_lost_database_the_draft_tells_the_frozen_commit() {
     let frozen = project.prepare();
     project.story.lose_database();
     project.story.held(TAG, hours(2), "needs an approval");
-    project.story.say(&project.issue.clone(), "/release approve v1.1.0");
+    project
+        .story
+        .say(&project.issue.clone(), "/release approve v1.1.0");
     project.ends_well(&frozen);
 }
 
@@ -350,10 +509,16 @@ fn after_a_restart_files_that_others_uploaded_need_an_approver() {
     project.start();
     project.story.repository.unfinished_runs("release.yaml")[0].finish("failure");
     let frozen = project.prepare();
-    project.story.repository.release(TAG).upload("late.txt", "from the first attempt");
+    project
+        .story
+        .repository
+        .release(TAG)
+        .upload("late.txt", "from the first attempt");
     project.story.held(TAG, minutes(2), "may be from before");
     assert_snapshot!(project.story.status(TAG).lines().next().unwrap());
-    project.story.say(&project.story.checklist(TAG), "/release approve");
+    project
+        .story
+        .say(&project.story.checklist(TAG), "/release approve");
     project.ends_well(&frozen);
 }
 
@@ -362,9 +527,13 @@ fn a_ruleset_that_appears_later_is_named_as_the_obstacle() {
     let mut project = Project::new(POLICY);
     let frozen = project.prepare();
     project.story.repository.restrict_tags("~ALL", &[]);
-    project.story.held(TAG, minutes(2), "did not let the bot publish");
+    project
+        .story
+        .held(TAG, minutes(2), "did not let the bot publish");
     assert_snapshot!(project.story.status(TAG).lines().next().unwrap());
     project.story.repository.remove_rulesets();
-    project.story.say(&project.story.checklist(TAG), "/release check");
+    project
+        .story
+        .say(&project.story.checklist(TAG), "/release check");
     project.ends_well(&frozen);
 }

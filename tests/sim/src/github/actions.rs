@@ -13,8 +13,19 @@ use crate::world::actions::{Dispatch, Run};
 use crate::world::repository::DEFAULT_BRANCH;
 use crate::world::{RepoKey, World};
 
-pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &[&str]) -> Outcome {
-    let run = |id| world.repos[repo].runs.get(&number(id)?).ok_or_else(Response::not_found);
+pub(super) fn route(
+    world: &mut World,
+    call: &Call,
+    repo: RepoKey,
+    method: &str,
+    path: &[&str],
+) -> Outcome {
+    let run = |id| {
+        world.repos[repo]
+            .runs
+            .get(&number(id)?)
+            .ok_or_else(Response::not_found)
+    };
     match (method, path) {
         ("GET", ["runs"]) => Ok(list_runs(world, call, repo, None)),
         ("GET", ["workflows", file, "runs"]) if is_known(world, repo, file) => {
@@ -23,9 +34,16 @@ pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str,
         ("GET", ["runs", id]) => Ok(Response::json(200, &json::run(world, repo, run(id)?))),
         ("GET", ["runs", id, "artifacts"]) => {
             let run = run(id)?;
-            let named = run.artifacts.iter().filter(|artifact| call.request.admits("name", &artifact.name));
+            let named = run
+                .artifacts
+                .iter()
+                .filter(|artifact| call.request.admits("name", &artifact.name));
             let artifacts = in_undocumented_order(world, named, |artifact| artifact.id);
-            Ok(call.counted_page(world, "artifacts", &artifacts, |artifact| json::artifact(world, repo, run, artifact)))
+            Ok(
+                call.counted_page(world, "artifacts", &artifacts, |artifact| {
+                    json::artifact(world, repo, run, artifact)
+                }),
+            )
         }
         ("GET", ["artifacts", id, "zip"]) => download(world, call, repo, number(id)?),
         ("POST", ["workflows", file, "dispatches"]) => dispatch(world, call, repo, file),
@@ -33,13 +51,27 @@ pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str,
     }
 }
 
-fn workflow_file<'a>(world: &'a World, repo: RepoKey, reference: &str, file: &str) -> Option<&'a [u8]> {
-    Some(&world.resolve(repo, reference)?.tree.get(&format!(".github/workflows/{file}"))?.content)
+fn workflow_file<'a>(
+    world: &'a World,
+    repo: RepoKey,
+    reference: &str,
+    file: &str,
+) -> Option<&'a [u8]> {
+    Some(
+        &world
+            .resolve(repo, reference)?
+            .tree
+            .get(&format!(".github/workflows/{file}"))?
+            .content,
+    )
 }
 
 fn is_known(world: &World, repo: RepoKey, file: &str) -> bool {
     workflow_file(world, repo, DEFAULT_BRANCH, file).is_some()
-        || world.repos[repo].runs.values().any(|run| run.workflow == file)
+        || world.repos[repo]
+            .runs
+            .values()
+            .any(|run| run.workflow == file)
 }
 
 fn list_runs(world: &World, call: &Call, repo: RepoKey, workflow: Option<&str>) -> Response {
@@ -49,24 +81,38 @@ fn list_runs(world: &World, call: &Call, repo: RepoKey, workflow: Option<&str>) 
             && request.admits("head_sha", &run.sha)
             && request.admits("branch", &run.branch)
             && request.admits("event", &run.event)
-            && (request.admits("status", run.status()) || request.query("status") == run.conclusion.as_deref())
+            && (request.admits("status", run.status())
+                || request.query("status") == run.conclusion.as_deref())
     });
     let runs = in_undocumented_order(world, wanted, |run| run.id);
-    call.counted_page(world, "workflow_runs", &runs, |run| json::run(world, repo, run))
+    call.counted_page(world, "workflow_runs", &runs, |run| {
+        json::run(world, repo, run)
+    })
 }
 
 fn download(world: &mut World, call: &Call, repo: RepoKey, id: u64) -> Outcome {
     if matches!(call.caller, Caller::Anonymous) {
         return Err(call.caller.refusal("actions=read"));
     }
-    let mut artifacts = world.repos[repo].runs.values().flat_map(|run| &run.artifacts);
-    let artifact = artifacts.find(|artifact| artifact.id == id).ok_or_else(Response::not_found)?;
+    let mut artifacts = world.repos[repo]
+        .runs
+        .values()
+        .flat_map(|run| &run.artifacts);
+    let artifact = artifacts
+        .find(|artifact| artifact.id == id)
+        .ok_or_else(Response::not_found)?;
     if artifact.expires_at <= world.now() {
         return Err(Response::error(410, "Artifact has expired"));
     }
-    let (suffix, content_type) =
-        if artifact.is_zip { (".zip", "application/zip") } else { ("", "application/octet-stream") };
-    let (name, content) = (format!("{}{suffix}", artifact.name), artifact.content.clone());
+    let (suffix, content_type) = if artifact.is_zip {
+        (".zip", "application/zip")
+    } else {
+        ("", "application/octet-stream")
+    };
+    let (name, content) = (
+        format!("{}{suffix}", artifact.name),
+        artifact.content.clone(),
+    );
     Ok(storage::redirect(world, &name, content_type, content))
 }
 
@@ -81,17 +127,31 @@ struct DispatchFields {
 }
 
 fn dispatch(world: &mut World, call: &Call, repo: RepoKey, file: &str) -> Outcome {
-    let DispatchFields { reference, inputs, return_run_details } = call.fields()?;
-    let reference = reference.trim_start_matches("refs/").trim_start_matches("heads/").trim_start_matches("tags/");
-    let commit = world.tag_commit(repo, reference).or(world.repos[repo].branch(reference).map(String::as_str));
-    let sha = commit.ok_or_else(|| Response::error(422, &format!("No ref found for: {reference}")))?.to_owned();
+    let DispatchFields {
+        reference,
+        inputs,
+        return_run_details,
+    } = call.fields()?;
+    let reference = reference
+        .trim_start_matches("refs/")
+        .trim_start_matches("heads/")
+        .trim_start_matches("tags/");
+    let commit = world
+        .tag_commit(repo, reference)
+        .or(world.repos[repo].branch(reference).map(String::as_str));
+    let sha = commit
+        .ok_or_else(|| Response::error(422, &format!("No ref found for: {reference}")))?
+        .to_owned();
     if world.options.switches.dispatch_needs_default_branch
         && workflow_file(world, repo, DEFAULT_BRANCH, file).is_none()
     {
         return Err(Response::not_found());
     }
-    check_inputs(workflow_file(world, repo, &sha, file).unwrap_or_default(), &inputs)
-        .map_err(|message| Response::error(422, &message))?;
+    check_inputs(
+        workflow_file(world, repo, &sha, file).unwrap_or_default(),
+        &inputs,
+    )
+    .map_err(|message| Response::error(422, &message))?;
 
     let run = Run {
         workflow: file.to_owned(),
@@ -112,16 +172,24 @@ fn dispatch(world: &mut World, call: &Call, repo: RepoKey, file: &str) -> Outcom
     if !return_run_details && !call.uses_newer_api() {
         return Ok(Response::empty(204));
     }
-    let [api, web] =
-        [json::api_url(world, repo), json::web_url(world, repo)].map(|url| format!("{url}/actions/runs/{run}"));
-    Ok(Response::json(200, &json!({"workflow_run_id": run, "run_url": api, "html_url": web})))
+    let [api, web] = [json::api_url(world, repo), json::web_url(world, repo)]
+        .map(|url| format!("{url}/actions/runs/{run}"));
+    Ok(Response::json(
+        200,
+        &json!({"workflow_run_id": run, "run_url": api, "html_url": web}),
+    ))
 }
 
 fn check_inputs(workflow: &[u8], given: &BTreeMap<String, Value>) -> Result<(), String> {
     const TRIGGER: &str = "workflow_dispatch";
     let workflow: BTreeMap<String, Value> = serde_saphyr::from_slice(workflow).unwrap_or_default();
     let on = workflow.get("on").unwrap_or(&Value::Null);
-    if on != TRIGGER && on.get(TRIGGER).is_none() && !on.as_array().is_some_and(|list| list.contains(&TRIGGER.into())) {
+    if on != TRIGGER
+        && on.get(TRIGGER).is_none()
+        && !on
+            .as_array()
+            .is_some_and(|list| list.contains(&TRIGGER.into()))
+    {
         return Err(format!("Workflow does not have '{TRIGGER}' trigger"));
     }
     let declared = &on[TRIGGER]["inputs"];
@@ -132,5 +200,7 @@ fn check_inputs(workflow: &[u8], given: &BTreeMap<String, Value>) -> Result<(), 
         input["required"] == true && input["default"].is_null() && !given.contains_key(*name)
     };
     let missing = declared.as_object().into_iter().flatten().find(is_missing);
-    missing.map_or(Ok(()), |(name, _)| Err(format!("Required input '{name}' not provided")))
+    missing.map_or(Ok(()), |(name, _)| {
+        Err(format!("Required input '{name}' not provided"))
+    })
 }

@@ -11,8 +11,15 @@ use crate::wire::{Outcome, Response};
 use crate::world::actions::CheckRun;
 use crate::world::{APP_ID, APP_LOGIN, RepoKey, World};
 
-const CONCLUSIONS: [&str; 7] =
-    ["action_required", "cancelled", "failure", "neutral", "success", "skipped", "timed_out"];
+const CONCLUSIONS: [&str; 7] = [
+    "action_required",
+    "cancelled",
+    "failure",
+    "neutral",
+    "success",
+    "skipped",
+    "timed_out",
+];
 const LONGEST_TEXT: usize = 65_535;
 
 #[derive(serde::Deserialize)]
@@ -39,20 +46,41 @@ impl Fields {
     fn problem(&self) -> Option<&'static str> {
         let fits = |action: &Value| {
             let limits = [("label", 20), ("identifier", 20), ("description", 40)];
-            limits.iter().all(|(field, most)| action[field].as_str().is_some_and(|text| text.chars().count() <= *most))
+            limits.iter().all(|(field, most)| {
+                action[field]
+                    .as_str()
+                    .is_some_and(|text| text.chars().count() <= *most)
+            })
         };
-        match (self.status.as_deref(), self.conclusion.as_deref(), &self.output, &self.actions) {
-            (Some(status), ..) if !["queued", "in_progress", "completed"].contains(&status) => Some("Unknown status."),
+        match (
+            self.status.as_deref(),
+            self.conclusion.as_deref(),
+            &self.output,
+            &self.actions,
+        ) {
+            (Some(status), ..) if !["queued", "in_progress", "completed"].contains(&status) => {
+                Some("Unknown status.")
+            }
             (Some("completed"), None, ..) => Some("\"conclusion\" wasn't supplied."),
-            (_, Some(conclusion), ..) if !CONCLUSIONS.contains(&conclusion) => Some("Unknown conclusion."),
+            (_, Some(conclusion), ..) if !CONCLUSIONS.contains(&conclusion) => {
+                Some("Unknown conclusion.")
+            }
             (.., Some(actions)) if actions.len() > 3 || !actions.iter().all(fits) => {
                 Some("Too many or too long actions.")
             }
-            (.., Some(output), _) if output.annotations.len() > 50 => Some("No more than 50 annotations are allowed."),
+            (.., Some(output), _) if output.annotations.len() > 50 => {
+                Some("No more than 50 annotations are allowed.")
+            }
             (.., Some(output), _) if output.summary.len() > LONGEST_TEXT => {
                 Some("summary exceeds a maximum bytesize of 65535")
             }
-            (.., Some(Output { text: Some(text), .. }), _) if text.chars().count() > LONGEST_TEXT => {
+            (
+                ..,
+                Some(Output {
+                    text: Some(text), ..
+                }),
+                _,
+            ) if text.chars().count() > LONGEST_TEXT => {
                 Some("Only 65535 characters are allowed in text.")
             }
             _ => None,
@@ -61,13 +89,18 @@ impl Fields {
 }
 
 pub(super) fn get(world: &World, repo: RepoKey, id: u64, status: u16) -> Outcome {
-    let check = world.repos[repo].check_runs.get(&id).ok_or_else(Response::not_found)?;
+    let check = world.repos[repo]
+        .check_runs
+        .get(&id)
+        .ok_or_else(Response::not_found)?;
     Ok(Response::json(status, &json::check_run(world, repo, check)))
 }
 
 pub(super) fn create(world: &mut World, call: &Call, repo: RepoKey) -> Outcome {
     let check = CheckRun {
-        sha: find_commit(world, repo, call.required("head_sha")?)?.sha.clone(),
+        sha: find_commit(world, repo, call.required("head_sha")?)?
+            .sha
+            .clone(),
         id: world.next_id(),
         name: call.required("name")?.to_owned(),
         status: "queued".to_owned(),
@@ -81,7 +114,11 @@ pub(super) fn create(world: &mut World, call: &Call, repo: RepoKey) -> Outcome {
 }
 
 pub(super) fn update(world: &mut World, call: &Call, repo: RepoKey, id: u64) -> Outcome {
-    let check = world.repos[repo].check_runs.get(&id).ok_or_else(Response::not_found)?.clone();
+    let check = world.repos[repo]
+        .check_runs
+        .get(&id)
+        .ok_or_else(Response::not_found)?
+        .clone();
     if check.author != call.login() {
         return Err(call.caller.refusal("checks=write"));
     }
@@ -102,12 +139,17 @@ fn save(world: &mut World, call: &Call, repo: RepoKey, mut check: CheckRun) -> O
             ("completed".to_owned(), fields.conclusion, Some(world.now()));
     } else if let Some(status) = fields.status {
         if check.conclusion.is_some() && !world.options.switches.completed_checks_reopen {
-            return Err(Response::invalid_because("CheckRun", "status", "a completed check run cannot be reopened"));
+            return Err(Response::invalid_because(
+                "CheckRun",
+                "status",
+                "a completed check run cannot be reopened",
+            ));
         }
         (check.status, check.conclusion, check.completed_at) = (status, None, None);
     }
     if let Some(output) = fields.output {
-        (check.title, check.summary, check.text) = (Some(output.title), Some(output.summary), output.text);
+        (check.title, check.summary, check.text) =
+            (Some(output.title), Some(output.summary), output.text);
         check.annotations.extend(output.annotations);
     }
     check.name = fields.name.unwrap_or(check.name);
@@ -121,19 +163,45 @@ fn save(world: &mut World, call: &Call, repo: RepoKey, mut check: CheckRun) -> O
 
 pub(super) fn list(world: &World, call: &Call, repo: RepoKey, name: &str) -> Outcome {
     let (sha, request) = (&find_commit(world, repo, name)?.sha, call.request);
-    let app_id = |check: &CheckRun| if check.author == APP_LOGIN { APP_ID } else { json::id_of(&check.author) };
+    let app_id = |check: &CheckRun| {
+        if check.author == APP_LOGIN {
+            APP_ID
+        } else {
+            json::id_of(&check.author)
+        }
+    };
     let keeps_all = request.query("filter") == Some("all");
     let newest: BTreeMap<_, _> = (world.repos[repo].check_runs.values())
         .filter(|check| check.sha == *sha && request.admits("check_name", &check.name))
-        .filter(|check| request.admits("app_id", &app_id(check).to_string()) && request.admits("status", &check.status))
-        .map(|check| ((&check.author, &check.name, keeps_all.then_some(check.id)), check))
+        .filter(|check| {
+            request.admits("app_id", &app_id(check).to_string())
+                && request.admits("status", &check.status)
+        })
+        .map(|check| {
+            (
+                (&check.author, &check.name, keeps_all.then_some(check.id)),
+                check,
+            )
+        })
         .collect();
     let checks = in_undocumented_order(world, newest.into_values(), |check| check.id);
-    Ok(call.counted_page(world, "check_runs", &checks, |check| json::check_run(world, repo, check)))
+    Ok(call.counted_page(world, "check_runs", &checks, |check| {
+        json::check_run(world, repo, check)
+    }))
 }
 
 pub(super) fn combined_status(world: &World, repo: RepoKey, name: &str) -> Outcome {
-    let sha = &world.resolve(repo, name).ok_or_else(Response::not_found)?.sha;
-    let statuses: Vec<_> = world.repos[repo].statuses.iter().filter(|status| status.sha == *sha).collect();
-    Ok(Response::json(200, &json::combined_status(world, repo, sha, &statuses)))
+    let sha = &world
+        .resolve(repo, name)
+        .ok_or_else(Response::not_found)?
+        .sha;
+    let statuses: Vec<_> = world.repos[repo]
+        .statuses
+        .iter()
+        .filter(|status| status.sha == *sha)
+        .collect();
+    Ok(Response::json(
+        200,
+        &json::combined_status(world, repo, sha, &statuses),
+    ))
 }

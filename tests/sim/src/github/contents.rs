@@ -14,57 +14,98 @@ use crate::world::{RepoKey, World};
 use crate::{Access, json};
 
 pub(super) fn find_commit<'a>(world: &'a World, repo: RepoKey, name: &str) -> Outcome<&'a Commit> {
-    world.resolve(repo, name).ok_or_else(|| Response::error(422, &format!("No commit found for SHA: {name}")))
+    world
+        .resolve(repo, name)
+        .ok_or_else(|| Response::error(422, &format!("No commit found for SHA: {name}")))
 }
 
 pub(super) fn get(world: &World, call: &Call, repo: RepoKey, path: &str) -> Outcome {
     let name = call.request.query("ref").unwrap_or(DEFAULT_BRANCH);
     let commit = world.resolve(repo, name);
-    let commit = commit.ok_or_else(|| Response::error(404, &format!("No commit found for the ref {name}")))?;
+    let commit = commit
+        .ok_or_else(|| Response::error(404, &format!("No commit found for the ref {name}")))?;
     if let Some(blob) = commit.tree.get(path) {
         return Ok(if call.request.accepts(".raw") {
-            Response::bytes(200, "application/vnd.github.raw+json; charset=utf-8", blob.content.clone())
+            Response::bytes(
+                200,
+                "application/vnd.github.raw+json; charset=utf-8",
+                blob.content.clone(),
+            )
         } else {
             // Naming the ref and not the commit keeps the ETag steady while other files change.
             Response::json(200, &json::file(world, repo, name, path, blob))
         });
     }
-    let directory = if path.is_empty() { String::new() } else { format!("{}/", path.trim_end_matches('/')) };
+    let directory = if path.is_empty() {
+        String::new()
+    } else {
+        format!("{}/", path.trim_end_matches('/'))
+    };
     let entries: BTreeMap<&str, Option<&Blob>> = (commit.tree.iter())
         .filter_map(|(file, blob)| {
             let below = file.strip_prefix(&directory)?;
-            Some(below.split_once('/').map_or((below, Some(blob)), |(subdirectory, _)| (subdirectory, None)))
+            Some(
+                below
+                    .split_once('/')
+                    .map_or((below, Some(blob)), |(subdirectory, _)| {
+                        (subdirectory, None)
+                    }),
+            )
         })
         .collect();
     if entries.is_empty() {
         return Err(Response::not_found());
     }
-    let render = |(entry, blob)| json::directory_entry(world, repo, name, &format!("{directory}{entry}"), blob);
-    Ok(Response::json(200, &entries.into_iter().take(1000).map(render).collect()))
+    let render = |(entry, blob)| {
+        json::directory_entry(world, repo, name, &format!("{directory}{entry}"), blob)
+    };
+    Ok(Response::json(
+        200,
+        &entries.into_iter().take(1000).map(render).collect(),
+    ))
 }
 
 pub(super) fn put(world: &mut World, call: &Call, repo: RepoKey, path: &str) -> Outcome {
     let content = BASE64_STANDARD.decode(call.required("content")?.replace('\n', ""));
     let blob = Blob::new(content.map_err(|_| Response::error(422, "content is not valid Base64"))?);
-    let (message, branch) = (call.required("message")?, call.body["branch"].as_str().unwrap_or(DEFAULT_BRANCH));
+    let (message, branch) = (
+        call.required("message")?,
+        call.body["branch"].as_str().unwrap_or(DEFAULT_BRANCH),
+    );
     if path.starts_with(".github/workflows/") {
-        call.caller.require(world, repo, "workflows", Access::Write)?;
+        call.caller
+            .require(world, repo, "workflows", Access::Write)?;
     }
     let no_branch = || Response::error(404, &format!("Branch {branch} not found"));
-    let status = match world.git.tree(world.repos[repo].branch(branch).ok_or_else(no_branch)?).get(path) {
+    let status = match world
+        .git
+        .tree(world.repos[repo].branch(branch).ok_or_else(no_branch)?)
+        .get(path)
+    {
         None => 201,
         Some(present) if present.sha == call.required("sha")? => 200,
-        Some(_) => return Err(Response::error(409, &format!("{path} does not match {}", call.required("sha")?))),
+        Some(_) => {
+            return Err(Response::error(
+                409,
+                &format!("{path} does not match {}", call.required("sha")?),
+            ));
+        }
     };
     let content = json::directory_entry(world, repo, branch, path, Some(&blob));
-    let sha = world.commit_to(repo, branch, message, call.login(), |tree| _ = tree.insert(path.to_owned(), blob));
+    let sha = world.commit_to(repo, branch, message, call.login(), |tree| {
+        _ = tree.insert(path.to_owned(), blob)
+    });
     let commit = json::git_commit(world, repo, &world.git.commits[&sha.ok_or_else(no_branch)?]);
-    Ok(Response::json(status, &json!({"content": content, "commit": commit})))
+    Ok(Response::json(
+        status,
+        &json!({"content": content, "commit": commit}),
+    ))
 }
 
 pub(super) fn commits(world: &World, call: &Call, repo: RepoKey) -> Outcome {
-    let head =
-        world.resolve(repo, call.request.query("sha").unwrap_or(DEFAULT_BRANCH)).ok_or_else(Response::not_found)?;
+    let head = world
+        .resolve(repo, call.request.query("sha").unwrap_or(DEFAULT_BRANCH))
+        .ok_or_else(Response::not_found)?;
     let is_recent = call.since()?;
     let mut commits = world.git.history(&head.sha);
     commits.retain(|commit| is_recent(commit.time));
@@ -78,11 +119,21 @@ pub(super) fn commits(world: &World, call: &Call, repo: RepoKey) -> Outcome {
 fn touches(world: &World, commit: &Commit, path: &str) -> bool {
     let directory = format!("{path}/");
     let files_at = |sha: &str| {
-        let files = world.git.tree(sha).iter().filter(|(file, _)| *file == path || file.starts_with(&directory));
-        files.map(|(file, blob)| (file, &blob.sha)).collect::<Vec<_>>()
+        let files = world
+            .git
+            .tree(sha)
+            .iter()
+            .filter(|(file, _)| *file == path || file.starts_with(&directory));
+        files
+            .map(|(file, blob)| (file, &blob.sha))
+            .collect::<Vec<_>>()
     };
     let files = files_at(&commit.sha);
-    (!commit.parents.is_empty() || !files.is_empty()) && commit.parents.iter().all(|parent| files_at(parent) != files)
+    (!commit.parents.is_empty() || !files.is_empty())
+        && commit
+            .parents
+            .iter()
+            .all(|parent| files_at(parent) != files)
 }
 
 pub(super) fn commit(world: &World, call: &Call, repo: RepoKey, name: &str) -> Outcome {
@@ -91,8 +142,12 @@ pub(super) fn commit(world: &World, call: &Call, repo: RepoKey, name: &str) -> O
         return Ok(Response::text(200, commit.sha.clone()));
     }
     let mut body = json::commit(world, repo, commit);
-    body["files"] =
-        world.git.changes_of(commit).iter().map(|it| json::changed_file(world, repo, &commit.sha, it)).collect();
+    body["files"] = world
+        .git
+        .changes_of(commit)
+        .iter()
+        .map(|it| json::changed_file(world, repo, &commit.sha, it))
+        .collect();
     Ok(Response::json(200, &body))
 }
 
@@ -107,7 +162,16 @@ pub(super) fn compare(world: &World, repo: RepoKey, range: &str) -> Outcome {
     let comparison = || {
         let (base, head) = range.split_once("...")?;
         let (base, head) = (side(base)?, side(head)?);
-        Some(json::comparison(world, repo, base, head, world.git.merge_base(&base.sha, &head.sha)?))
+        Some(json::comparison(
+            world,
+            repo,
+            base,
+            head,
+            world.git.merge_base(&base.sha, &head.sha)?,
+        ))
     };
-    Ok(Response::json(200, &comparison().ok_or_else(Response::not_found)?))
+    Ok(Response::json(
+        200,
+        &comparison().ok_or_else(Response::not_found)?,
+    ))
 }

@@ -8,7 +8,13 @@ use crate::{Access, json};
 
 const LONGEST_BODY: usize = 65_536;
 
-pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &[&str]) -> Outcome {
+pub(super) fn route(
+    world: &mut World,
+    call: &Call,
+    repo: RepoKey,
+    method: &str,
+    path: &[&str],
+) -> Outcome {
     let (status, number) = match (method, path) {
         ("GET", []) => return list(world, call, repo),
         ("POST", []) => (201, create(world, call, repo)?),
@@ -16,16 +22,32 @@ pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str,
         ("PATCH", [issue]) => (200, update(world, call, repo, number(issue)?)?),
         _ => return Err(Response::not_found()),
     };
-    Ok(Response::json(status, &json::issue(world, repo, find(world, call, repo, number)?)))
+    Ok(Response::json(
+        status,
+        &json::issue(world, repo, find(world, call, repo, number)?),
+    ))
 }
 
 pub(super) fn permission_for(issue: &Issue) -> &'static str {
-    if issue.pull.is_some() { "pull_requests" } else { "issues" }
+    if issue.pull.is_some() {
+        "pull_requests"
+    } else {
+        "issues"
+    }
 }
 
-pub(super) fn find<'a>(world: &'a World, call: &Call, repo: RepoKey, number: u64) -> Outcome<&'a Issue> {
-    let issue = world.repos[repo].issues.get(&number).ok_or_else(Response::not_found)?;
-    call.caller.require(world, repo, permission_for(issue), Access::Read)?;
+pub(super) fn find<'a>(
+    world: &'a World,
+    call: &Call,
+    repo: RepoKey,
+    number: u64,
+) -> Outcome<&'a Issue> {
+    let issue = world.repos[repo]
+        .issues
+        .get(&number)
+        .ok_or_else(Response::not_found)?;
+    call.caller
+        .require(world, repo, permission_for(issue), Access::Read)?;
     Ok(issue)
 }
 
@@ -40,8 +62,11 @@ pub(super) fn check_length(resource: &str, body: &str) -> Outcome<()> {
 /// The issues and pull requests in the state that the query asks for, in its order.
 pub(super) fn selected<'a>(world: &'a World, call: &Call, repo: RepoKey) -> Vec<&'a Issue> {
     let state = call.request.query("state").unwrap_or("open");
-    let mut issues: Vec<_> =
-        world.repos[repo].issues.values().filter(|it| state == "all" || it.state() == state).collect();
+    let mut issues: Vec<_> = world.repos[repo]
+        .issues
+        .values()
+        .filter(|it| state == "all" || it.state() == state)
+        .collect();
     call.sort(&mut issues, "desc", |issue| issue.updated_at);
     issues
 }
@@ -49,17 +74,29 @@ pub(super) fn selected<'a>(world: &'a World, call: &Call, repo: RepoKey) -> Vec<
 fn list(world: &World, call: &Call, repo: RepoKey) -> Outcome {
     call.caller.require(world, repo, "issues", Access::Read)?;
     let is_recent = call.since()?;
-    let labels: Vec<&str> = call.request.query("labels").into_iter().flat_map(|labels| labels.split(',')).collect();
+    let labels: Vec<&str> = call
+        .request
+        .query("labels")
+        .into_iter()
+        .flat_map(|labels| labels.split(','))
+        .collect();
     let mut issues = selected(world, call, repo);
     issues.retain(|issue| {
         is_recent(issue.updated_at)
             && call.request.admits("creator", &issue.author)
-            && labels.iter().all(|wanted| issue.labels.iter().any(|label| label == wanted))
+            && labels
+                .iter()
+                .all(|wanted| issue.labels.iter().any(|label| label == wanted))
     });
     Ok(call.page(world, &issues, |issue| json::issue(world, repo, issue)))
 }
 
-pub(super) fn checked_fields(world: &World, call: &Call, repo: RepoKey, permission: &str) -> Outcome<IssueFields> {
+pub(super) fn checked_fields(
+    world: &World,
+    call: &Call,
+    repo: RepoKey,
+    permission: &str,
+) -> Outcome<IssueFields> {
     call.caller.require_to_take_part(world, repo, permission)?;
     let mut fields: IssueFields = call.fields()?;
     check_length("Issue", fields.body.as_deref().unwrap_or_default())?;
@@ -86,7 +123,8 @@ pub(super) fn update(world: &mut World, call: &Call, repo: RepoKey, number: u64)
     let before = find(world, call, repo, number)?.clone();
     let fields = checked_fields(world, call, repo, permission_for(&before))?;
     if before.author != call.login() {
-        call.caller.require(world, repo, permission_for(&before), Access::Write)?;
+        call.caller
+            .require(world, repo, permission_for(&before), Access::Write)?;
     }
     world.edit_issue(repo, number, fields, call.login())?;
     if call.caller.is_bot() {

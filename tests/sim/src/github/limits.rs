@@ -42,11 +42,21 @@ fn quota<'a>(world: &'a mut World, caller: &Caller) -> &'a mut Quota {
     let (name, usual) = match caller {
         Caller::Anonymous => ("anonymous".to_owned(), 60),
         Caller::App => ("app".to_owned(), u64::from(u32::MAX)),
-        Caller::User { login, .. } => (format!("user {login}"), world.options.hourly_quota.unwrap_or(5000)),
+        Caller::User { login, .. } => (
+            format!("user {login}"),
+            world.options.hourly_quota.unwrap_or(5000),
+        ),
         Caller::Installation(grant) => {
             let repos = world.installations[&grant.owner].repos.len() as u64;
-            let earned = if repos > 20 { (5000 + 50 * repos).min(12_500) } else { 5000 };
-            (format!("installation {}", grant.installation), world.options.hourly_quota.unwrap_or(earned))
+            let earned = if repos > 20 {
+                (5000 + 50 * repos).min(12_500)
+            } else {
+                5000
+            };
+            (
+                format!("installation {}", grant.installation),
+                world.options.hourly_quota.unwrap_or(earned),
+            )
         }
     };
     let now = world.now();
@@ -69,23 +79,46 @@ fn whole_second(time: Timestamp) -> Timestamp {
 pub(super) fn admit(world: &mut World, call: &Call) -> Outcome<()> {
     let (now, writes_per_minute) = (world.now(), world.options.writes_per_minute);
     // In real time, a write may have been on its way when the warning went out.
-    let grace = if world.clock.mode == ClockMode::Real { Duration::from_secs(1) } else { Duration::ZERO };
+    let grace = if world.clock.mode == ClockMode::Real {
+        Duration::from_secs(1)
+    } else {
+        Duration::ZERO
+    };
     let quota = quota(world, &call.caller);
     if quota.wait(now).is_none() {
         quota.warned_at = None;
-        let is_too_fast =
-            call.request.is_write() && writes_per_minute.is_some_and(|most| quota.count_write(now) > most);
-        quota.impose(call.fault.or(is_too_fast.then_some(Fault::SecondaryLimit)), now);
+        let is_too_fast = call.request.is_write()
+            && writes_per_minute.is_some_and(|most| quota.count_write(now) > most);
+        quota.impose(
+            call.fault.or(is_too_fast.then_some(Fault::SecondaryLimit)),
+            now,
+        );
     }
-    let Some((until, message)) = quota.wait(now) else { return Ok(()) };
-    let was_warned = quota.warned_at.is_some_and(|warned_at| warned_at + grace <= now);
+    let Some((until, message)) = quota.wait(now) else {
+        return Ok(());
+    };
+    let was_warned = quota
+        .warned_at
+        .is_some_and(|warned_at| warned_at + grace <= now);
     quota.warned_at.get_or_insert(now);
-    let retry_after = quota.sends_retry_after.then(|| until.duration_since(now).as_secs_f64().ceil());
+    let retry_after = quota
+        .sends_retry_after
+        .then(|| until.duration_since(now).as_secs_f64().ceil());
 
     if was_warned && call.request.is_write() && call.caller.is_bot() {
-        world.record.broke(format!("wrote during a rate-limit wait: {} {}", call.request.method, call.path));
+        world.record.broke(format!(
+            "wrote during a rate-limit wait: {} {}",
+            call.request.method, call.path
+        ));
     }
-    let mut response = Response::error(if world.options.switches.rate_limits_are_403 { 403 } else { 429 }, message);
+    let mut response = Response::error(
+        if world.options.switches.rate_limits_are_403 {
+            403
+        } else {
+            429
+        },
+        message,
+    );
     if let Some(seconds) = retry_after {
         response = response.with("retry-after", seconds.to_string());
     }
@@ -97,24 +130,33 @@ impl Quota {
         if self.used >= self.limit {
             return Some((self.resets_at, "API rate limit exceeded for this caller."));
         }
-        (now < self.secondary_until).then_some((self.secondary_until, "You have exceeded a secondary rate limit."))
+        (now < self.secondary_until).then_some((
+            self.secondary_until,
+            "You have exceeded a secondary rate limit.",
+        ))
     }
 
     fn count_write(&mut self, now: Timestamp) -> usize {
-        self.recent_writes.retain(|time| *time + Duration::from_mins(1) > now);
+        self.recent_writes
+            .retain(|time| *time + Duration::from_mins(1) > now);
         self.recent_writes.push_back(now);
         self.recent_writes.len()
     }
 
     fn impose(&mut self, fault: Option<Fault>, now: Timestamp) {
-        self.sends_retry_after =
-            matches!(fault, Some(Fault::PrimaryLimitWithRetryAfter | Fault::SecondaryLimitWithRetryAfter));
+        self.sends_retry_after = matches!(
+            fault,
+            Some(Fault::PrimaryLimitWithRetryAfter | Fault::SecondaryLimitWithRetryAfter)
+        );
         match fault {
             Some(Fault::PrimaryLimit | Fault::PrimaryLimitWithRetryAfter) => {
-                (self.used, self.resets_at) = (self.limit, whole_second(now + Duration::from_mins(10)));
+                (self.used, self.resets_at) =
+                    (self.limit, whole_second(now + Duration::from_mins(10)));
             }
             Some(Fault::SecondaryLimit) => self.secondary_until = now + Duration::from_mins(1),
-            Some(Fault::SecondaryLimitWithRetryAfter) => self.secondary_until = now + Duration::from_secs(90),
+            Some(Fault::SecondaryLimitWithRetryAfter) => {
+                self.secondary_until = now + Duration::from_secs(90)
+            }
             _ => {}
         }
     }
@@ -147,8 +189,15 @@ pub(super) fn with_headers(world: &mut World, caller: &Caller, response: Respons
 }
 
 pub(super) fn status(world: &mut World, call: &Call) -> Response {
-    let Quota { limit, used, resets_at, .. } = *quota(world, &call.caller);
-    let rate =
-        json!({"limit": limit, "used": used, "remaining": limit.saturating_sub(used), "reset": resets_at.as_second()});
-    Response::json(200, &json!({"resources": {"core": rate, "search": rate}, "rate": rate}))
+    let Quota {
+        limit,
+        used,
+        resets_at,
+        ..
+    } = *quota(world, &call.caller);
+    let rate = json!({"limit": limit, "used": used, "remaining": limit.saturating_sub(used), "reset": resets_at.as_second()});
+    Response::json(
+        200,
+        &json!({"resources": {"core": rate, "search": rate}, "rate": rate}),
+    )
 }

@@ -30,11 +30,22 @@ pub(crate) const ENTERPRISE_UPLOADS: &str = "/api/uploads";
 
 const API_VERSIONS: [&str; 2] = ["2022-11-28", "2026-03-10"];
 
-pub(crate) fn serve(world: &mut World, request: &Request, fault: Option<Fault>, entry: &mut LoggedRequest) -> Outcome {
+pub(crate) fn serve(
+    world: &mut World,
+    request: &Request,
+    fault: Option<Fault>,
+    entry: &mut LoggedRequest,
+) -> Outcome {
     if request.header("user-agent").is_none() {
-        return Err(Response::text(403, "Request forbidden: every request needs a User-Agent header."));
+        return Err(Response::text(
+            403,
+            "Request forbidden: every request needs a User-Agent header.",
+        ));
     }
-    if request.header("x-github-api-version").is_some_and(|version| !API_VERSIONS.contains(&version)) {
+    if request
+        .header("x-github-api-version")
+        .is_some_and(|version| !API_VERSIONS.contains(&version))
+    {
         return Err(Response::error(400, "Unsupported 'X-GitHub-Api-Version'"));
     }
     let prefix = match request.origin {
@@ -42,10 +53,19 @@ pub(crate) fn serve(world: &mut World, request: &Request, fault: Option<Fault>, 
         Origin::Uploads => ENTERPRISE_UPLOADS,
         _ => ENTERPRISE_API,
     };
-    let path = request.path.strip_prefix(prefix).ok_or_else(Response::not_found)?;
+    let path = request
+        .path
+        .strip_prefix(prefix)
+        .ok_or_else(Response::not_found)?;
     let caller = access::authenticate(world, request)?;
     entry.actor = caller.login().map(str::to_owned);
-    let call = Call { request, path, caller, body: Value::Null, fault };
+    let call = Call {
+        request,
+        path,
+        caller,
+        body: Value::Null,
+        fault,
+    };
 
     let is_free = path == "/rate_limit";
     if !is_free {
@@ -64,16 +84,28 @@ fn parse_and_route(world: &mut World, mut call: Call) -> Outcome {
         call.body = parsed.map_err(|_| Response::error(400, "Problems parsing JSON"))?;
     }
     let segments = wire::segments(call.path);
-    routes::route(world, &call, &segments.iter().map(String::as_str).collect::<Vec<_>>())
+    routes::route(
+        world,
+        &call,
+        &segments.iter().map(String::as_str).collect::<Vec<_>>(),
+    )
 }
 
 fn with_etag(world: &World, request: &Request, response: Response) -> Response {
     if !request.is_read() || response.status != 200 {
         return response;
     }
-    let token = request.header("authorization").filter(|_| world.options.switches.etags_follow_token);
+    let token = request
+        .header("authorization")
+        .filter(|_| world.options.switches.etags_follow_token);
     let digest = crypto::sha256(&[token.unwrap_or_default().as_bytes(), &response.body].concat());
     let etag = format!("W/\"{}\"", digest.trim_start_matches("sha256:"));
-    let response = if request.header("if-none-match") == Some(&etag) { Response::empty(304) } else { response };
-    response.with("etag", etag).with("cache-control", "private, max-age=60, s-maxage=60")
+    let response = if request.header("if-none-match") == Some(&etag) {
+        Response::empty(304)
+    } else {
+        response
+    };
+    response
+        .with("etag", etag)
+        .with("cache-control", "private, max-age=60, s-maxage=60")
 }

@@ -9,15 +9,28 @@ use crate::world::git::{Blob, Tree};
 use crate::world::{RepoKey, World};
 
 pub(super) fn get_commit(world: &World, repo: RepoKey, sha: &str, status: u16) -> Outcome {
-    let commit = world.git.commits.get(sha).filter(|_| world.has_object(repo, sha)).ok_or_else(Response::not_found)?;
-    Ok(Response::json(status, &json::git_commit(world, repo, commit)))
+    let commit = world
+        .git
+        .commits
+        .get(sha)
+        .filter(|_| world.has_object(repo, sha))
+        .ok_or_else(Response::not_found)?;
+    Ok(Response::json(
+        status,
+        &json::git_commit(world, repo, commit),
+    ))
 }
 
 pub(super) fn create_tree(world: &mut World, call: &Call, repo: RepoKey) -> Outcome {
-    let mut tree = call.body["base_tree"].as_str().map_or(Ok(Tree::new()), |base| find_tree(world, base))?;
+    let mut tree = call.body["base_tree"]
+        .as_str()
+        .map_or(Ok(Tree::new()), |base| find_tree(world, base))?;
     let invalid = || Response::error(422, "Invalid tree info");
     for entry in call.body["tree"].as_array().ok_or_else(invalid)? {
-        let (path, content) = entry["path"].as_str().zip(entry["content"].as_str()).ok_or_else(invalid)?;
+        let (path, content) = entry["path"]
+            .as_str()
+            .zip(entry["content"].as_str())
+            .ok_or_else(invalid)?;
         if entry["mode"] != "100644" || entry["type"] != "blob" {
             return Err(invalid());
         }
@@ -26,22 +39,39 @@ pub(super) fn create_tree(world: &mut World, call: &Call, repo: RepoKey) -> Outc
     let sha = crate::crypto::git_sha("tree", world.next_id().to_string().as_bytes());
     world.git.loose_trees.insert(sha.clone(), tree);
     let url = format!("{}/git/trees/{sha}", json::api_url(world, repo));
-    Ok(Response::json(201, &json!({"sha": sha, "url": url, "truncated": false, "tree": []})))
+    Ok(Response::json(
+        201,
+        &json!({"sha": sha, "url": url, "truncated": false, "tree": []}),
+    ))
 }
 
 pub(super) fn create_commit(world: &mut World, call: &Call, repo: RepoKey) -> Outcome {
     let tree = find_tree(world, call.required("tree")?)?;
-    let parents = call.body["parents"].as_array().into_iter().flatten().filter_map(|parent| parent.as_str());
+    let parents = call.body["parents"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(|parent| parent.as_str());
     let parents: Vec<String> = parents.map(Into::into).collect();
     if !parents.iter().all(|parent| world.has_object(repo, parent)) {
-        return Err(Response::error(422, "Parent SHA does not exist or is not a commit object"));
+        return Err(Response::error(
+            422,
+            "Parent SHA does not exist or is not a commit object",
+        ));
     }
     let sha = world.write_commit(repo, parents, tree, call.required("message")?, call.login());
     get_commit(world, repo, &sha, 201)
 }
 
 fn find_tree(world: &World, sha: &str) -> Outcome<Tree> {
-    let committed = || world.git.commits.values().find(|commit| json::tree_sha(commit) == sha).map(|it| &it.tree);
+    let committed = || {
+        world
+            .git
+            .commits
+            .values()
+            .find(|commit| json::tree_sha(commit) == sha)
+            .map(|it| &it.tree)
+    };
     world
         .git
         .loose_trees

@@ -8,18 +8,29 @@ use crate::world::pulls::Pull;
 use crate::world::{RepoKey, World};
 use crate::{Access, json};
 
-pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &[&str]) -> Outcome {
-    call.caller.require(world, repo, "pull_requests", Access::Read)?;
+pub(super) fn route(
+    world: &mut World,
+    call: &Call,
+    repo: RepoKey,
+    method: &str,
+    path: &[&str],
+) -> Outcome {
+    call.caller
+        .require(world, repo, "pull_requests", Access::Read)?;
     let (status, number) = match (method, path) {
         ("GET", []) => return Ok(list(world, call, repo)),
         ("GET", [pull, "files"]) => {
             let (_, pull) = find(world, repo, number(pull)?)?;
             let changes = world.git.proposed_changes(&pull.base_sha, &pull.head_sha);
-            return Ok(call.page(world, &changes, |change| json::changed_file(world, repo, &pull.head_sha, change)));
+            return Ok(call.page(world, &changes, |change| {
+                json::changed_file(world, repo, &pull.head_sha, change)
+            }));
         }
         ("GET", [pull, "reviews"]) => {
             let (issue, pull) = find(world, repo, number(pull)?)?;
-            return Ok(call.page(world, &pull.reviews, |review| json::review(world, repo, issue.number, review)));
+            return Ok(call.page(world, &pull.reviews, |review| {
+                json::review(world, repo, issue.number, review)
+            }));
         }
         ("POST", []) => (201, create(world, call, repo)?),
         ("GET", [pull]) => (200, number(pull)?),
@@ -30,7 +41,10 @@ pub(super) fn route(world: &mut World, call: &Call, repo: RepoKey, method: &str,
         _ => return Err(Response::not_found()),
     };
     let (issue, pull) = find(world, repo, number)?;
-    Ok(Response::json(status, &for_api_version(call, json::pull_request(world, repo, issue, pull))))
+    Ok(Response::json(
+        status,
+        &for_api_version(call, json::pull_request(world, repo, issue, pull)),
+    ))
 }
 
 fn for_api_version(call: &Call, mut pull: serde_json::Value) -> serde_json::Value {
@@ -42,36 +56,53 @@ fn for_api_version(call: &Call, mut pull: serde_json::Value) -> serde_json::Valu
 
 fn find(world: &World, repo: RepoKey, number: u64) -> Outcome<(&Issue, &Pull)> {
     let issue = world.repos[repo].issues.get(&number);
-    issue.and_then(|issue| Some((issue, issue.pull.as_ref()?))).ok_or_else(Response::not_found)
+    issue
+        .and_then(|issue| Some((issue, issue.pull.as_ref()?)))
+        .ok_or_else(Response::not_found)
 }
 
 /// The repository itself, its parent or the fork that `owner` has.
 pub(super) fn relative_of(world: &World, repo: RepoKey, owner: &str) -> Option<RepoKey> {
-    let mut family = [repo].into_iter().chain(world.repos[repo].parent).chain(world.repos[repo].forks.iter().copied());
+    let mut family = [repo]
+        .into_iter()
+        .chain(world.repos[repo].parent)
+        .chain(world.repos[repo].forks.iter().copied());
     family.find(|relative| world.repos[*relative].owner.eq_ignore_ascii_case(owner))
 }
 
 fn list(world: &World, call: &Call, repo: RepoKey) -> Response {
     // GitHub ignores a `head` that names no owner.
-    let head = call.request.query("head").and_then(|head| head.split_once(':'));
+    let head = call
+        .request
+        .query("head")
+        .and_then(|head| head.split_once(':'));
     let pulls: Vec<_> = (issues::selected(world, call, repo).into_iter())
         .filter_map(|issue| Some((issue, issue.pull.as_ref()?)))
         .filter(|(_, pull)| call.request.admits("base", &pull.base_branch))
-        .filter(|(_, pull)| head.is_none_or(|head| head == (&world.repos[pull.head_repo].owner, &pull.head_branch)))
+        .filter(|(_, pull)| {
+            head.is_none_or(|head| head == (&world.repos[pull.head_repo].owner, &pull.head_branch))
+        })
         .collect();
-    call.page(world, &pulls, |(issue, pull)| for_api_version(call, json::listed_pull_request(world, repo, issue, pull)))
+    call.page(world, &pulls, |(issue, pull)| {
+        for_api_version(call, json::listed_pull_request(world, repo, issue, pull))
+    })
 }
 
 fn create(world: &mut World, call: &Call, repo: RepoKey) -> Outcome<u64> {
     let fields = issues::checked_fields(world, call, repo, "pull_requests")?;
     call.required("title")?;
     let head = call.required("head")?;
-    let (owner, branch) = head.split_once(':').unwrap_or((&world.repos[repo].owner, head));
+    let (owner, branch) = head
+        .split_once(':')
+        .unwrap_or((&world.repos[repo].owner, head));
     let head_repo = match call.body["head_repo"].as_str() {
-        Some(name) => world.find_repo(name).or_else(|| world.find_repo(&format!("{owner}/{name}"))),
+        Some(name) => world
+            .find_repo(name)
+            .or_else(|| world.find_repo(&format!("{owner}/{name}"))),
         None => relative_of(world, repo, owner),
     };
-    let head_repo = head_repo.filter(|head| world.repos[*head].network == world.repos[repo].network);
+    let head_repo =
+        head_repo.filter(|head| world.repos[*head].network == world.repos[repo].network);
     let head_repo = head_repo.ok_or_else(|| Response::invalid("PullRequest", "head", "invalid"))?;
     if head_repo != repo
         && call.body["maintainer_can_modify"] != false

@@ -11,17 +11,28 @@ use crate::world::{RepoKey, World};
 const WITH_WORKFLOWS: &str = "contents=write; contents=write,workflows=write";
 
 fn is_readable(world: &World, repo: RepoKey, name: &str) -> bool {
-    world.repos[repo].refs_hidden_until.get(name).is_none_or(|until| *until <= world.now())
+    world.repos[repo]
+        .refs_hidden_until
+        .get(name)
+        .is_none_or(|until| *until <= world.now())
 }
 
 pub(super) fn get(world: &World, repo: RepoKey, name: &str) -> Outcome {
-    let sha = world.repos[repo].refs.get(name).filter(|_| is_readable(world, repo, name));
-    Ok(Response::json(200, &json::reference(world, repo, name, sha.ok_or_else(Response::not_found)?)))
+    let sha = world.repos[repo]
+        .refs
+        .get(name)
+        .filter(|_| is_readable(world, repo, name));
+    Ok(Response::json(
+        200,
+        &json::reference(world, repo, name, sha.ok_or_else(Response::not_found)?),
+    ))
 }
 
 pub(super) fn matching(world: &World, call: &Call, repo: RepoKey, prefix: &str) -> Response {
-    let refs: Vec<_> =
-        world.repos[repo].refs_under(prefix).filter(|(name, _)| is_readable(world, repo, name)).collect();
+    let refs: Vec<_> = world.repos[repo]
+        .refs_under(prefix)
+        .filter(|(name, _)| is_readable(world, repo, name))
+        .collect();
     let render = |(name, sha): &(&String, &String)| json::reference(world, repo, name, sha);
     if world.options.switches.matching_refs_paged {
         call.page(world, &refs, render)
@@ -31,30 +42,57 @@ pub(super) fn matching(world: &World, call: &Call, repo: RepoKey, prefix: &str) 
 }
 
 pub(super) fn create(world: &mut World, call: &Call, repo: RepoKey) -> Outcome {
-    let name = call.required("ref")?.strip_prefix("refs/").filter(|name| name.contains('/'));
-    let name =
-        name.ok_or_else(|| Response::error(422, "Reference name must start with 'refs/' and have two slashes."))?;
+    let name = call
+        .required("ref")?
+        .strip_prefix("refs/")
+        .filter(|name| name.contains('/'));
+    let name = name.ok_or_else(|| {
+        Response::error(
+            422,
+            "Reference name must start with 'refs/' and have two slashes.",
+        )
+    })?;
     if world.repos[repo].refs.contains_key(name) {
         return Err(Response::error(422, "Reference already exists"));
     }
     let sha = checked_target(world, call, repo, name)?;
     if world.repos[repo].restricts_creating(name, call.login()) {
-        return Err(Response::error(422, "Cannot create ref due to creations being restricted."));
+        return Err(Response::error(
+            422,
+            "Cannot create ref due to creations being restricted.",
+        ));
     }
     let readable_at = world.now() + world.options.switches.ref_lag;
-    world.repos[repo].refs_hidden_until.insert(name.to_owned(), readable_at);
+    world.repos[repo]
+        .refs_hidden_until
+        .insert(name.to_owned(), readable_at);
     world.push_ref(repo, name, Some(sha), call.login());
-    Ok(Response::json(201, &json::reference(world, repo, name, sha)))
+    Ok(Response::json(
+        201,
+        &json::reference(world, repo, name, sha),
+    ))
 }
 
-fn checked_target<'a>(world: &World, call: &'a Call, repo: RepoKey, name: &str) -> Outcome<&'a str> {
+fn checked_target<'a>(
+    world: &World,
+    call: &'a Call,
+    repo: RepoKey,
+    name: &str,
+) -> Outcome<&'a str> {
     let sha = call.required("sha")?;
-    if !world.has_object(repo, sha) || (name.starts_with("heads/") && world.git.tags.contains_key(sha)) {
+    if !world.has_object(repo, sha)
+        || (name.starts_with("heads/") && world.git.tags.contains_key(sha))
+    {
         return Err(Response::error(422, "Object does not exist"));
     }
     let tree = world.git.tree(world.git.peel(sha));
-    let is_novel = world.repos[repo].refs_under("heads/").all(|(_, head)| alters_workflows(world.git.tree(head), tree));
-    if world.options.switches.refs_need_workflows && is_novel && !call.caller.can_write(world, repo, "workflows") {
+    let is_novel = world.repos[repo]
+        .refs_under("heads/")
+        .all(|(_, head)| alters_workflows(world.git.tree(head), tree));
+    if world.options.switches.refs_need_workflows
+        && is_novel
+        && !call.caller.can_write(world, repo, "workflows")
+    {
         return Err(call.caller.refusal(WITH_WORKFLOWS));
     }
     Ok(sha)
@@ -62,16 +100,26 @@ fn checked_target<'a>(world: &World, call: &'a Call, repo: RepoKey, name: &str) 
 
 fn changeable<'a>(world: &'a World, repo: RepoKey, name: &str) -> Outcome<&'a String> {
     let repo = &world.repos[repo];
-    if name.strip_prefix("tags/").and_then(|tag| repo.published(tag)).is_some_and(|release| release.immutable) {
+    if name
+        .strip_prefix("tags/")
+        .and_then(|tag| repo.published(tag))
+        .is_some_and(|release| release.immutable)
+    {
         return Err(Response::error(422, "Reference update failed"));
     }
-    repo.refs.get(name).ok_or_else(|| Response::error(422, "Reference does not exist"))
+    repo.refs
+        .get(name)
+        .ok_or_else(|| Response::error(422, "Reference does not exist"))
 }
 
 pub(super) fn update(world: &mut World, call: &Call, repo: RepoKey, name: &str) -> Outcome {
     let before = changeable(world, repo, name)?;
     let sha = checked_target(world, call, repo, name)?;
-    if call.body["force"] != true && !world.git.contains(world.git.peel(sha), world.git.peel(before)) {
+    if call.body["force"] != true
+        && !world
+            .git
+            .contains(world.git.peel(sha), world.git.peel(before))
+    {
         return Err(Response::error(422, "Update is not a fast forward"));
     }
     if before != sha {
@@ -80,15 +128,20 @@ pub(super) fn update(world: &mut World, call: &Call, repo: RepoKey, name: &str) 
         }
         world.push_ref(repo, name, Some(sha), call.login());
     }
-    Ok(Response::json(200, &json::reference(world, repo, name, sha)))
+    Ok(Response::json(
+        200,
+        &json::reference(world, repo, name, sha),
+    ))
 }
 
 pub(super) fn delete(world: &mut World, call: &Call, repo: RepoKey, name: &str) -> Outcome {
     changeable(world, repo, name)?;
-    if name
-        .strip_prefix("heads/")
-        .is_some_and(|branch| world.repos[repo].protected_branches.iter().any(|it| it == branch))
-    {
+    if name.strip_prefix("heads/").is_some_and(|branch| {
+        world.repos[repo]
+            .protected_branches
+            .iter()
+            .any(|it| it == branch)
+    }) {
         return Err(Response::error(422, "Cannot delete this protected branch"));
     }
     if call.caller.is_bot() {
@@ -99,13 +152,29 @@ pub(super) fn delete(world: &mut World, call: &Call, repo: RepoKey, name: &str) 
 }
 
 pub(super) fn get_tag_object(world: &World, repo: RepoKey, sha: &str, status: u16) -> Outcome {
-    let tag = world.git.tags.get(sha).filter(|_| world.has_object(repo, sha)).ok_or_else(Response::not_found)?;
-    Ok(Response::json(status, &json::tag_object(world, repo, sha, tag)))
+    let tag = world
+        .git
+        .tags
+        .get(sha)
+        .filter(|_| world.has_object(repo, sha))
+        .ok_or_else(Response::not_found)?;
+    Ok(Response::json(
+        status,
+        &json::tag_object(world, repo, sha, tag),
+    ))
 }
 
 pub(super) fn create_tag_object(world: &mut World, call: &Call, repo: RepoKey) -> Outcome {
-    let (name, message, object) = (call.required("tag")?, call.required("message")?, call.required("object")?);
-    let kind = if world.git.tags.contains_key(object) { "tag" } else { "commit" };
+    let (name, message, object) = (
+        call.required("tag")?,
+        call.required("message")?,
+        call.required("object")?,
+    );
+    let kind = if world.git.tags.contains_key(object) {
+        "tag"
+    } else {
+        "commit"
+    };
     if call.required("type")? != kind || !world.has_object(repo, object) {
         return Err(Response::error(422, "Object does not exist"));
     }
@@ -128,13 +197,27 @@ pub(super) fn merge_upstream(world: &mut World, call: &Call, repo: RepoKey) -> O
     {
         return Err(call.caller.refusal(WITH_WORKFLOWS));
     } else if world.git.contains(&theirs, &ours) {
-        world.push_ref(repo, &format!("heads/{branch}"), Some(&theirs), call.login());
+        world.push_ref(
+            repo,
+            &format!("heads/{branch}"),
+            Some(&theirs),
+            call.login(),
+        );
         "fast-forward"
     } else {
-        let merged = world.merge_into(repo, branch, &theirs, &format!("Merge {base_branch}"), call.login());
+        let merged = world.merge_into(
+            repo,
+            branch,
+            &theirs,
+            &format!("Merge {base_branch}"),
+            call.login(),
+        );
         merged.ok_or_else(|| Response::error(409, "There are merge conflicts"))?;
         "merge"
     };
     let message = format!("The branch is up to date with {base_branch}.");
-    Ok(Response::json(200, &json!({"message": message, "merge_type": merge_type, "base_branch": base_branch})))
+    Ok(Response::json(
+        200,
+        &json!({"message": message, "merge_type": merge_type, "base_branch": base_branch}),
+    ))
 }

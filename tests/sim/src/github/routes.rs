@@ -4,7 +4,10 @@ use serde_json::json;
 
 use super::access::Caller;
 use super::call::{Call, number};
-use super::{actions, app, assets, checks, comments, contents, issues, limits, objects, pulls, refs, releases};
+use super::{
+    actions, app, assets, checks, comments, contents, issues, limits, objects, pulls, refs,
+    releases,
+};
 use crate::wire::{Origin, Outcome, Response};
 use crate::world::repository::FIRST_REPOSITORY_ID;
 use crate::world::{RepoKey, World};
@@ -15,14 +18,19 @@ pub(super) fn route(world: &mut World, call: &Call, path: &[&str]) -> Outcome {
         (_, ["repos", owner, name, rest @ ..]) => {
             let full_name = format!("{owner}/{name}");
             let repo = visible(world, call, world.find_repo(&full_name))?;
-            if world.repos[repo].full_name().eq_ignore_ascii_case(&full_name) {
+            if world.repos[repo]
+                .full_name()
+                .eq_ignore_ascii_case(&full_name)
+            {
                 in_repository(world, call, repo, rest)
             } else {
                 Ok(moved(world, call))
             }
         }
         (_, ["repositories", id, rest @ ..]) => {
-            let key = number(id)?.checked_sub(FIRST_REPOSITORY_ID).and_then(|key| usize::try_from(key).ok());
+            let key = number(id)?
+                .checked_sub(FIRST_REPOSITORY_ID)
+                .and_then(|key| usize::try_from(key).ok());
             let repo = visible(world, call, key.filter(|key| *key < world.repos.len()))?;
             in_repository(world, call, repo, rest)
         }
@@ -35,30 +43,47 @@ pub(super) fn route(world: &mut World, call: &Call, path: &[&str]) -> Outcome {
             Caller::User { login, .. } => Ok(Response::json(200, &json::user(world, login))),
             caller => Err(caller.refusal("")),
         },
-        ("GET", ["orgs", organisation, "teams", slug, rest @ ..]) => team(world, call, organisation, slug, rest),
+        ("GET", ["orgs", organisation, "teams", slug, rest @ ..]) => {
+            team(world, call, organisation, slug, rest)
+        }
         _ => Err(Response::not_found()),
     }
 }
 
 fn visible(world: &World, call: &Call, repo: Option<RepoKey>) -> Outcome<RepoKey> {
-    let sees =
-        |repo: &RepoKey| matches!(call.caller, Caller::App) || call.caller.access(world, *repo, "metadata").is_some();
+    let sees = |repo: &RepoKey| {
+        matches!(call.caller, Caller::App) || call.caller.access(world, *repo, "metadata").is_some()
+    };
     repo.filter(sees).ok_or_else(Response::not_found)
 }
 
 fn moved(world: &World, call: &Call) -> Response {
-    let origin = if call.request.origin == Origin::Uploads { &world.urls.uploads } else { &world.urls.api };
-    let url = format!("{origin}{}{}", call.path_by_id(world), call.request.query_suffix());
+    let origin = if call.request.origin == Origin::Uploads {
+        &world.urls.uploads
+    } else {
+        &world.urls.api
+    };
+    let url = format!(
+        "{origin}{}{}",
+        call.path_by_id(world),
+        call.request.query_suffix()
+    );
     let status = if call.request.is_read() { 301 } else { 307 };
-    Response::json(status, &json!({"message": "Moved Permanently", "url": url})).with("location", url)
+    Response::json(status, &json!({"message": "Moved Permanently", "url": url}))
+        .with("location", url)
 }
 
 fn in_repository(world: &mut World, call: &Call, repo: RepoKey, path: &[&str]) -> Outcome {
     let method = call.request.method.as_str();
     if (method, path) == ("GET", &["installation"]) {
         call.caller.require_app()?;
-        let installation = world.installation_on(repo).ok_or_else(Response::not_found)?;
-        return Ok(Response::json(200, &json::installation(world, installation)));
+        let installation = world
+            .installation_on(repo)
+            .ok_or_else(Response::not_found)?;
+        return Ok(Response::json(
+            200,
+            &json::installation(world, installation),
+        ));
     }
     if matches!(call.caller, Caller::App) {
         return Err(Response::error(401, "Bad credentials"));
@@ -68,11 +93,18 @@ fn in_repository(world: &mut World, call: &Call, repo: RepoKey, path: &[&str]) -
             world,
             repo,
             permission,
-            if call.request.is_read() { Access::Read } else { Access::Write },
+            if call.request.is_read() {
+                Access::Read
+            } else {
+                Access::Write
+            },
         )?;
     }
     if call.request.is_write() && world.repos[repo].is_archived {
-        return Err(Response::error(403, "Repository was archived so is read-only."));
+        return Err(Response::error(
+            403,
+            "Repository was archived so is read-only.",
+        ));
     }
     let response = dispatch(world, call, repo, method, path)?;
     if call.request.is_write() && matches!(call.caller, Caller::Installation(_)) {
@@ -86,7 +118,10 @@ fn permission_for(path: &[&str]) -> Option<&'static str> {
     match path {
         ["check-runs", ..] | ["commits", .., "check-runs"] => Some("checks"),
         ["commits", .., "status"] => Some("statuses"),
-        ["git" | "contents" | "commits" | "compare" | "merge-upstream" | "releases", ..] => Some("contents"),
+        [
+            "git" | "contents" | "commits" | "compare" | "merge-upstream" | "releases",
+            ..,
+        ] => Some("contents"),
         ["actions", ..] => Some("actions"),
         _ => None,
     }
@@ -99,18 +134,29 @@ fn dispatch(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &
         }
         _ if call.request.origin == Origin::Uploads => Err(Response::not_found()),
         ("GET", []) => Ok(repository(world, call, repo)),
-        ("GET", ["collaborators", login, "permission"]) => collaborator_permission(world, call, repo, login),
-        ("GET", ["rulesets"]) => {
-            Ok(call.page(world, &world.repos[repo].rulesets, |ruleset| json::ruleset_summary(world, repo, ruleset)))
+        ("GET", ["collaborators", login, "permission"]) => {
+            collaborator_permission(world, call, repo, login)
         }
+        ("GET", ["rulesets"]) => Ok(call.page(world, &world.repos[repo].rulesets, |ruleset| {
+            json::ruleset_summary(world, repo, ruleset)
+        })),
         ("GET", ["rulesets", id]) => {
             let id = number(id)?;
-            let ruleset = world.repos[repo].rulesets.iter().find(|it| it.id == id).ok_or_else(Response::not_found)?;
-            Ok(Response::json(200, &json::ruleset(world, repo, ruleset, call.login())))
+            let ruleset = world.repos[repo]
+                .rulesets
+                .iter()
+                .find(|it| it.id == id)
+                .ok_or_else(Response::not_found)?;
+            Ok(Response::json(
+                200,
+                &json::ruleset(world, repo, ruleset, call.login()),
+            ))
         }
 
         ("GET", ["git", "ref", name @ ..]) => refs::get(world, repo, &name.join("/")),
-        ("GET", ["git", "matching-refs", prefix @ ..]) => Ok(refs::matching(world, call, repo, &prefix.join("/"))),
+        ("GET", ["git", "matching-refs", prefix @ ..]) => {
+            Ok(refs::matching(world, call, repo, &prefix.join("/")))
+        }
         ("POST", ["git", "refs"]) => refs::create(world, call, repo),
         ("PATCH", ["git", "refs", name @ ..]) => refs::update(world, call, repo, &name.join("/")),
         ("DELETE", ["git", "refs", name @ ..]) => refs::delete(world, call, repo, &name.join("/")),
@@ -124,8 +170,12 @@ fn dispatch(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &
         ("POST", ["check-runs"]) => checks::create(world, call, repo),
         ("GET", ["check-runs", id]) => checks::get(world, repo, number(id)?, 200),
         ("PATCH", ["check-runs", id]) => checks::update(world, call, repo, number(id)?),
-        ("GET", ["commits", name @ .., "check-runs"]) => checks::list(world, call, repo, &name.join("/")),
-        ("GET", ["commits", name @ .., "status"]) => checks::combined_status(world, repo, &name.join("/")),
+        ("GET", ["commits", name @ .., "check-runs"]) => {
+            checks::list(world, call, repo, &name.join("/"))
+        }
+        ("GET", ["commits", name @ .., "status"]) => {
+            checks::combined_status(world, repo, &name.join("/"))
+        }
 
         ("GET", ["contents", path @ ..]) => contents::get(world, call, repo, &path.join("/")),
         ("PUT", ["contents", path @ ..]) => contents::put(world, call, repo, &path.join("/")),
@@ -135,14 +185,20 @@ fn dispatch(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &
 
         ("GET", ["releases", "assets", id]) => assets::get(world, call, repo, number(id)?),
         ("DELETE", ["releases", "assets", id]) => assets::delete(world, call, repo, number(id)?),
-        ("GET", ["releases", id, "assets"]) if *id != "tags" => assets::list(world, call, repo, number(id)?),
+        ("GET", ["releases", id, "assets"]) if *id != "tags" => {
+            assets::list(world, call, repo, number(id)?)
+        }
         (_, ["releases", rest @ ..]) => releases::route(world, call, repo, method, rest),
         (_, ["actions", rest @ ..]) => actions::route(world, call, repo, method, rest),
-        (_, [kind @ ("issues" | "pulls"), "comments", rest @ ..]) => comments::route(world, call, repo, kind, rest),
+        (_, [kind @ ("issues" | "pulls"), "comments", rest @ ..]) => {
+            comments::route(world, call, repo, kind, rest)
+        }
         ("GET", [kind @ ("issues" | "pulls"), issue, "comments"]) => {
             comments::list(world, call, repo, kind, Some(number(issue)?))
         }
-        ("POST", ["issues", issue, "comments"]) => comments::create(world, call, repo, number(issue)?),
+        ("POST", ["issues", issue, "comments"]) => {
+            comments::create(world, call, repo, number(issue)?)
+        }
         (_, ["issues", rest @ ..]) => issues::route(world, call, repo, method, rest),
         (_, ["pulls", rest @ ..]) => pulls::route(world, call, repo, method, rest),
         _ => Err(Response::not_found()),
@@ -153,8 +209,7 @@ fn repository(world: &World, call: &Call, repo: RepoKey) -> Response {
     let mut body = json::full_repository(world, repo);
     if let Caller::User { login, .. } = &call.caller {
         let role = world.repos[repo].role_of(login);
-        body["permissions"] =
-            json!({"admin": role == Some(Role::Admin), "push": role >= Some(Role::Write), "pull": true});
+        body["permissions"] = json!({"admin": role == Some(Role::Admin), "push": role >= Some(Role::Write), "pull": true});
     }
     Response::json(200, &body)
 }
@@ -163,28 +218,51 @@ fn collaborator_permission(world: &World, call: &Call, repo: RepoKey, login: &st
     if matches!(call.caller, Caller::Anonymous) {
         return Err(call.caller.refusal("metadata=read"));
     }
-    let role = world.repos[repo].role_of(login).or((!world.repos[repo].is_private).then_some(Role::Read));
-    Ok(Response::json(200, &json::collaborator_permission(world, login, role)))
+    let role = world.repos[repo]
+        .role_of(login)
+        .or((!world.repos[repo].is_private).then_some(Role::Read));
+    Ok(Response::json(
+        200,
+        &json::collaborator_permission(world, login, role),
+    ))
 }
 
 fn team(world: &World, call: &Call, organisation: &str, slug: &str, rest: &[&str]) -> Outcome {
     let may_look = match &call.caller {
         Caller::User { .. } => true,
         Caller::Installation(grant) => {
-            let held = [&grant.permissions, &world.installations[&grant.owner].permissions];
-            grant.owner == organisation && held.iter().all(|permissions| permissions.contains_key("members"))
+            let held = [
+                &grant.permissions,
+                &world.installations[&grant.owner].permissions,
+            ];
+            grant.owner == organisation
+                && held
+                    .iter()
+                    .all(|permissions| permissions.contains_key("members"))
         }
         Caller::Anonymous | Caller::App => false,
     };
     if !may_look {
         return Err(call.caller.refusal("members=read"));
     }
-    let members = world.teams.get(&format!("{organisation}/{slug}")).ok_or_else(Response::not_found)?;
+    let members = world
+        .teams
+        .get(&format!("{organisation}/{slug}"))
+        .ok_or_else(Response::not_found)?;
     match rest {
-        ["members"] => Ok(call.page(world, &Vec::from_iter(members), |login| json::user(world, login))),
-        ["memberships", login] if members.iter().any(|member| member.eq_ignore_ascii_case(login)) => {
+        ["members"] => Ok(call.page(world, &Vec::from_iter(members), |login| {
+            json::user(world, login)
+        })),
+        ["memberships", login]
+            if members
+                .iter()
+                .any(|member| member.eq_ignore_ascii_case(login)) =>
+        {
             let url = format!("{}{}", world.urls.api, call.path);
-            Ok(Response::json(200, &json!({"url": url, "role": "member", "state": "active"})))
+            Ok(Response::json(
+                200,
+                &json!({"url": url, "role": "member", "state": "active"}),
+            ))
         }
         _ => Err(Response::not_found()),
     }

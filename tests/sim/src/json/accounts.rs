@@ -65,7 +65,10 @@ const REPOSITORY_LINKS: [(&str, &str); 37] = [
     ("languages_url", "/languages"),
     ("merges_url", "/merges"),
     ("milestones_url", "/milestones{/number}"),
-    ("notifications_url", "/notifications{?since,all,participating}"),
+    (
+        "notifications_url",
+        "/notifications{?since,all,participating}",
+    ),
     ("pulls_url", "/pulls{/number}"),
     ("releases_url", "/releases{/id}"),
     ("stargazers_url", "/stargazers"),
@@ -88,13 +91,21 @@ pub(crate) fn user(world: &World, login: &str) -> Value {
         "login": login, "id": id, "node_id": node_id(id), "type": kind, "site_admin": false, "gravatar_id": "",
         "avatar_url": format!("{}/avatars/{id}", world.urls.web), "html_url": format!("{}/{path}", world.urls.web),
     });
-    with_links(user, &format!("{}/users/{path}", world.urls.api), &USER_LINKS)
+    with_links(
+        user,
+        &format!("{}/users/{path}", world.urls.api),
+        &USER_LINKS,
+    )
 }
 
 /// The app that writes as `login`.
 pub(crate) fn app(world: &World, login: &str) -> Value {
     let slug = login.trim_end_matches("[bot]");
-    let id = if login == APP_LOGIN { APP_ID } else { id_of(login) };
+    let id = if login == APP_LOGIN {
+        APP_ID
+    } else {
+        id_of(login)
+    };
     let url = format!("{}/apps/{slug}", world.urls.web);
     json!({
         "id": id, "node_id": node_id(id), "client_id": APP_CLIENT_ID, "slug": slug, "name": slug, "description": "",
@@ -144,9 +155,16 @@ pub(crate) fn repository_summary(world: &World, key: RepoKey) -> Value {
 /// As workflow runs name a repository.
 pub(crate) fn minimal_repository(world: &World, key: RepoKey) -> Value {
     let repo = &world.repos[key];
-    let mut object = with_links(repository_summary(world, key), &api_url(world, key), &REPOSITORY_LINKS);
+    let mut object = with_links(
+        repository_summary(world, key),
+        &api_url(world, key),
+        &REPOSITORY_LINKS,
+    );
     object["owner"] = user(world, &repo.owner);
-    extended(object, json!({"html_url": web_url(world, key), "description": null, "fork": repo.parent.is_some()}))
+    extended(
+        object,
+        json!({"html_url": web_url(world, key), "description": null, "fork": repo.parent.is_some()}),
+    )
 }
 
 pub(crate) fn repository(world: &World, key: RepoKey) -> Value {
@@ -162,15 +180,26 @@ pub(crate) fn repository(world: &World, key: RepoKey) -> Value {
         "open_issues": open_issues, "open_issues_count": open_issues,
         "created_at": time(repo.created_at), "updated_at": time(repo.created_at), "pushed_at": time(repo.pushed_at),
     });
-    let clones = [("clone_url", ".git"), ("git_url", ".git"), ("ssh_url", ".git"), ("svn_url", "")];
-    with_links(extended(minimal_repository(world, key), details), &web_url(world, key), &clones)
+    let clones = [
+        ("clone_url", ".git"),
+        ("git_url", ".git"),
+        ("ssh_url", ".git"),
+        ("svn_url", ""),
+    ];
+    with_links(
+        extended(minimal_repository(world, key), details),
+        &web_url(world, key),
+        &clones,
+    )
 }
 
 /// As a request for the repository itself gives it.
 pub(crate) fn full_repository(world: &World, key: RepoKey) -> Value {
     let repo = &world.repos[key];
-    let mut object =
-        extended(repository(world, key), json!({"network_count": repo.forks.len(), "subscribers_count": 0}));
+    let mut object = extended(
+        repository(world, key),
+        json!({"network_count": repo.forks.len(), "subscribers_count": 0}),
+    );
     if let Some(parent) = repo.parent {
         object["parent"] = repository(world, parent);
         object["source"] = repository(world, repo.network);
@@ -181,7 +210,8 @@ pub(crate) fn full_repository(world: &World, key: RepoKey) -> Value {
 /// In a `push` event, two of the times are numbers.
 pub(crate) fn pushed_repository(world: &World, key: RepoKey) -> Value {
     let repo = &world.repos[key];
-    let times = json!({"created_at": repo.created_at.as_second(), "pushed_at": repo.pushed_at.as_second()});
+    let times =
+        json!({"created_at": repo.created_at.as_second(), "pushed_at": repo.pushed_at.as_second()});
     extended(repository(world, key), times)
 }
 
@@ -193,7 +223,10 @@ pub(crate) fn collaborator_permission(world: &World, login: &str, role: Option<R
         Some(Role::Admin) => "admin",
     };
     let role = json!({"role_name": role.map_or(json!(""), |role| json!(role))});
-    extended(json!({"permission": permission, "user": extended(user(world, login), role.clone())}), role)
+    extended(
+        json!({"permission": permission, "user": extended(user(world, login), role.clone())}),
+        role,
+    )
 }
 
 pub(crate) fn ruleset_summary(world: &World, repo: RepoKey, ruleset: &Ruleset) -> Value {
@@ -212,7 +245,11 @@ pub(crate) fn ruleset(world: &World, repo: RepoKey, ruleset: &Ruleset, viewer: &
     });
     if world.options.switches.bypass_actors_visible {
         let actor = |login: &String| {
-            let (id, kind) = if login == APP_LOGIN { (APP_ID, "Integration") } else { (id_of(login), "Team") };
+            let (id, kind) = if login == APP_LOGIN {
+                (APP_ID, "Integration")
+            } else {
+                (id_of(login), "Team")
+            };
             json!({"actor_id": id, "actor_type": kind, "bypass_mode": "always"})
         };
         details["bypass_actors"] = ruleset.bypassers.iter().map(actor).collect();

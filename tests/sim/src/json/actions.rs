@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::{api_url, app, id_of, minimal_repository, node_id, simple_commit, time, user, web_url, with_links};
+use super::{
+    api_url, app, id_of, minimal_repository, node_id, simple_commit, time, user, web_url,
+    with_links,
+};
 use crate::world::actions::{Artifact, CheckRun, CommitStatus, Run};
 use crate::world::{RepoKey, World};
 
@@ -18,7 +21,11 @@ pub(crate) fn workflow(world: &World, repo: RepoKey, file: &str) -> Value {
 
 pub(crate) fn run(world: &World, repo: RepoKey, run: &Run) -> Value {
     let (api, id, workflow_id) = (api_url(world, repo), run.id, id_of(&run.workflow));
-    let suffix = if world.options.switches.run_path_has_ref { format!("@{}", run.branch) } else { String::new() };
+    let suffix = if world.options.switches.run_path_has_ref {
+        format!("@{}", run.branch)
+    } else {
+        String::new()
+    };
     let mut object = json!({
         "id": id, "node_id": node_id(id), "name": run.workflow, "display_title": run.workflow,
         "path": format!(".github/workflows/{}{suffix}", run.workflow), "workflow_id": workflow_id,
@@ -32,7 +39,12 @@ pub(crate) fn run(world: &World, repo: RepoKey, run: &Run) -> Value {
     });
     object["actor"] = user(world, &run.actor);
     object["triggering_actor"] = user(world, &run.actor);
-    object["head_commit"] = world.git.commits.get(&run.sha).map(|commit| simple_commit(world, repo, commit)).into();
+    object["head_commit"] = world
+        .git
+        .commits
+        .get(&run.sha)
+        .map(|commit| simple_commit(world, repo, commit))
+        .into();
     object["repository"] = minimal_repository(world, repo);
     object["head_repository"] = minimal_repository(world, run.head_repo);
     let links = [
@@ -77,7 +89,12 @@ pub(crate) fn check_run(world: &World, repo: RepoKey, check: &CheckRun) -> Value
     })
 }
 
-pub(crate) fn combined_status(world: &World, repo: RepoKey, sha: &str, statuses: &[&CommitStatus]) -> Value {
+pub(crate) fn combined_status(
+    world: &World,
+    repo: RepoKey,
+    sha: &str,
+    statuses: &[&CommitStatus],
+) -> Value {
     let any = |state| statuses.iter().any(|status| status.state == state);
     let state = if any("failure") || any("error") {
         "failure"

@@ -12,7 +12,11 @@ const NO_OBJECT: &str = "0000000000000000000000000000000000000000";
 const LARGEST_INLINE_FILE: usize = 1 << 20;
 
 fn object(world: &World, api: &str, sha: &str) -> Value {
-    let kind = if world.git.tags.contains_key(sha) { "tag" } else { "commit" };
+    let kind = if world.git.tags.contains_key(sha) {
+        "tag"
+    } else {
+        "commit"
+    };
     json!({"type": kind, "sha": sha, "url": format!("{api}/git/{kind}s/{sha}")})
 }
 
@@ -34,8 +38,7 @@ pub(crate) fn tree_sha(commit: &Commit) -> String {
 
 pub(crate) fn reference(world: &World, repo: RepoKey, name: &str, sha: &str) -> Value {
     let api = api_url(world, repo);
-    let mut reference =
-        json!({"ref": format!("refs/{name}"), "node_id": node_id(name), "url": format!("{api}/git/refs/{name}")});
+    let mut reference = json!({"ref": format!("refs/{name}"), "node_id": node_id(name), "url": format!("{api}/git/refs/{name}")});
     reference["object"] = object(world, &api, sha);
     reference
 }
@@ -56,7 +59,11 @@ fn commit_link(world: &World, repo: RepoKey, sha: &str) -> Value {
 
 pub(crate) fn git_commit(world: &World, repo: RepoKey, commit: &Commit) -> Value {
     let (tree, author) = (tree_sha(commit), signature(&commit.author, commit.time));
-    let parents: Value = commit.parents.iter().map(|sha| commit_link(world, repo, sha)).collect();
+    let parents: Value = commit
+        .parents
+        .iter()
+        .map(|sha| commit_link(world, repo, sha))
+        .collect();
     let details = json!({
         "node_id": node_id(&commit.sha), "message": commit.message, "author": author, "committer": author,
         "tree": {"sha": tree, "url": format!("{}/git/trees/{tree}", api_url(world, repo))},
@@ -77,8 +84,15 @@ pub(crate) fn commit(world: &World, repo: RepoKey, commit: &Commit) -> Value {
 /// A commit as events and workflow runs show it.
 pub(crate) fn simple_commit(world: &World, repo: RepoKey, commit: &Commit) -> Value {
     let changes = world.git.changes_of(commit);
-    let paths = |status| changes.iter().filter(|it| change_status(it) == status).map(|it| it.path).collect::<Value>();
-    let author = json!({"name": commit.author, "email": email(&commit.author), "username": commit.author});
+    let paths = |status| {
+        changes
+            .iter()
+            .filter(|it| change_status(it) == status)
+            .map(|it| it.path)
+            .collect::<Value>()
+    };
+    let author =
+        json!({"name": commit.author, "email": email(&commit.author), "username": commit.author});
     json!({
         "id": commit.sha, "tree_id": tree_sha(commit), "distinct": true, "message": commit.message,
         "timestamp": time(commit.time), "url": format!("{}/commit/{}", web_url(world, repo), commit.sha),
@@ -96,10 +110,15 @@ fn change_status(change: &Change) -> &'static str {
 }
 
 pub(crate) fn changed_file(world: &World, repo: RepoKey, head: &str, change: &Change) -> Value {
-    let [before, after] = [change.before, change.after]
-        .map(|blob| blob.map(|it| String::from_utf8_lossy(&it.content)).unwrap_or_default());
-    let diff = similar::TextDiff::from_lines(&*before, &*after).unified_diff().to_string();
-    let [additions, deletions] = ['+', '-'].map(|sign| diff.lines().filter(|line| line.starts_with(sign)).count());
+    let [before, after] = [change.before, change.after].map(|blob| {
+        blob.map(|it| String::from_utf8_lossy(&it.content))
+            .unwrap_or_default()
+    });
+    let diff = similar::TextDiff::from_lines(&*before, &*after)
+        .unified_diff()
+        .to_string();
+    let [additions, deletions] =
+        ['+', '-'].map(|sign| diff.lines().filter(|line| line.starts_with(sign)).count());
     let (web, path) = (web_url(world, repo), change.path);
     json!({
         "sha": change.after.or(change.before).map(|blob| &blob.sha), "filename": path, "status": change_status(change),
@@ -110,17 +129,34 @@ pub(crate) fn changed_file(world: &World, repo: RepoKey, head: &str, change: &Ch
     })
 }
 
-pub(crate) fn comparison(world: &World, repo: RepoKey, base: &Commit, head: &Commit, merge_base: &Commit) -> Value {
-    let (ahead, behind) = (world.git.ahead(&base.sha, &head.sha), world.git.ahead(&head.sha, &base.sha));
+pub(crate) fn comparison(
+    world: &World,
+    repo: RepoKey,
+    base: &Commit,
+    head: &Commit,
+    merge_base: &Commit,
+) -> Value {
+    let (ahead, behind) = (
+        world.git.ahead(&base.sha, &head.sha),
+        world.git.ahead(&head.sha, &base.sha),
+    );
     let status = match (ahead.len(), behind.len()) {
         (0, 0) => "identical",
         (_, 0) => "ahead",
         (0, _) => "behind",
         _ => "diverged",
     };
-    let commits: Value = ahead.iter().rev().take(250).map(|it| commit(world, repo, it)).collect();
+    let commits: Value = ahead
+        .iter()
+        .rev()
+        .take(250)
+        .map(|it| commit(world, repo, it))
+        .collect();
     let changes = world.git.proposed_changes(&base.sha, &head.sha);
-    let files: Value = changes.iter().map(|change| changed_file(world, repo, &head.sha, change)).collect();
+    let files: Value = changes
+        .iter()
+        .map(|change| changed_file(world, repo, &head.sha, change))
+        .collect();
     let path = format!("compare/{}...{}", base.sha, head.sha);
     let page = format!("{}/{path}", web_url(world, repo));
     json!({
@@ -132,11 +168,23 @@ pub(crate) fn comparison(world: &World, repo: RepoKey, base: &Commit, head: &Com
 }
 
 /// An entry of a directory: a file, or another directory if there is no blob.
-pub(crate) fn directory_entry(world: &World, repo: RepoKey, commit: &str, path: &str, blob: Option<&Blob>) -> Value {
+pub(crate) fn directory_entry(
+    world: &World,
+    repo: RepoKey,
+    commit: &str,
+    path: &str,
+    blob: Option<&Blob>,
+) -> Value {
     let (api, web) = (api_url(world, repo), web_url(world, repo));
-    let sha = blob.map_or_else(|| crypto::git_sha("tree", format!("{commit}{path}").as_bytes()), |it| it.sha.clone());
+    let sha = blob.map_or_else(
+        || crypto::git_sha("tree", format!("{commit}{path}").as_bytes()),
+        |it| it.sha.clone(),
+    );
     let url = format!("{api}/contents/{path}?ref={commit}");
-    let (git, html) = (format!("{api}/git/blobs/{sha}"), format!("{web}/blob/{commit}/{path}"));
+    let (git, html) = (
+        format!("{api}/git/blobs/{sha}"),
+        format!("{web}/blob/{commit}/{path}"),
+    );
     json!({
         "type": if blob.is_some() { "file" } else { "dir" }, "name": path.rsplit('/').next(), "path": path, "sha": sha,
         "size": blob.map_or(0, |blob| blob.content.len()), "url": url, "git_url": git, "html_url": html,
@@ -151,18 +199,34 @@ pub(crate) fn file(world: &World, repo: RepoKey, commit: &str, path: &str, blob:
     } else {
         json!({"encoding": "base64", "content": crypto::wrapped_base64(&blob.content, 60)})
     };
-    extended(directory_entry(world, repo, commit, path, Some(blob)), content)
+    extended(
+        directory_entry(world, repo, commit, path, Some(blob)),
+        content,
+    )
 }
 
-pub(crate) fn push(world: &World, repo: RepoKey, reference: &str, before: Option<&str>, pusher: &str) -> Value {
+pub(crate) fn push(
+    world: &World,
+    repo: RepoKey,
+    reference: &str,
+    before: Option<&str>,
+    pusher: &str,
+) -> Value {
     let after = world.repos[repo].refs.get(reference).map(String::as_str);
     let head = after.and_then(|sha| world.git.commits.get(world.git.peel(sha)));
     let (forced, commits) = match before.zip(after) {
         Some(_) if reference.starts_with("tags/") => (true, Vec::new()),
-        Some((before, after)) => (!world.git.contains(after, before), world.git.ahead(before, after)),
+        Some((before, after)) => (
+            !world.git.contains(after, before),
+            world.git.ahead(before, after),
+        ),
         None => (false, Vec::new()),
     };
-    let commits: Value = commits.iter().rev().map(|commit| simple_commit(world, repo, commit)).collect();
+    let commits: Value = commits
+        .iter()
+        .rev()
+        .map(|commit| simple_commit(world, repo, commit))
+        .collect();
     json!({
         "ref": format!("refs/{reference}"), "before": before.unwrap_or(NO_OBJECT), "after": after.unwrap_or(NO_OBJECT),
         "created": before.is_none(), "deleted": after.is_none(), "forced": forced, "base_ref": null,

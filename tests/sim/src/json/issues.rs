@@ -7,7 +7,9 @@ use crate::world::issues::{Comment, Issue, Reaction};
 use crate::world::pulls::{Pull, Review};
 use crate::world::{RepoKey, World};
 
-pub(crate) const REACTIONS: [&str; 8] = ["+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes"];
+pub(crate) const REACTIONS: [&str; 8] = [
+    "+1", "-1", "laugh", "confused", "heart", "hooray", "rocket", "eyes",
+];
 
 /// What private members of an organisation get too, so that no client can authorise by it.
 const ASSOCIATION: &str = "CONTRIBUTOR";
@@ -21,8 +23,15 @@ pub(crate) fn label(world: &World, repo: RepoKey, name: &str) -> Value {
 
 /// The fields that issues and pull requests share.
 fn conversation(world: &World, repo: RepoKey, issue: &Issue) -> Value {
-    let kind = if issue.pull.is_some() { "pull" } else { "issues" };
-    let comments = world.repos[repo].comments.values().filter(|it| it.issue == issue.number && it.path.is_none());
+    let kind = if issue.pull.is_some() {
+        "pull"
+    } else {
+        "issues"
+    };
+    let comments = world.repos[repo]
+        .comments
+        .values()
+        .filter(|it| it.issue == issue.number && it.path.is_none());
     let mut object = json!({
         "id": issue.id, "node_id": node_id(issue.id), "number": issue.number, "title": issue.title,
         "body": Some(&issue.body).filter(|body| !body.is_empty()), "state": issue.state(), "locked": false,
@@ -32,8 +41,16 @@ fn conversation(world: &World, repo: RepoKey, issue: &Issue) -> Value {
         "comments_url": format!("{}/issues/{}/comments", api_url(world, repo), issue.number),
     });
     object["user"] = user(world, &issue.author);
-    object["labels"] = issue.labels.iter().map(|name| label(world, repo, name)).collect();
-    object["assignees"] = issue.assignees.iter().map(|login| user(world, login)).collect();
+    object["labels"] = issue
+        .labels
+        .iter()
+        .map(|name| label(world, repo, name))
+        .collect();
+    object["assignees"] = issue
+        .assignees
+        .iter()
+        .map(|login| user(world, login))
+        .collect();
     object["assignee"] = object["assignees"][0].clone();
     object
 }
@@ -46,25 +63,46 @@ pub(crate) fn issue(world: &World, repo: RepoKey, issue: &Issue) -> Value {
         "closed_by": issue.closed_by.as_ref().map(|login| user(world, login)),
     });
     if let Some(pull) = &issue.pull {
-        let links = json!({"url": format!("{api}/pulls/{number}"), "merged_at": pull.merged_at.map(time)});
+        let links =
+            json!({"url": format!("{api}/pulls/{number}"), "merged_at": pull.merged_at.map(time)});
         details["pull_request"] = with_pull_pages(links, world, repo, number);
     }
-    let links = [("url", ""), ("labels_url", "/labels{/name}"), ("events_url", "/events")];
-    with_links(extended(conversation(world, repo, issue), details), &url, &links)
+    let links = [
+        ("url", ""),
+        ("labels_url", "/labels{/name}"),
+        ("events_url", "/events"),
+    ];
+    with_links(
+        extended(conversation(world, repo, issue), details),
+        &url,
+        &links,
+    )
 }
 
 fn with_pull_pages(object: Value, world: &World, repo: RepoKey, number: u64) -> Value {
-    let pages = [("html_url", ""), ("diff_url", ".diff"), ("patch_url", ".patch")];
-    with_links(object, &format!("{}/pull/{number}", web_url(world, repo)), &pages)
+    let pages = [
+        ("html_url", ""),
+        ("diff_url", ".diff"),
+        ("patch_url", ".patch"),
+    ];
+    with_links(
+        object,
+        &format!("{}/pull/{number}", web_url(world, repo)),
+        &pages,
+    )
 }
 
 /// A pull request as lists show it, without `merged` and `mergeable`.
-pub(crate) fn listed_pull_request(world: &World, repo: RepoKey, issue: &Issue, pull: &Pull) -> Value {
+pub(crate) fn listed_pull_request(
+    world: &World,
+    repo: RepoKey,
+    issue: &Issue,
+    pull: &Pull,
+) -> Value {
     let (api, number) = (api_url(world, repo), issue.number);
     let side = |repo: RepoKey, branch: &str, sha: &str| {
         let owner = &world.repos[repo].owner;
-        let mut side =
-            json!({"label": format!("{owner}:{branch}"), "ref": branch, "sha": sha, "user": user(world, owner)});
+        let mut side = json!({"label": format!("{owner}:{branch}"), "ref": branch, "sha": sha, "user": user(world, owner)});
         side["repo"] = repository(world, repo);
         side
     };
@@ -76,10 +114,23 @@ pub(crate) fn listed_pull_request(world: &World, repo: RepoKey, issue: &Issue, p
         "review_comments_url": format!("{api}/pulls/{number}/comments"),
         "review_comment_url": format!("{api}/pulls/comments{{/number}}"),
     });
-    let mut object = with_pull_pages(extended(conversation(world, repo, issue), details), world, repo, number);
+    let mut object = with_pull_pages(
+        extended(conversation(world, repo, issue), details),
+        world,
+        repo,
+        number,
+    );
     object["head"] = side(pull.head_repo, &pull.head_branch, &pull.head_sha);
     object["base"] = side(repo, &pull.base_branch, &pull.base_sha);
-    for link in ["html", "issue", "comments", "review_comments", "review_comment", "commits", "statuses"] {
+    for link in [
+        "html",
+        "issue",
+        "comments",
+        "review_comments",
+        "review_comment",
+        "commits",
+        "statuses",
+    ] {
         object["_links"][link] = json!({"href": object[format!("{link}_url")]});
     }
     object["_links"]["self"] = json!({"href": object["url"]});
@@ -88,11 +139,24 @@ pub(crate) fn listed_pull_request(world: &World, repo: RepoKey, issue: &Issue, p
 
 pub(crate) fn pull_request(world: &World, repo: RepoKey, issue: &Issue, pull: &Pull) -> Value {
     let (base, head) = (&pull.base_sha, &pull.head_sha);
-    let mergeable = issue.is_open().then(|| world.git.merged_tree(base, head).is_some());
+    let mergeable = issue
+        .is_open()
+        .then(|| world.git.merged_tree(base, head).is_some());
     let changes = world.git.proposed_changes(base, head);
-    let files: Vec<Value> = changes.iter().map(|change| super::changed_file(world, repo, head, change)).collect();
-    let total = |field| files.iter().filter_map(|file| file[field].as_u64()).sum::<u64>();
-    let comments = world.repos[repo].comments.values().filter(|it| it.issue == issue.number && it.path.is_some());
+    let files: Vec<Value> = changes
+        .iter()
+        .map(|change| super::changed_file(world, repo, head, change))
+        .collect();
+    let total = |field| {
+        files
+            .iter()
+            .filter_map(|file| file[field].as_u64())
+            .sum::<u64>()
+    };
+    let comments = world.repos[repo]
+        .comments
+        .values()
+        .filter(|it| it.issue == issue.number && it.path.is_some());
     let details = json!({
         "merged": pull.merged_at.is_some(), "mergeable": mergeable,
         "mergeable_state": mergeable.map_or("unknown", |is_clean| if is_clean { "clean" } else { "dirty" }),
@@ -104,11 +168,29 @@ pub(crate) fn pull_request(world: &World, repo: RepoKey, issue: &Issue, pull: &P
 }
 
 pub(crate) fn comment(world: &World, repo: RepoKey, comment: &Comment) -> Value {
-    let (api, web, id, number) = (api_url(world, repo), web_url(world, repo), comment.id, comment.issue);
-    let url = format!("{api}/{}/comments/{id}", if comment.path.is_some() { "pulls" } else { "issues" });
+    let (api, web, id, number) = (
+        api_url(world, repo),
+        web_url(world, repo),
+        comment.id,
+        comment.issue,
+    );
+    let url = format!(
+        "{api}/{}/comments/{id}",
+        if comment.path.is_some() {
+            "pulls"
+        } else {
+            "issues"
+        }
+    );
     let details = if let Some(path) = &comment.path {
-        let commit = world.repos[repo].issues[&number].pull.as_ref().map(|pull| &pull.head_sha);
-        let (page, pull) = (format!("{web}/pull/{number}#discussion_r{id}"), format!("{api}/pulls/{number}"));
+        let commit = world.repos[repo].issues[&number]
+            .pull
+            .as_ref()
+            .map(|pull| &pull.head_sha);
+        let (page, pull) = (
+            format!("{web}/pull/{number}#discussion_r{id}"),
+            format!("{api}/pulls/{number}"),
+        );
         json!({
             "html_url": page, "pull_request_url": pull, "pull_request_review_id": null, "path": path, "diff_hunk": "",
             "position": 1, "original_position": 1, "commit_id": commit, "original_commit_id": commit,
@@ -132,9 +214,14 @@ pub(crate) fn comment(world: &World, repo: RepoKey, comment: &Comment) -> Value 
 }
 
 fn reaction_counts(subject_url: &str, reactions: &[Reaction]) -> Value {
-    let mut counts = json!({"url": format!("{subject_url}/reactions"), "total_count": reactions.len()});
+    let mut counts =
+        json!({"url": format!("{subject_url}/reactions"), "total_count": reactions.len()});
     for content in REACTIONS {
-        counts[content] = reactions.iter().filter(|reaction| reaction.content == content).count().into();
+        counts[content] = reactions
+            .iter()
+            .filter(|reaction| reaction.content == content)
+            .count()
+            .into();
     }
     counts
 }
@@ -147,7 +234,11 @@ pub(crate) fn reaction(world: &World, reaction: &Reaction) -> Value {
 }
 
 pub(crate) fn review(world: &World, repo: RepoKey, number: u64, review: &Review) -> Value {
-    let page = format!("{}/pull/{number}#pullrequestreview-{}", web_url(world, repo), review.id);
+    let page = format!(
+        "{}/pull/{number}#pullrequestreview-{}",
+        web_url(world, repo),
+        review.id
+    );
     let pull = format!("{}/pulls/{number}", api_url(world, repo));
     json!({
         "id": review.id, "node_id": node_id(review.id), "user": user(world, &review.author), "body": review.body,

@@ -26,7 +26,9 @@ pub(crate) fn node_id(id: impl std::fmt::Display) -> String {
 
 /// An id for something that is known only by its name.
 pub(crate) fn id_of(name: &str) -> u64 {
-    name.bytes().fold(7, |hash, byte| (hash * 131 + u64::from(byte)) % 9_999_999_967)
+    name.bytes().fold(7, |hash, byte| {
+        (hash * 131 + u64::from(byte)) % 9_999_999_967
+    })
 }
 
 pub(crate) fn api_url(world: &World, repo: RepoKey) -> String {

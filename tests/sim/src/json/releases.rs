@@ -8,12 +8,20 @@ use crate::world::{RepoKey, World};
 
 /// A draft's pages are not under its tag.
 fn page_name(release: &Release) -> &str {
-    if release.draft { &release.placeholder } else { &release.tag }
+    if release.draft {
+        &release.placeholder
+    } else {
+        &release.tag
+    }
 }
 
 pub(crate) fn release(world: &World, repo: RepoKey, release: &Release) -> Value {
     let (api, id, tag) = (api_url(world, repo), release.id, &release.tag);
-    let uploads = format!("{}/repos/{}", world.urls.uploads, world.repos[repo].full_name());
+    let uploads = format!(
+        "{}/repos/{}",
+        world.urls.uploads,
+        world.repos[repo].full_name()
+    );
     let archive = |kind| (!release.draft).then(|| format!("{api}/{kind}/{tag}"));
     let mut object = json!({
         "id": id, "node_id": node_id(id), "tag_name": tag, "target_commitish": release.target, "name": release.name,
@@ -25,14 +33,22 @@ pub(crate) fn release(world: &World, repo: RepoKey, release: &Release) -> Value 
         "html_url": format!("{}/releases/tag/{}", web_url(world, repo), page_name(release)),
         "tarball_url": archive("tarball"), "zipball_url": archive("zipball"),
     });
-    let shown = release.assets.iter().filter(|it| it.uploaded || !world.options.switches.release_hides_starter_assets);
+    let shown = release
+        .assets
+        .iter()
+        .filter(|it| it.uploaded || !world.options.switches.release_hides_starter_assets);
     object["assets"] = shown.map(|it| asset(world, repo, release, it)).collect();
     object["author"] = user(world, &release.author);
     object
 }
 
 pub(crate) fn asset(world: &World, repo: RepoKey, release: &Release, asset: &Asset) -> Value {
-    let download = format!("{}/releases/download/{}/{}", web_url(world, repo), page_name(release), asset.name);
+    let download = format!(
+        "{}/releases/download/{}/{}",
+        web_url(world, repo),
+        page_name(release),
+        asset.name
+    );
     let mut object = json!({
         "id": asset.id, "node_id": node_id(asset.id), "name": asset.name, "label": "",
         "state": if asset.uploaded { "uploaded" } else { "starter" },

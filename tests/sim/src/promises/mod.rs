@@ -37,32 +37,57 @@ impl Record {
 
 impl World {
     pub(crate) fn broken_promises(&self) -> Vec<String> {
-        self.record.broken.iter().cloned().chain(settling::duplicates(self)).collect()
+        self.record
+            .broken
+            .iter()
+            .cloned()
+            .chain(settling::duplicates(self))
+            .collect()
     }
 
     pub(crate) fn broke(&mut self, repo: RepoKey, promise: &str) {
-        self.record.broke(format!("{}: {promise}", self.repos[repo].full_name()));
+        self.record
+            .broke(format!("{}: {promise}", self.repos[repo].full_name()));
     }
 
     pub(crate) fn audit_write(&mut self, repo: RepoKey, method: &str, path: &[&str]) {
         let is_reply = matches!(path, ["issues" | "pulls", ..]) && path.contains(&"comments");
         // A promotion goes to a repository, and through a fork, that has no policy.
-        let takes_promotions = self.repos[repo].parent.is_some() || !self.repos[repo].forks.is_empty();
+        let takes_promotions =
+            self.repos[repo].parent.is_some() || !self.repos[repo].forks.is_empty();
         if !is_reply && !takes_promotions && self.policy(repo).is_none() {
-            self.broke(repo, &format!("wrote to a repository without a policy: {method} {}", path.join("/")));
+            self.broke(
+                repo,
+                &format!(
+                    "wrote to a repository without a policy: {method} {}",
+                    path.join("/")
+                ),
+            );
         }
     }
 
     /// Called before a ref is moved to `sha`, or deleted.
-    pub(crate) fn audit_ref_change(&mut self, repo: RepoKey, reference: &str, sha: Option<&str>, bot: &str) {
+    pub(crate) fn audit_ref_change(
+        &mut self,
+        repo: RepoKey,
+        reference: &str,
+        sha: Option<&str>,
+        bot: &str,
+    ) {
         let verb = if sha.is_some() { "moved" } else { "deleted" };
         if let Some(tag) = reference.strip_prefix("tags/") {
             self.broke(repo, &format!("{verb} the tag {tag}"));
         } else if let Some(branch) = reference.strip_prefix("heads/") {
-            let is_fast_forward = sha.is_some_and(|sha| self.git.contains(sha, &self.repos[repo].refs[reference]));
+            let is_fast_forward =
+                sha.is_some_and(|sha| self.git.contains(sha, &self.repos[repo].refs[reference]));
             let writers = self.repos[repo].branch_writers.get(branch);
-            if !is_fast_forward && writers.is_none_or(|writers| writers.iter().any(|writer| writer != bot)) {
-                self.broke(repo, &format!("{verb} the branch {branch}, which someone else wrote"));
+            if !is_fast_forward
+                && writers.is_none_or(|writers| writers.iter().any(|writer| writer != bot))
+            {
+                self.broke(
+                    repo,
+                    &format!("{verb} the branch {branch}, which someone else wrote"),
+                );
             }
         }
     }
@@ -75,49 +100,110 @@ impl World {
         bot: &str,
     ) {
         let after = &self.repos[repo].releases[&before.id];
-        let fields = |it: &Release| (it.tag.clone(), it.name.clone(), it.notes.clone(), it.draft, it.prerelease);
-        let is_changed = fields(before) != fields(after) || latest_before != self.repos[repo].latest_release;
-        let loses_notes = before.notes_writers.difference(&after.notes_writers).any(|writer| writer != bot);
+        let fields = |it: &Release| {
+            (
+                it.tag.clone(),
+                it.name.clone(),
+                it.notes.clone(),
+                it.draft,
+                it.prerelease,
+            )
+        };
+        let is_changed =
+            fields(before) != fields(after) || latest_before != self.repos[repo].latest_release;
+        let loses_notes = before
+            .notes_writers
+            .difference(&after.notes_writers)
+            .any(|writer| writer != bot);
         let loses_tag = after.tag != before.tag && after.tag == after.placeholder;
         if !before.draft && is_changed {
-            self.broke(repo, &format!("changed the published release {}", before.tag));
+            self.broke(
+                repo,
+                &format!("changed the published release {}", before.tag),
+            );
         }
         if loses_notes {
-            self.broke(repo, &format!("overwrote the notes of {}, which someone else wrote", before.tag));
+            self.broke(
+                repo,
+                &format!(
+                    "overwrote the notes of {}, which someone else wrote",
+                    before.tag
+                ),
+            );
         }
         if loses_tag {
-            self.broke(repo, &format!("detached the draft {} from its tag", before.tag));
+            self.broke(
+                repo,
+                &format!("detached the draft {} from its tag", before.tag),
+            );
         }
     }
 
     pub(crate) fn audit_release_deletion(&mut self, repo: RepoKey, release: &Release, bot: &str) {
         if !release.draft {
-            self.broke(repo, &format!("deleted the published release {}", release.tag));
+            self.broke(
+                repo,
+                &format!("deleted the published release {}", release.tag),
+            );
         } else if !is_wholly_by(release, bot) {
-            self.broke(repo, &format!("deleted a draft of {} that held someone else's work", release.tag));
+            self.broke(
+                repo,
+                &format!(
+                    "deleted a draft of {} that held someone else's work",
+                    release.tag
+                ),
+            );
         }
     }
 
     pub(crate) fn audit_upload(&mut self, repo: RepoKey, release: u64, name: &str) {
         let release = &self.repos[repo].releases[&release];
         if !release.draft {
-            self.broke(repo, &format!("changed the published release {}: uploaded {name}", release.tag));
+            self.broke(
+                repo,
+                &format!(
+                    "changed the published release {}: uploaded {name}",
+                    release.tag
+                ),
+            );
         }
     }
 
-    pub(crate) fn audit_asset_deletion(&mut self, repo: RepoKey, release: u64, asset: &Asset, bot: &str) {
+    pub(crate) fn audit_asset_deletion(
+        &mut self,
+        repo: RepoKey,
+        release: u64,
+        asset: &Asset,
+        bot: &str,
+    ) {
         let release = &self.repos[repo].releases[&release];
         if !release.draft {
-            self.broke(repo, &format!("changed the published release {}: deleted {}", release.tag, asset.name));
+            self.broke(
+                repo,
+                &format!(
+                    "changed the published release {}: deleted {}",
+                    release.tag, asset.name
+                ),
+            );
         } else if asset.uploader != bot {
-            self.broke(repo, &format!("deleted the asset {}, which someone else uploaded", asset.name));
+            self.broke(
+                repo,
+                &format!(
+                    "deleted the asset {}, which someone else uploaded",
+                    asset.name
+                ),
+            );
         }
     }
 
     pub(crate) fn audit_new_issue(&mut self, repo: RepoKey, number: u64) {
         let issue = self.repos[repo].issues[&number].clone();
         let counts = &mut self.record.notifications;
-        *(if issue.pull.is_some() { &mut counts.pull_requests } else { &mut counts.issues }) += 1;
+        *(if issue.pull.is_some() {
+            &mut counts.pull_requests
+        } else {
+            &mut counts.issues
+        }) += 1;
         self.record.opened.push((repo, number));
         self.audit_text(repo, number, &issue.body);
     }
@@ -129,7 +215,13 @@ impl World {
         }
         self.audit_text(repo, before.number, &body);
         if before.author != bot && !body.contains(&before.body) {
-            self.broke(repo, &format!("overwrote the body of #{}, which someone else wrote", before.number));
+            self.broke(
+                repo,
+                &format!(
+                    "overwrote the body of #{}, which someone else wrote",
+                    before.number
+                ),
+            );
         }
     }
 
@@ -138,21 +230,39 @@ impl World {
         self.audit_text(repo, comment.issue, &comment.body);
     }
 
-    pub(crate) fn audit_comment_change(&mut self, repo: RepoKey, before: &Comment, body: &str, bot: &str) {
+    pub(crate) fn audit_comment_change(
+        &mut self,
+        repo: RepoKey,
+        before: &Comment,
+        body: &str,
+        bot: &str,
+    ) {
         self.audit_text(repo, before.issue, body);
         if before.author != bot {
-            self.broke(repo, &format!("changed a comment on #{} that someone else wrote", before.issue));
+            self.broke(
+                repo,
+                &format!(
+                    "changed a comment on #{} that someone else wrote",
+                    before.issue
+                ),
+            );
         }
     }
 
     fn audit_text(&mut self, repo: RepoKey, number: u64, text: &str) {
         if let Some(line) = text.lines().find(|line| line.starts_with('/')) {
-            self.broke(repo, &format!("wrote a line on #{number} that starts with a slash: {line}"));
+            self.broke(
+                repo,
+                &format!("wrote a line on #{number} that starts with a slash: {line}"),
+            );
         }
     }
 }
 
 fn is_wholly_by(release: &Release, login: &str) -> bool {
     let uploaders = release.assets.iter().map(|asset| &asset.uploader);
-    uploaders.chain(&release.notes_writers).chain([&release.author]).all(|contributor| contributor == login)
+    uploaders
+        .chain(&release.notes_writers)
+        .chain([&release.author])
+        .all(|contributor| contributor == login)
 }

@@ -20,7 +20,10 @@ impl World {
     }
 
     fn tag_fault(&self, repo: RepoKey, release: &Release, had_tag: bool) -> Option<&'static str> {
-        let first = self.repos[repo].first_taggings.get(&release.tag).map(|first| first.commit.as_str());
+        let first = self.repos[repo]
+            .first_taggings
+            .get(&release.tag)
+            .map(|first| first.commit.as_str());
         if release.tag.starts_with("untagged-") {
             Some("under a placeholder")
         } else if !had_tag {
@@ -33,13 +36,18 @@ impl World {
     }
 
     fn flag_faults(&self, repo: RepoKey, release: &Release) -> Vec<String> {
-        let Some(version) = version_of(&release.tag) else { return Vec::new() };
+        let Some(version) = version_of(&release.tag) else {
+            return Vec::new();
+        };
         let repo = &self.repos[repo];
         let mut faults = Vec::new();
         if release.prerelease == version.pre.is_empty() {
             faults.push(format!("with prerelease set to {}", release.prerelease));
         }
-        let mut stable = repo.full_releases().filter_map(|it| version_of(&it.tag)).filter(|it| it.pre.is_empty());
+        let mut stable = repo
+            .full_releases()
+            .filter_map(|it| version_of(&it.tag))
+            .filter(|it| it.pre.is_empty());
         let deserves_latest = version.pre.is_empty() && stable.all(|other| other <= version);
         if deserves_latest != (repo.latest_release == Some(release.id)) {
             faults.push(format!("with latest set to {}", !deserves_latest));
@@ -56,8 +64,9 @@ impl World {
             if !asset.uploaded {
                 faults.push(format!("with {} not fully uploaded", asset.name));
             } else if asset.name == Metadata::FILE {
-                let is_listed =
-                    |version| Metadata::parse(&asset.content).is_some_and(|metadata| metadata.lists(&version));
+                let is_listed = |version| {
+                    Metadata::parse(&asset.content).is_some_and(|metadata| metadata.lists(&version))
+                };
                 if !version_of(&release.tag).is_none_or(is_listed) {
                     faults.push("though metadata.yaml does not list its series".to_owned());
                 }
@@ -74,12 +83,17 @@ impl World {
     }
 
     fn is_plain(&self, repo: RepoKey) -> bool {
-        let policy = self.policy(repo).and_then(|policy| serde_saphyr::from_slice::<Value>(policy).ok());
+        let policy = self
+            .policy(repo)
+            .and_then(|policy| serde_saphyr::from_slice::<Value>(policy).ok());
         policy.is_some_and(|policy| policy["preset"] == "plain")
     }
 
     fn can_pull(&self, image: &str) -> bool {
         let reference = Reference::parse(image);
-        self.registries.get(&reference.host).is_some_and(|it| it.is_external) || self.image_digest(&reference).is_some()
+        self.registries
+            .get(&reference.host)
+            .is_some_and(|it| it.is_external)
+            || self.image_digest(&reference).is_some()
     }
 }

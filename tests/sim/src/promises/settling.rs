@@ -16,10 +16,20 @@ pub(super) fn duplicates(world: &World) -> Vec<String> {
             Some(pull) if issue.is_open() => format!("open pull request from {}", pull.head_branch),
             Some(_) => continue,
         };
-        *counts.entry(format!("{}: left more than one {kind}", repo.full_name())).or_default() += 1;
+        *counts
+            .entry(format!("{}: left more than one {kind}", repo.full_name()))
+            .or_default() += 1;
     }
-    let repeated = counts.into_iter().filter(|(_, count)| *count > 1).map(|(message, _)| message);
-    world.repos.iter().flat_map(spare_drafts).chain(repeated).collect()
+    let repeated = counts
+        .into_iter()
+        .filter(|(_, count)| *count > 1)
+        .map(|(message, _)| message);
+    world
+        .repos
+        .iter()
+        .flat_map(spare_drafts)
+        .chain(repeated)
+        .collect()
 }
 
 /// A duplicate is the App's to answer for only if it could have deleted it, and had no reason to keep it.
@@ -29,8 +39,18 @@ fn spare_drafts(repo: &Repo) -> Vec<String> {
         by_tag.entry(&release.tag).or_default().push(release);
     }
     by_tag.retain(|_, releases| {
-        let own: Vec<_> = releases.iter().filter(|release| is_wholly_by(release, APP_LOGIN)).collect();
-        own.len() > 1 || (releases.len() > 1 && own.iter().any(|release| release.draft && release.assets.is_empty()))
+        let own: Vec<_> = releases
+            .iter()
+            .filter(|release| is_wholly_by(release, APP_LOGIN))
+            .collect();
+        own.len() > 1
+            || (releases.len() > 1
+                && own
+                    .iter()
+                    .any(|release| release.draft && release.assets.is_empty()))
     });
-    by_tag.keys().map(|tag| format!("{}: left more than one release for {tag}", repo.full_name())).collect()
+    by_tag
+        .keys()
+        .map(|tag| format!("{}: left more than one release for {tag}", repo.full_name()))
+        .collect()
 }

@@ -74,11 +74,23 @@ pub(crate) struct Reference {
 
 impl Reference {
     pub(crate) fn parse(text: &str) -> Self {
-        let (name, digest) = text.split_once('@').map_or((text, None), |(name, digest)| (name, Some(digest)));
-        let (name, tag) = name.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((name, "latest"));
+        let (name, digest) = text
+            .split_once('@')
+            .map_or((text, None), |(name, digest)| (name, Some(digest)));
+        let (name, tag) = name
+            .rsplit_once(':')
+            .filter(|(_, tag)| !tag.contains('/'))
+            .unwrap_or((name, "latest"));
         let is_host = |part: &str| part.contains(['.', ':']) || part == "localhost";
-        let (host, path) = name.split_once('/').filter(|(host, _)| is_host(host)).unwrap_or(("docker.io", name));
-        let namespace = if host == "docker.io" && !path.contains('/') { "library/" } else { "" };
+        let (host, path) = name
+            .split_once('/')
+            .filter(|(host, _)| is_host(host))
+            .unwrap_or(("docker.io", name));
+        let namespace = if host == "docker.io" && !path.contains('/') {
+            "library/"
+        } else {
+            ""
+        };
         Self {
             host: host.to_owned(),
             repository: format!("{namespace}{path}"),
@@ -90,12 +102,23 @@ impl Reference {
 impl ImageRepository {
     /// The digest and the manifest for a tag or a digest.
     pub(crate) fn find(&self, version: &str) -> Option<(&String, &Manifest)> {
-        self.manifests.get_key_value(self.tags.get(version).map_or(version, String::as_str))
+        self.manifests
+            .get_key_value(self.tags.get(version).map_or(version, String::as_str))
     }
 
     /// `build` is written into every config, so that no two builds share a digest.
-    pub(crate) fn build(&mut self, format: ImageFormat, platforms: &[&str], build: u64, time: &str) -> PushedImage {
-        let kind = if format == ImageFormat::DockerList { DOCKER_MANIFEST } else { OCI_MANIFEST };
+    pub(crate) fn build(
+        &mut self,
+        format: ImageFormat,
+        platforms: &[&str],
+        build: u64,
+        time: &str,
+    ) -> PushedImage {
+        let kind = if format == ImageFormat::DockerList {
+            DOCKER_MANIFEST
+        } else {
+            OCI_MANIFEST
+        };
         let mut entries = Vec::new();
         let mut children = BTreeMap::new();
         for platform in platforms {
@@ -115,7 +138,11 @@ impl ImageRepository {
                 }
             }
         }
-        let kind = if format == ImageFormat::DockerList { DOCKER_LIST } else { OCI_INDEX };
+        let kind = if format == ImageFormat::DockerList {
+            DOCKER_LIST
+        } else {
+            OCI_INDEX
+        };
         let (digest, _) = self.add_manifest(kind, json!({"manifests": entries}), children.clone());
         PushedImage { digest, children }
     }
@@ -126,14 +153,27 @@ impl ImageRepository {
         let claim = json!({"critical": {"image": {"docker-manifest-digest": digest}}});
         let mut layer = self.add_blob("application/vnd.dev.cosign.simplesigning.v1+json", &claim);
         layer["annotations"] = json!({"dev.cosignproject.cosign/signature": "c2ltdWxhdGVk"});
-        let (signature, _) =
-            self.add_manifest(OCI_MANIFEST, json!({"config": config, "layers": [layer]}), BTreeMap::new());
-        self.tags.insert(format!("{}.sig", digest.replace(':', "-")), signature);
+        let (signature, _) = self.add_manifest(
+            OCI_MANIFEST,
+            json!({"config": config, "layers": [layer]}),
+            BTreeMap::new(),
+        );
+        self.tags
+            .insert(format!("{}.sig", digest.replace(':', "-")), signature);
     }
 
     /// Gives the entry for an index.
-    fn add_platform(&mut self, kind: &'static str, platform: &str, build: &str, time: &str) -> Value {
-        let platform: Value = ["os", "architecture", "variant"].into_iter().zip(platform.split('/')).collect();
+    fn add_platform(
+        &mut self,
+        kind: &'static str,
+        platform: &str,
+        build: &str,
+        time: &str,
+    ) -> Value {
+        let platform: Value = ["os", "architecture", "variant"]
+            .into_iter()
+            .zip(platform.split('/'))
+            .collect();
         let mut config = platform.clone();
         config["created"] = time.into();
         config["config"] = json!({"Labels": {"build": build}});
@@ -143,7 +183,11 @@ impl ImageRepository {
             _ => "application/vnd.oci.image.config.v1+json",
         };
         let config = self.add_blob(config_type, &config);
-        let (digest, size) = self.add_manifest(kind, json!({"config": config, "layers": []}), BTreeMap::new());
+        let (digest, size) = self.add_manifest(
+            kind,
+            json!({"config": config, "layers": []}),
+            BTreeMap::new(),
+        );
         json!({"mediaType": kind, "digest": digest, "size": size, "platform": platform})
     }
 
@@ -165,17 +209,31 @@ impl ImageRepository {
         body["mediaType"] = media_type.into();
         let content = Bytes::from(body.to_string());
         let (digest, size) = (crypto::sha256(&content), content.len());
-        self.manifests.insert(digest.clone(), Manifest { media_type, content, children });
+        self.manifests.insert(
+            digest.clone(),
+            Manifest {
+                media_type,
+                content,
+                children,
+            },
+        );
         (digest, size)
     }
 }
 
 impl World {
     pub(crate) fn image_repository(&self, reference: &Reference) -> Option<&ImageRepository> {
-        self.registries.get(&reference.host)?.repositories.get(&reference.repository)
+        self.registries
+            .get(&reference.host)?
+            .repositories
+            .get(&reference.repository)
     }
 
     pub(crate) fn image_digest(&self, reference: &Reference) -> Option<&String> {
-        Some(self.image_repository(reference)?.find(&reference.version)?.0)
+        Some(
+            self.image_repository(reference)?
+                .find(&reference.version)?
+                .0,
+        )
     }
 }

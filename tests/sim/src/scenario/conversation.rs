@@ -22,14 +22,22 @@ pub struct CommentHandle {
 
 impl Repository {
     pub fn open_issue(&self, title: &str, body: &str) -> IssueHandle {
-        let fields =
-            IssueFields { title: Some(title.to_owned()), body: Some(body.to_owned()), ..IssueFields::default() };
+        let fields = IssueFields {
+            title: Some(title.to_owned()),
+            body: Some(body.to_owned()),
+            ..IssueFields::default()
+        };
         let number = self.world().open_issue(self.key, fields, None, &self.actor);
         self.issue(number)
     }
 
     /// Commits the files to a new branch, and opens a pull request from it into `base`.
-    pub fn propose(&self, title: &str, base: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> IssueHandle {
+    pub fn propose(
+        &self,
+        title: &str,
+        base: &str,
+        files: &[(impl AsRef<str>, impl AsRef<[u8]>)],
+    ) -> IssueHandle {
         let branch = format!("change-{}", self.world().repos[self.key].issues.len() + 1);
         self.create_branch(&branch, base);
         self.commit(&branch, files);
@@ -37,8 +45,17 @@ impl Repository {
     }
 
     /// Opens a pull request from a branch of `head`, which is this repository or a fork of it.
-    pub fn open_pull_request(&self, title: &str, head: &Self, branch: &str, base: &str) -> IssueHandle {
-        let fields = IssueFields { title: Some(title.to_owned()), ..IssueFields::default() };
+    pub fn open_pull_request(
+        &self,
+        title: &str,
+        head: &Self,
+        branch: &str,
+        base: &str,
+    ) -> IssueHandle {
+        let fields = IssueFields {
+            title: Some(title.to_owned()),
+            ..IssueFields::default()
+        };
         let pull = Pull {
             head_repo: head.key,
             head_branch: branch.to_owned(),
@@ -52,38 +69,69 @@ impl Repository {
     /// An issue or a pull request by its number.
     #[track_caller]
     pub fn issue(&self, number: u64) -> IssueHandle {
-        assert!(self.world().repos[self.key].issues.contains_key(&number), "there is no #{number}");
-        IssueHandle { repository: self.clone(), number }
+        assert!(
+            self.world().repos[self.key].issues.contains_key(&number),
+            "there is no #{number}"
+        );
+        IssueHandle {
+            repository: self.clone(),
+            number,
+        }
     }
 
     /// Open and closed issues, without pull requests, oldest first.
     pub fn issues(&self) -> Vec<Issue> {
-        self.world().repos[self.key].issues.values().filter(|issue| issue.pull.is_none()).cloned().collect()
+        self.world().repos[self.key]
+            .issues
+            .values()
+            .filter(|issue| issue.pull.is_none())
+            .cloned()
+            .collect()
     }
 
     pub fn pull_requests(&self) -> Vec<Issue> {
-        self.world().repos[self.key].issues.values().filter(|issue| issue.pull.is_some()).cloned().collect()
+        self.world().repos[self.key]
+            .issues
+            .values()
+            .filter(|issue| issue.pull.is_some())
+            .cloned()
+            .collect()
     }
 
     /// The comments of all issues and pull requests, oldest first.
     pub fn comments(&self) -> Vec<Comment> {
-        self.world().repos[self.key].comments.values().cloned().collect()
+        self.world().repos[self.key]
+            .comments
+            .values()
+            .cloned()
+            .collect()
     }
 
     pub fn comment_by_id(&self, id: u64) -> CommentHandle {
-        CommentHandle { repository: self.clone(), id }
+        CommentHandle {
+            repository: self.clone(),
+            id,
+        }
     }
 
     /// Text as it is stored after the actor has edited it. People use a browser, and workflows do not.
     pub(super) fn as_edited(&self, text: &str) -> String {
-        let brings_crlf = self.world().options.switches.edits_bring_crlf && !self.actor.ends_with("[bot]");
-        if brings_crlf { text.replace("\r\n", "\n").replace('\n', "\r\n") } else { text.to_owned() }
+        let brings_crlf =
+            self.world().options.switches.edits_bring_crlf && !self.actor.ends_with("[bot]");
+        if brings_crlf {
+            text.replace("\r\n", "\n").replace('\n', "\r\n")
+        } else {
+            text.to_owned()
+        }
     }
 }
 
 impl IssueHandle {
     pub fn by(&self, login: &str) -> Self {
-        Self { repository: self.repository.by(login), number: self.number }
+        Self {
+            repository: self.repository.by(login),
+            number: self.number,
+        }
     }
 
     pub fn number(&self) -> u64 {
@@ -95,7 +143,11 @@ impl IssueHandle {
     }
 
     pub fn comments(&self) -> Vec<Comment> {
-        self.repository.comments().into_iter().filter(|comment| comment.issue == self.number).collect()
+        self.repository
+            .comments()
+            .into_iter()
+            .filter(|comment| comment.issue == self.number)
+            .collect()
     }
 
     pub fn comment(&self, body: &str) -> CommentHandle {
@@ -110,59 +162,104 @@ impl IssueHandle {
 
     fn add_comment(&self, path: Option<&str>, body: &str) -> CommentHandle {
         let repository = &self.repository;
-        let id = repository.world().add_comment(repository.key, self.number, path, body, &repository.actor).id;
+        let id = repository
+            .world()
+            .add_comment(repository.key, self.number, path, body, &repository.actor)
+            .id;
         repository.comment_by_id(id)
     }
 
     pub fn set_title(&self, title: &str) -> &Self {
-        self.edit(IssueFields { title: Some(title.to_owned()), ..IssueFields::default() })
+        self.edit(IssueFields {
+            title: Some(title.to_owned()),
+            ..IssueFields::default()
+        })
     }
 
     pub fn set_body(&self, body: &str) -> &Self {
-        self.edit(IssueFields { body: Some(self.repository.as_edited(body)), ..IssueFields::default() })
+        self.edit(IssueFields {
+            body: Some(self.repository.as_edited(body)),
+            ..IssueFields::default()
+        })
     }
 
     pub fn label(&self, label: &str) -> &Self {
         let mut labels = self.labels_without(label);
         labels.push(label.to_owned());
-        self.edit(IssueFields { labels: Some(labels), ..IssueFields::default() })
+        self.edit(IssueFields {
+            labels: Some(labels),
+            ..IssueFields::default()
+        })
     }
 
     pub fn unlabel(&self, label: &str) -> &Self {
-        self.edit(IssueFields { labels: Some(self.labels_without(label)), ..IssueFields::default() })
+        self.edit(IssueFields {
+            labels: Some(self.labels_without(label)),
+            ..IssueFields::default()
+        })
     }
 
     fn labels_without(&self, label: &str) -> Vec<String> {
-        self.snapshot().labels.into_iter().filter(|other| other != label).collect()
+        self.snapshot()
+            .labels
+            .into_iter()
+            .filter(|other| other != label)
+            .collect()
     }
 
     pub fn close(&self) -> &Self {
-        self.edit(IssueFields { state: Some(IssueState::Closed), ..IssueFields::default() })
+        self.edit(IssueFields {
+            state: Some(IssueState::Closed),
+            ..IssueFields::default()
+        })
     }
 
     pub fn reopen(&self) -> &Self {
-        self.edit(IssueFields { state: Some(IssueState::Open), ..IssueFields::default() })
+        self.edit(IssueFields {
+            state: Some(IssueState::Open),
+            ..IssueFields::default()
+        })
     }
 
     fn edit(&self, fields: IssueFields) -> &Self {
-        accepted(self.repository.world().edit_issue(self.repository.key, self.number, fields, &self.repository.actor));
+        accepted(self.repository.world().edit_issue(
+            self.repository.key,
+            self.number,
+            fields,
+            &self.repository.actor,
+        ));
         self
     }
 
     fn pull(&self) -> Pull {
-        self.snapshot().pull.unwrap_or_else(|| panic!("#{} is no pull request", self.number))
+        self.snapshot()
+            .pull
+            .unwrap_or_else(|| panic!("#{} is no pull request", self.number))
     }
 
     /// Commits files to the pull request's branch, and gives the commit's name.
     pub fn push(&self, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> String {
         let pull = self.pull();
-        Repository { key: pull.head_repo, ..self.repository.clone() }.commit(&pull.head_branch, files)
+        Repository {
+            key: pull.head_repo,
+            ..self.repository.clone()
+        }
+        .commit(&pull.head_branch, files)
     }
 
     /// Merges the pull request, and gives the merge commit's name.
     pub fn merge(&self) -> String {
-        let sha = self.repository.world().merge_pull(self.repository.key, self.number, &self.repository.actor);
-        sha.unwrap_or_else(|| panic!("#{} is closed, conflicts or is no pull request", self.number))
+        let sha = self.repository.world().merge_pull(
+            self.repository.key,
+            self.number,
+            &self.repository.actor,
+        );
+        sha.unwrap_or_else(|| {
+            panic!(
+                "#{} is closed, conflicts or is no pull request",
+                self.number
+            )
+        })
     }
 
     /// Submits a review whose state is `APPROVED`, `CHANGES_REQUESTED` or `COMMENTED`.
@@ -178,11 +275,19 @@ impl IssueHandle {
             submitted_at: world.now(),
         };
         pull.reviews.push(review.clone());
-        world.repos[*key].issues.entry(self.number).and_modify(|issue| {
-            (issue.pull, issue.updated_at) = (Some(pull.clone()), review.submitted_at);
-        });
+        world.repos[*key]
+            .issues
+            .entry(self.number)
+            .and_modify(|issue| {
+                (issue.pull, issue.updated_at) = (Some(pull.clone()), review.submitted_at);
+            });
         world.announce(*key, "pull_request_review", actor, |world| {
-            let pull = json::listed_pull_request(world, *key, &world.repos[*key].issues[&self.number], &pull);
+            let pull = json::listed_pull_request(
+                world,
+                *key,
+                &world.repos[*key].issues[&self.number],
+                &pull,
+            );
             let mut review = json::review(world, *key, self.number, &review);
             // Events have the state in lower case.
             review["state"] = state.to_lowercase().into();
@@ -203,20 +308,37 @@ impl CommentHandle {
 
     #[track_caller]
     pub fn snapshot(&self) -> Comment {
-        self.repository.world().repos[self.repository.key].comments.get(&self.id).expect("the comment exists").clone()
+        self.repository.world().repos[self.repository.key]
+            .comments
+            .get(&self.id)
+            .expect("the comment exists")
+            .clone()
     }
 
     /// Such as `+1` and `eyes`, in the order in which they were given.
     pub fn reactions(&self) -> Vec<String> {
-        self.snapshot().reactions.into_iter().map(|reaction| reaction.content).collect()
+        self.snapshot()
+            .reactions
+            .into_iter()
+            .map(|reaction| reaction.content)
+            .collect()
     }
 
     pub fn edit(&self, body: &str) {
         let body = self.repository.as_edited(body);
-        accepted(self.repository.world().edit_comment(self.repository.key, self.id, &body, &self.repository.actor));
+        accepted(self.repository.world().edit_comment(
+            self.repository.key,
+            self.id,
+            &body,
+            &self.repository.actor,
+        ));
     }
 
     pub fn delete(&self) {
-        accepted(self.repository.world().delete_comment(self.repository.key, self.id, &self.repository.actor));
+        accepted(self.repository.world().delete_comment(
+            self.repository.key,
+            self.id,
+            &self.repository.actor,
+        ));
     }
 }

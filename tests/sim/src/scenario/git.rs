@@ -22,14 +22,25 @@ pub struct Tag {
 impl Repository {
     /// The name of a commit.
     pub fn sha(&self, commit: &str) -> String {
-        self.world().resolve(self.key, commit).unwrap_or_else(|| panic!("there is no commit {commit}")).sha.clone()
+        self.world()
+            .resolve(self.key, commit)
+            .unwrap_or_else(|| panic!("there is no commit {commit}"))
+            .sha
+            .clone()
     }
 
     /// Commits files, given as paths and contents, and gives the commit's name.
     pub fn commit(&self, branch: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> String {
-        let message = format!("Update {}", files.first().map_or("nothing", |(path, _)| path.as_ref()));
-        let files =
-            files.iter().map(|(path, content)| (path.as_ref().to_owned(), Blob::new(content.as_ref().to_vec())));
+        let message = format!(
+            "Update {}",
+            files.first().map_or("nothing", |(path, _)| path.as_ref())
+        );
+        let files = files.iter().map(|(path, content)| {
+            (
+                path.as_ref().to_owned(),
+                Blob::new(content.as_ref().to_vec()),
+            )
+        });
         self.change_tree(branch, &message, |tree| tree.extend(files))
     }
 
@@ -39,18 +50,27 @@ impl Repository {
     }
 
     pub fn delete_file(&self, branch: &str, path: &str) -> String {
-        self.change_tree(branch, &format!("Delete {path}"), |tree| _ = tree.remove(path))
+        self.change_tree(branch, &format!("Delete {path}"), |tree| {
+            _ = tree.remove(path)
+        })
     }
 
     fn change_tree(&self, branch: &str, message: &str, change: impl FnOnce(&mut Tree)) -> String {
-        let sha = self.world().commit_to(self.key, branch, message, &self.actor, change);
+        let sha = self
+            .world()
+            .commit_to(self.key, branch, message, &self.actor, change);
         sha.unwrap_or_else(|| panic!("there is no branch {branch}"))
     }
 
     /// Creates the branch at a commit, or forces it there.
     pub fn create_branch(&self, branch: &str, commit: &str) {
         let sha = self.sha(commit);
-        self.world().push_ref(self.key, &format!("heads/{branch}"), Some(&sha), &self.actor);
+        self.world().push_ref(
+            self.key,
+            &format!("heads/{branch}"),
+            Some(&sha),
+            &self.actor,
+        );
     }
 
     pub fn delete_branch(&self, branch: &str) {
@@ -67,7 +87,10 @@ impl Repository {
         let sha = self.sha(commit);
         let mut world = self.world();
         for tag in tags.iter().map(AsRef::as_ref) {
-            let (reference, object) = (format!("tags/{tag}"), world.write_tag_object(tag, tag, &sha, &self.actor));
+            let (reference, object) = (
+                format!("tags/{tag}"),
+                world.write_tag_object(tag, tag, &sha, &self.actor),
+            );
             if tags.len() > MOST_ANNOUNCED_TAGS {
                 world.set_ref(self.key, &reference, Some(&object), &self.actor);
             } else {
@@ -79,7 +102,8 @@ impl Repository {
 
     pub fn push_lightweight_tag(&self, tag: &str, commit: &str) -> String {
         let sha = self.sha(commit);
-        self.world().push_ref(self.key, &format!("tags/{tag}"), Some(&sha), &self.actor);
+        self.world()
+            .push_ref(self.key, &format!("tags/{tag}"), Some(&sha), &self.actor);
         sha
     }
 
@@ -89,7 +113,10 @@ impl Repository {
 
     fn delete_ref(&self, reference: &str) {
         let mut world = self.world();
-        assert!(world.repos[self.key].refs.contains_key(reference), "there is no ref {reference}");
+        assert!(
+            world.repos[self.key].refs.contains_key(reference),
+            "there is no ref {reference}"
+        );
         world.push_ref(self.key, reference, None, &self.actor);
     }
 
@@ -101,7 +128,10 @@ impl Repository {
             message: world.git.tags.get(sha).map(|object| object.message.clone()),
             tagger: world.git.tags.get(sha).map(|object| object.tagger.clone()),
         };
-        world.repos[self.key].refs_under("tags/").map(describe).collect()
+        world.repos[self.key]
+            .refs_under("tags/")
+            .map(describe)
+            .collect()
     }
 
     pub fn tag(&self, name: &str) -> Option<Tag> {
@@ -119,6 +149,9 @@ impl Repository {
 
     pub fn file(&self, commit: &str, path: &str) -> Option<String> {
         let world = self.world();
-        Some(String::from_utf8_lossy(&world.resolve(self.key, commit)?.tree.get(path)?.content).into_owned())
+        Some(
+            String::from_utf8_lossy(&world.resolve(self.key, commit)?.tree.get(path)?.content)
+                .into_owned(),
+        )
     }
 }

@@ -20,17 +20,25 @@ impl Sim {
             url
         };
         let mut world = self.world();
-        let registry = world.registries.entry(host.to_owned()).or_insert_with(|| Registry {
-            url: start(Origin::Registry(host.to_owned())),
-            backend: (host == REDIRECTING_HOST).then(|| start(Origin::RegistryBackend(host.to_owned()))),
-            ..Registry::default()
-        });
+        let registry = world
+            .registries
+            .entry(host.to_owned())
+            .or_insert_with(|| Registry {
+                url: start(Origin::Registry(host.to_owned())),
+                backend: (host == REDIRECTING_HOST)
+                    .then(|| start(Origin::RegistryBackend(host.to_owned()))),
+                ..Registry::default()
+            });
         registry.url.clone()
     }
 
     /// The URL for each host: registry.k8s.io, gcr.io, ghcr.io, quay.io, docker.io and any other used so far.
     pub fn mirrors(&self) -> BTreeMap<String, String> {
-        self.world().registries.iter().map(|(host, registry)| (host.clone(), registry.url.clone())).collect()
+        self.world()
+            .registries
+            .iter()
+            .map(|(host, registry)| (host.clone(), registry.url.clone()))
+            .collect()
     }
 
     /// Makes `host` answer with 307 to a real registry on loopback, and declares it external.
@@ -54,7 +62,12 @@ impl Sim {
         self.push_image_as(image, platforms, ImageFormat::OciIndex)
     }
 
-    pub fn push_image_as(&self, image: &str, platforms: &[&str], format: ImageFormat) -> PushedImage {
+    pub fn push_image_as(
+        &self,
+        image: &str,
+        platforms: &[&str],
+        format: ImageFormat,
+    ) -> PushedImage {
         let time = json::time(self.now());
         let build = self.world().next_id();
         self.change_repository(image, |repository, tag| {
@@ -67,7 +80,9 @@ impl Sim {
     /// Gives an image another tag in its repository.
     pub fn tag_image(&self, image: &str, tag: &str) {
         let digest = self.existing_digest(image);
-        self.change_repository(image, |repository, _| repository.tags.insert(tag.to_owned(), digest));
+        self.change_repository(image, |repository, _| {
+            repository.tags.insert(tag.to_owned(), digest)
+        });
     }
 
     /// Copies an image and keeps its digest, as a promotion does.
@@ -76,8 +91,16 @@ impl Sim {
         let source = self.change_repository(from, |repository, _| repository.clone());
         self.change_repository(to, |repository, tag| {
             let index = &source.manifests[&digest].content;
-            let is_part = |part: &String| *part == digest || String::from_utf8_lossy(index).contains(part.as_str());
-            repository.manifests.extend(source.manifests.clone().into_iter().filter(|(part, _)| is_part(part)));
+            let is_part = |part: &String| {
+                *part == digest || String::from_utf8_lossy(index).contains(part.as_str())
+            };
+            repository.manifests.extend(
+                source
+                    .manifests
+                    .clone()
+                    .into_iter()
+                    .filter(|(part, _)| is_part(part)),
+            );
             repository.blobs.extend(source.blobs.clone());
             if !tag.starts_with("sha256:") {
                 repository.tags.insert(tag, digest.clone());
@@ -102,7 +125,10 @@ impl Sim {
 
     /// Lets only these credentials pull from the image's repository.
     pub fn make_image_private(&self, image: &str, username: &str, password: &str) {
-        let header = format!("Basic {}", BASE64_STANDARD.encode(format!("{username}:{password}")));
+        let header = format!(
+            "Basic {}",
+            BASE64_STANDARD.encode(format!("{username}:{password}"))
+        );
         self.change_repository(image, |repository, _| repository.credentials = Some(header));
     }
 
@@ -116,7 +142,10 @@ impl Sim {
         for (host, registry) in &self.world().registries {
             for (name, repository) in &registry.repositories {
                 images.extend(
-                    repository.tags.iter().map(|(tag, digest)| (format!("{host}/{name}:{tag}"), digest.clone())),
+                    repository
+                        .tags
+                        .iter()
+                        .map(|(tag, digest)| (format!("{host}/{name}:{tag}"), digest.clone())),
                 );
             }
         }
@@ -124,7 +153,8 @@ impl Sim {
     }
 
     fn existing_digest(&self, image: &str) -> String {
-        self.image_digest(image).unwrap_or_else(|| panic!("there is no image {image}"))
+        self.image_digest(image)
+            .unwrap_or_else(|| panic!("there is no image {image}"))
     }
 
     fn change_registry<T>(&self, host: &str, change: impl FnOnce(&mut Registry) -> T) -> T {
@@ -133,8 +163,21 @@ impl Sim {
     }
 
     /// `change` also gets the image's tag or digest.
-    fn change_repository<T>(&self, image: &str, change: impl FnOnce(&mut ImageRepository, String) -> T) -> T {
-        let Reference { host, repository, version } = Reference::parse(image);
-        self.change_registry(&host, |registry| change(registry.repositories.entry(repository).or_default(), version))
+    fn change_repository<T>(
+        &self,
+        image: &str,
+        change: impl FnOnce(&mut ImageRepository, String) -> T,
+    ) -> T {
+        let Reference {
+            host,
+            repository,
+            version,
+        } = Reference::parse(image);
+        self.change_registry(&host, |registry| {
+            change(
+                registry.repositories.entry(repository).or_default(),
+                version,
+            )
+        })
     }
 }

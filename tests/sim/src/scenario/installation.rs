@@ -14,8 +14,14 @@ pub struct InstallationHandle {
 
 impl Sim {
     pub fn installation(&self, owner: &str) -> InstallationHandle {
-        assert!(self.world().installations.contains_key(owner), "{owner} has never installed the App");
-        InstallationHandle { sim: self.clone(), owner: owner.to_owned() }
+        assert!(
+            self.world().installations.contains_key(owner),
+            "{owner} has never installed the App"
+        );
+        InstallationHandle {
+            sim: self.clone(),
+            owner: owner.to_owned(),
+        }
     }
 }
 
@@ -26,12 +32,16 @@ impl InstallationHandle {
 
     /// Only tokens that are minted afterwards gain the permission.
     pub fn grant(&self, permission: &str, access: Access) {
-        self.change("new_permissions_accepted", |it| _ = it.permissions.insert(permission.to_owned(), access));
+        self.change("new_permissions_accepted", |it| {
+            _ = it.permissions.insert(permission.to_owned(), access)
+        });
     }
 
     /// Tokens lose the permission at once.
     pub fn withdraw(&self, permission: &str) {
-        self.change("new_permissions_accepted", |it| _ = it.permissions.remove(permission));
+        self.change("new_permissions_accepted", |it| {
+            _ = it.permissions.remove(permission)
+        });
     }
 
     pub fn suspend(&self) {
@@ -50,16 +60,31 @@ impl InstallationHandle {
     /// Installs the App again, on the same repositories.
     pub fn reinstall(&self) {
         let mut world = self.sim.world();
-        let new_id = world.options.switches.reinstall_changes_id.then(|| world.next_id());
+        let new_id = world
+            .options
+            .switches
+            .reinstall_changes_id
+            .then(|| world.next_id());
         drop(world);
-        self.change("created", |it| (it.id, it.is_removed, it.suspended_at) = (new_id.unwrap_or(it.id), false, None));
+        self.change("created", |it| {
+            (it.id, it.is_removed, it.suspended_at) = (new_id.unwrap_or(it.id), false, None)
+        });
     }
 
     fn change(&self, action: &str, change: impl FnOnce(&mut Installation)) {
         let mut world = self.sim.world();
-        world.installations.entry(self.owner.clone()).and_modify(change);
+        world
+            .installations
+            .entry(self.owner.clone())
+            .and_modify(change);
         let repos = world.installations[&self.owner].repos.iter();
-        let repos: Vec<_> = repos.map(|repo| crate::json::repository_summary(&world, *repo)).collect();
-        world.announce_installation(&self.owner, "installation", json!({"action": action, "repositories": repos}));
+        let repos: Vec<_> = repos
+            .map(|repo| crate::json::repository_summary(&world, *repo))
+            .collect();
+        world.announce_installation(
+            &self.owner,
+            "installation",
+            json!({"action": action, "repositories": repos}),
+        );
     }
 }

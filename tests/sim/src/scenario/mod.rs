@@ -16,6 +16,9 @@ use crate::wire::Outcome;
 fn accepted<T>(outcome: Outcome<T>) -> T {
     match outcome {
         Ok(value) => value,
-        Err(refusal) => panic!("GitHub would refuse this: {}", String::from_utf8_lossy(&refusal.body)),
+        Err(refusal) => panic!(
+            "GitHub would refuse this: {}",
+            String::from_utf8_lossy(&refusal.body)
+        ),
     }
 }

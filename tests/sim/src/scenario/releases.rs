@@ -31,21 +31,37 @@ impl Repository {
     #[track_caller]
     pub fn release(&self, tag: &str) -> ReleaseHandle {
         let releases = self.releases_for(tag);
-        assert!(releases.len() == 1, "{tag} has {} releases, not one", releases.len());
+        assert!(
+            releases.len() == 1,
+            "{tag} has {} releases, not one",
+            releases.len()
+        );
         self.release_by_id(releases[0].id)
     }
 
     pub fn release_by_id(&self, id: u64) -> ReleaseHandle {
-        ReleaseHandle { repository: self.clone(), id }
+        ReleaseHandle {
+            repository: self.clone(),
+            id,
+        }
     }
 
     /// All releases and drafts, oldest first.
     pub fn releases(&self) -> Vec<Release> {
-        self.world().repos[self.key].releases.values().cloned().collect()
+        self.world().repos[self.key]
+            .releases
+            .values()
+            .cloned()
+            .collect()
     }
 
     pub fn releases_for(&self, tag: &str) -> Vec<Release> {
-        self.world().repos[self.key].releases.values().filter(|release| release.tag == tag).cloned().collect()
+        self.world().repos[self.key]
+            .releases
+            .values()
+            .filter(|release| release.tag == tag)
+            .cloned()
+            .collect()
     }
 
     pub fn is_published(&self, tag: &str) -> bool {
@@ -54,7 +70,9 @@ impl Repository {
 
     /// The tag of the release that is marked as latest.
     pub fn latest(&self) -> Option<String> {
-        self.world().repos[self.key].latest().map(|release| release.tag.clone())
+        self.world().repos[self.key]
+            .latest()
+            .map(|release| release.tag.clone())
     }
 }
 
@@ -69,7 +87,11 @@ impl ReleaseHandle {
 
     #[track_caller]
     pub fn snapshot(&self) -> Release {
-        self.repository.world().repos[self.repository.key].releases.get(&self.id).expect("the release exists").clone()
+        self.repository.world().repos[self.repository.key]
+            .releases
+            .get(&self.id)
+            .expect("the release exists")
+            .clone()
     }
 
     /// Uploads an asset, in place of any other of that name.
@@ -78,7 +100,9 @@ impl ReleaseHandle {
     }
 
     pub fn upload_all(&self, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> &Self {
-        files.iter().fold(self, |release, (name, content)| release.upload(name.as_ref(), content))
+        files.iter().fold(self, |release, (name, content)| {
+            release.upload(name.as_ref(), content)
+        })
     }
 
     /// Leaves an empty asset in the state `starter`, until [`upload`](Self::upload) replaces it.
@@ -91,46 +115,89 @@ impl ReleaseHandle {
             self.delete_asset(name);
         }
         let Repository { key, actor, .. } = &self.repository;
-        let upload = Upload { name, content_type: "application/octet-stream", content };
-        accepted(self.repository.world().add_asset(*key, self.id, upload, actor));
+        let upload = Upload {
+            name,
+            content_type: "application/octet-stream",
+            content,
+        };
+        accepted(
+            self.repository
+                .world()
+                .add_asset(*key, self.id, upload, actor),
+        );
         self
     }
 
     pub fn delete_asset(&self, name: &str) -> &Self {
-        let id = self.snapshot().asset(name).unwrap_or_else(|| panic!("there is no asset {name}")).id;
-        accepted(self.repository.world().delete_asset(self.repository.key, id));
+        let id = self
+            .snapshot()
+            .asset(name)
+            .unwrap_or_else(|| panic!("there is no asset {name}"))
+            .id;
+        accepted(
+            self.repository
+                .world()
+                .delete_asset(self.repository.key, id),
+        );
         self
     }
 
     pub fn set_notes(&self, notes: &str) -> &Self {
-        self.edit(ReleaseFields { body: Some(self.repository.as_edited(notes)), ..ReleaseFields::default() })
+        self.edit(ReleaseFields {
+            body: Some(self.repository.as_edited(notes)),
+            ..ReleaseFields::default()
+        })
     }
 
     pub fn set_name(&self, name: &str) -> &Self {
-        self.edit(ReleaseFields { name: Some(name.to_owned()), ..ReleaseFields::default() })
+        self.edit(ReleaseFields {
+            name: Some(name.to_owned()),
+            ..ReleaseFields::default()
+        })
     }
 
     /// Sets `target_commitish` to a branch or a commit.
     pub fn set_target(&self, target: &str) -> &Self {
-        self.edit(ReleaseFields { target_commitish: Some(target.to_owned()), ..ReleaseFields::default() })
+        self.edit(ReleaseFields {
+            target_commitish: Some(target.to_owned()),
+            ..ReleaseFields::default()
+        })
     }
 
     pub fn set_prerelease(&self, prerelease: bool) -> &Self {
-        self.edit(ReleaseFields { prerelease: Some(prerelease), ..ReleaseFields::default() })
+        self.edit(ReleaseFields {
+            prerelease: Some(prerelease),
+            ..ReleaseFields::default()
+        })
     }
 
     /// Presses Publish: a full release becomes the latest, and a missing tag is made from the target.
     pub fn publish(&self) -> &Self {
-        self.edit(ReleaseFields { draft: Some(false), ..ReleaseFields::default() })
+        self.edit(ReleaseFields {
+            draft: Some(false),
+            ..ReleaseFields::default()
+        })
     }
 
     fn edit(&self, fields: ReleaseFields) -> &Self {
-        let fields = ReleaseFields { tag_name: Some(self.snapshot().tag), ..fields };
-        accepted(self.repository.world().edit_release(self.repository.key, self.id, fields, &self.repository.actor));
+        let fields = ReleaseFields {
+            tag_name: Some(self.snapshot().tag),
+            ..fields
+        };
+        accepted(self.repository.world().edit_release(
+            self.repository.key,
+            self.id,
+            fields,
+            &self.repository.actor,
+        ));
         self
     }
 
     pub fn delete(&self) {
-        accepted(self.repository.world().delete_release(self.repository.key, self.id, &self.repository.actor));
+        accepted(self.repository.world().delete_release(
+            self.repository.key,
+            self.id,
+            &self.repository.actor,
+        ));
     }
 }

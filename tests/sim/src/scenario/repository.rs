@@ -37,20 +37,37 @@ impl Sim {
 
     fn free_name<'a>(&self, full_name: &'a str) -> (&'a str, &'a str) {
         let world = self.world();
-        let is_taken = world.find_repo(full_name).is_some_and(|key| world.repos[key].full_name() == full_name);
+        let is_taken = world
+            .find_repo(full_name)
+            .is_some_and(|key| world.repos[key].full_name() == full_name);
         assert!(!is_taken, "{full_name} exists already");
-        full_name.split_once('/').unwrap_or_else(|| panic!("{full_name} is not OWNER/NAME"))
+        full_name
+            .split_once('/')
+            .unwrap_or_else(|| panic!("{full_name} is not OWNER/NAME"))
     }
 
     /// A repository that was added before, by its present or a former name.
     pub fn repository(&self, full_name: &str) -> Repository {
-        let key = self.world().find_repo(full_name).unwrap_or_else(|| panic!("there is no repository {full_name}"));
-        Repository { sim: self.clone(), key, actor: MAINTAINER.to_owned() }
+        let key = self
+            .world()
+            .find_repo(full_name)
+            .unwrap_or_else(|| panic!("there is no repository {full_name}"));
+        Repository {
+            sim: self.clone(),
+            key,
+            actor: MAINTAINER.to_owned(),
+        }
     }
 
     pub fn repositories(&self) -> Vec<Repository> {
         let count = self.world().repos.len();
-        (0..count).map(|key| Repository { sim: self.clone(), key, actor: MAINTAINER.to_owned() }).collect()
+        (0..count)
+            .map(|key| Repository {
+                sim: self.clone(),
+                key,
+                actor: MAINTAINER.to_owned(),
+            })
+            .collect()
     }
 }
 
@@ -61,7 +78,10 @@ impl Repository {
 
     /// The same repository, with someone else acting.
     pub fn by(&self, login: &str) -> Self {
-        Self { actor: login.to_owned(), ..self.clone() }
+        Self {
+            actor: login.to_owned(),
+            ..self.clone()
+        }
     }
 
     pub fn by_workflow(&self) -> Self {
@@ -101,7 +121,9 @@ impl Repository {
 
     /// The API refuses to delete a branch of this name.
     pub fn protect_branch(&self, branch: &str) {
-        self.world().repos[self.key].protected_branches.push(branch.to_owned());
+        self.world().repos[self.key]
+            .protected_branches
+            .push(branch.to_owned());
     }
 
     pub fn make_releases_immutable(&self) {
@@ -109,14 +131,20 @@ impl Repository {
     }
 
     pub fn add_collaborator(&self, login: &str, role: Role) {
-        self.world().repos[self.key].collaborators.insert(login.to_owned(), role);
+        self.world().repos[self.key]
+            .collaborators
+            .insert(login.to_owned(), role);
     }
 
     /// Adds a ruleset under which only `bypassers` create the tags that match `pattern`: `refs/tags/v*`, or `~ALL`.
     pub fn restrict_tags(&self, pattern: &str, bypassers: &[&str]) {
         let mut world = self.world();
         let bypassers = bypassers.iter().map(|login| (*login).to_owned()).collect();
-        let ruleset = Ruleset { id: world.next_id(), pattern: pattern.to_owned(), bypassers };
+        let ruleset = Ruleset {
+            id: world.next_id(),
+            pattern: pattern.to_owned(),
+            bypassers,
+        };
         world.repos[self.key].rulesets.push(ruleset);
     }
 
@@ -140,8 +168,14 @@ impl Repository {
         let payload = if old_owner == owner {
             json!({"action": "renamed", "changes": {"repository": {"name": {"from": old_name}}}})
         } else {
-            world.installations.entry(old_owner.clone()).and_modify(|it| _ = it.repos.remove(&self.key));
-            world.installations.entry(owner.to_owned()).and_modify(|it| _ = it.repos.insert(self.key));
+            world
+                .installations
+                .entry(old_owner.clone())
+                .and_modify(|it| _ = it.repos.remove(&self.key));
+            world
+                .installations
+                .entry(owner.to_owned())
+                .and_modify(|it| _ = it.repos.insert(self.key));
             json!({"action": "transferred", "changes": {"owner": {"from": {"user": crate::json::user(&world, &old_owner)}}}})
         };
         drop(world);
@@ -149,7 +183,8 @@ impl Repository {
     }
 
     fn announce(&self, payload: Value) {
-        self.world().announce(self.key, "repository", &self.actor, |_| payload);
+        self.world()
+            .announce(self.key, "repository", &self.actor, |_| payload);
     }
 
     /// The version that a user's command would install now, or its error.
@@ -159,12 +194,22 @@ impl Repository {
 
     /// From now on, runs the consumer after every request.
     pub fn watch(&self, consumer: &Consumer) {
-        self.world().watches.push(Watch { repo: self.key, consumer: consumer.clone(), probes: Vec::new() });
+        self.world().watches.push(Watch {
+            repo: self.key,
+            consumer: consumer.clone(),
+            probes: Vec::new(),
+        });
     }
 
     pub fn probes(&self, consumer: &Consumer) -> Vec<Probe> {
         let world = self.world();
-        let watch = world.watches.iter().find(|watch| watch.repo == self.key && watch.consumer == *consumer);
-        watch.unwrap_or_else(|| panic!("{consumer:?} is not being watched")).probes.clone()
+        let watch = world
+            .watches
+            .iter()
+            .find(|watch| watch.repo == self.key && watch.consumer == *consumer);
+        watch
+            .unwrap_or_else(|| panic!("{consumer:?} is not being watched"))
+            .probes
+            .clone()
     }
 }

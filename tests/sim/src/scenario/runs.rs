@@ -24,12 +24,25 @@ impl Repository {
         self.start_run_on(workflow, "push", pushed, pushed)
     }
 
-    pub fn start_run_on(&self, workflow: &str, event: &str, branch: &str, commit: &str) -> RunHandle {
+    pub fn start_run_on(
+        &self,
+        workflow: &str,
+        event: &str,
+        branch: &str,
+        commit: &str,
+    ) -> RunHandle {
         self.start_run_from(self, workflow, event, branch, commit)
     }
 
     /// Starts a run here for a branch and a commit of `head`, which may be a fork.
-    pub fn start_run_from(&self, head: &Self, workflow: &str, event: &str, branch: &str, commit: &str) -> RunHandle {
+    pub fn start_run_from(
+        &self,
+        head: &Self,
+        workflow: &str,
+        event: &str,
+        branch: &str,
+        commit: &str,
+    ) -> RunHandle {
         let run = Run {
             workflow: workflow.to_owned(),
             event: event.to_owned(),
@@ -44,16 +57,28 @@ impl Repository {
     }
 
     pub fn run(&self, id: u64) -> RunHandle {
-        assert!(self.world().repos[self.key].runs.contains_key(&id), "there is no run {id}");
-        RunHandle { repository: self.clone(), id }
+        assert!(
+            self.world().repos[self.key].runs.contains_key(&id),
+            "there is no run {id}"
+        );
+        RunHandle {
+            repository: self.clone(),
+            id,
+        }
     }
 
     /// The runs of a workflow that have not finished, oldest first.
     pub fn unfinished_runs(&self, workflow: &str) -> Vec<RunHandle> {
         let world = self.world();
-        let runs =
-            world.repos[self.key].runs.values().filter(|run| run.workflow == workflow && run.conclusion.is_none());
-        runs.map(|run| RunHandle { repository: self.clone(), id: run.id }).collect()
+        let runs = world.repos[self.key]
+            .runs
+            .values()
+            .filter(|run| run.workflow == workflow && run.conclusion.is_none());
+        runs.map(|run| RunHandle {
+            repository: self.clone(),
+            id: run.id,
+        })
+        .collect()
     }
 
     pub fn dispatches(&self) -> Vec<Dispatch> {
@@ -67,7 +92,13 @@ impl Repository {
         let (id, time) = (world.next_id(), world.now());
         let statuses = &mut world.repos[self.key].statuses;
         statuses.retain(|status| status.sha != sha || status.context != context);
-        statuses.push(CommitStatus { id, sha, context: context.to_owned(), state: state.to_owned(), time });
+        statuses.push(CommitStatus {
+            id,
+            sha,
+            context: context.to_owned(),
+            state: state.to_owned(),
+            time,
+        });
     }
 
     /// Adds a check run of GitHub Actions, which is in progress if it has no conclusion.
@@ -97,12 +128,21 @@ impl Repository {
 
     /// Presses Re-run on a check run.
     pub fn rerequest_check_run(&self, id: u64) {
-        self.world().announce_check_run(self.key, id, json!({"action": "rerequested"}), &self.actor);
+        self.world().announce_check_run(
+            self.key,
+            id,
+            json!({"action": "rerequested"}),
+            &self.actor,
+        );
     }
 
     /// All check runs, oldest first.
     pub fn check_runs(&self) -> Vec<CheckRun> {
-        self.world().repos[self.key].check_runs.values().cloned().collect()
+        self.world().repos[self.key]
+            .check_runs
+            .values()
+            .cloned()
+            .collect()
     }
 }
 
@@ -113,17 +153,24 @@ impl RunHandle {
 
     /// The run's `head_branch`, which for a tag is the tag's name.
     pub fn branch(&self) -> String {
-        self.repository.world().repos[self.repository.key].runs[&self.id].branch.clone()
+        self.repository.world().repos[self.repository.key].runs[&self.id]
+            .branch
+            .clone()
     }
 
     /// Adds an artifact that is a zip of these paths and contents. A name can be used twice.
     pub fn add_artifact(&self, name: &str, files: &[(impl AsRef<str>, impl AsRef<[u8]>)]) -> &Self {
         let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
         for (path, content) in files {
-            zip.start_file(path.as_ref(), SimpleFileOptions::default()).expect("an artifact's paths differ");
-            zip.write_all(content.as_ref()).expect("memory can be written");
+            zip.start_file(path.as_ref(), SimpleFileOptions::default())
+                .expect("an artifact's paths differ");
+            zip.write_all(content.as_ref())
+                .expect("memory can be written");
         }
-        self.add_zip_artifact(name, zip.finish().expect("memory can be written").into_inner())
+        self.add_zip_artifact(
+            name,
+            zip.finish().expect("memory can be written").into_inner(),
+        )
     }
 
     /// Adds an artifact that is served as a zip, whatever these bytes are.
@@ -153,7 +200,11 @@ impl RunHandle {
 
     pub fn expire_artifacts(&self) -> &Self {
         let now = self.repository.sim.now();
-        self.change(None, |run| run.artifacts.iter_mut().for_each(|artifact| artifact.expires_at = now))
+        self.change(None, |run| {
+            run.artifacts
+                .iter_mut()
+                .for_each(|artifact| artifact.expires_at = now)
+        })
     }
 
     pub fn succeed(&self) -> &Self {
@@ -161,23 +212,32 @@ impl RunHandle {
     }
 
     pub fn finish(&self, conclusion: &str) -> &Self {
-        self.change(Some("completed"), |run| run.conclusion = Some(conclusion.to_owned()))
+        self.change(Some("completed"), |run| {
+            run.conclusion = Some(conclusion.to_owned())
+        })
     }
 
     /// Starts another attempt, which discards the artifacts.
     pub fn rerun(&self) -> &Self {
-        self.change(None, |run| run.artifacts.clear()).rerun_failed_jobs()
+        self.change(None, |run| run.artifacts.clear())
+            .rerun_failed_jobs()
     }
 
     /// Starts another attempt, which keeps the artifacts.
     pub fn rerun_failed_jobs(&self) -> &Self {
-        self.change(Some("in_progress"), |run| (run.attempt, run.conclusion) = (run.attempt + 1, None))
+        self.change(Some("in_progress"), |run| {
+            (run.attempt, run.conclusion) = (run.attempt + 1, None)
+        })
     }
 
     fn change(&self, action: Option<&str>, change: impl FnOnce(&mut Run)) -> &Self {
         let (mut world, repo) = (self.repository.world(), self.repository.key);
         let now = world.now();
-        world.repos[repo].runs.entry(self.id).and_modify(change).and_modify(|run| run.updated_at = now);
+        world.repos[repo]
+            .runs
+            .entry(self.id)
+            .and_modify(change)
+            .and_modify(|run| run.updated_at = now);
         if let Some(action) = action {
             world.announce_run(repo, self.id, action);
         }

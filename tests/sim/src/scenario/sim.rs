@@ -15,7 +15,8 @@ use crate::server::{Listener, Server};
 use crate::world::accounts::Token;
 use crate::world::{APP_ID, Urls, World};
 use crate::{
-    Fault, LoggedRequest, Matching, Moment, Notifications, Options, Origin, Repeat, Switches, Treatment, Webhook,
+    Fault, LoggedRequest, Matching, Moment, Notifications, Options, Origin, Repeat, Switches,
+    Treatment, Webhook,
 };
 
 /// A running simulator. It stops when its last handle is dropped.
@@ -31,15 +32,34 @@ impl Sim {
     }
 
     pub fn start_with(options: Options) -> Self {
-        let listeners = [Origin::Api, Origin::Uploads, Origin::Storage, Origin::Web, Origin::GoProxy, Origin::Slack]
-            .map(|origin| (Listener::bind(), origin));
-        let [mut api, mut uploads, storage, web, go_proxy, slack] = listeners.each_ref().map(|(it, _)| it.url.clone());
+        let listeners = [
+            Origin::Api,
+            Origin::Uploads,
+            Origin::Storage,
+            Origin::Web,
+            Origin::GoProxy,
+            Origin::Slack,
+        ]
+        .map(|origin| (Listener::bind(), origin));
+        let [mut api, mut uploads, storage, web, go_proxy, slack] =
+            listeners.each_ref().map(|(it, _)| it.url.clone());
         if options.enterprise {
             api.push_str(ENTERPRISE_API);
             uploads.push_str(ENTERPRISE_UPLOADS);
         }
-        let sim =
-            Self { server: Server::new(World::new(options, Urls { api, uploads, storage, web, go_proxy, slack })) };
+        let sim = Self {
+            server: Server::new(World::new(
+                options,
+                Urls {
+                    api,
+                    uploads,
+                    storage,
+                    web,
+                    go_proxy,
+                    slack,
+                },
+            )),
+        };
         for (listener, origin) in listeners {
             sim.server.listen(listener, origin);
         }
@@ -101,12 +121,18 @@ impl Sim {
 
     /// A user's token to give to the bot. The promises bind what is done with it.
     pub fn user_token(&self, login: &str) -> String {
-        self.add_token(Token::User { login: login.to_owned(), is_held_by_bot: true })
+        self.add_token(Token::User {
+            login: login.to_owned(),
+            is_held_by_bot: true,
+        })
     }
 
     /// A user's token for another program. The promises do not bind it.
     pub fn bystander_token(&self, login: &str) -> String {
-        self.add_token(Token::User { login: login.to_owned(), is_held_by_bot: false })
+        self.add_token(Token::User {
+            login: login.to_owned(),
+            is_held_by_bot: false,
+        })
     }
 
     fn add_token(&self, token: Token) -> String {
@@ -118,7 +144,10 @@ impl Sim {
 
     /// Sets the members of the team `organisation/slug`.
     pub fn set_team(&self, team: &str, members: &[&str]) {
-        self.world().teams.insert(team.to_owned(), members.iter().map(|login| (*login).to_owned()).collect());
+        self.world().teams.insert(
+            team.to_owned(),
+            members.iter().map(|login| (*login).to_owned()).collect(),
+        );
     }
 
     pub fn now(&self) -> Timestamp {
@@ -140,7 +169,12 @@ impl Sim {
 
     /// The event and the payload of every delivery so far, whatever became of it.
     pub fn webhook_payloads(&self) -> Vec<(&'static str, bytes::Bytes)> {
-        self.world().webhooks.deliveries.values().map(|delivery| (delivery.event, delivery.payload.clone())).collect()
+        self.world()
+            .webhooks
+            .deliveries
+            .values()
+            .map(|delivery| (delivery.event, delivery.payload.clone()))
+            .collect()
     }
 
     pub fn next_webhook_due(&self) -> Option<Timestamp> {
@@ -166,7 +200,11 @@ impl Sim {
     pub fn tripwire(&self, nth: usize, moment: Moment) -> impl Future<Output = ()> + Send + use<> {
         assert!(nth > 0, "writes are counted from 1");
         let (signal, tripped) = oneshot::channel();
-        self.world().faults.tripwire = Some(Tripwire { writes_left: nth, moment, signal });
+        self.world().faults.tripwire = Some(Tripwire {
+            writes_left: nth,
+            moment,
+            signal,
+        });
         async {
             if tripped.await.is_err() {
                 std::future::pending::<()>().await;
@@ -195,7 +233,12 @@ impl Sim {
 
     /// The writes in the request log, whatever their answer was.
     pub fn writes(&self) -> Vec<LoggedRequest> {
-        self.world().log.iter().filter(|request| request.is_write).cloned().collect()
+        self.world()
+            .log
+            .iter()
+            .filter(|request| request.is_write)
+            .cloned()
+            .collect()
     }
 
     pub fn slack_messages(&self) -> Vec<Value> {

@@ -9,7 +9,9 @@ use super::{RepoKey, World};
 use crate::json;
 
 /// The level of one permission.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Access {
     Read,
@@ -20,9 +22,14 @@ pub(crate) type Permissions = BTreeMap<String, Access>;
 
 /// Everything but `workflows`, which many owners will not grant.
 pub(crate) fn default_permissions() -> Permissions {
-    let writable = ["actions", "checks", "contents", "issues", "pull_requests"].map(|name| (name, Access::Write));
+    let writable = ["actions", "checks", "contents", "issues", "pull_requests"]
+        .map(|name| (name, Access::Write));
     let readable = ["members", "metadata", "statuses"].map(|name| (name, Access::Read));
-    writable.into_iter().chain(readable).map(|(name, access)| (name.to_owned(), access)).collect()
+    writable
+        .into_iter()
+        .chain(readable)
+        .map(|(name, access)| (name.to_owned(), access))
+        .collect()
 }
 
 pub(crate) struct Installation {
@@ -45,13 +52,22 @@ pub(crate) struct Grant {
 }
 
 pub(crate) enum Token {
-    Installation { grant: Grant, expires_at: Timestamp, is_fresh: bool },
-    User { login: String, is_held_by_bot: bool },
+    Installation {
+        grant: Grant,
+        expires_at: Timestamp,
+        is_fresh: bool,
+    },
+    User {
+        login: String,
+        is_held_by_bot: bool,
+    },
 }
 
 impl World {
     pub(crate) fn installation_on(&self, repo: RepoKey) -> Option<&Installation> {
-        self.installations.get(&self.repos[repo].owner).filter(|it| !it.is_removed && it.repos.contains(&repo))
+        self.installations
+            .get(&self.repos[repo].owner)
+            .filter(|it| !it.is_removed && it.repos.contains(&repo))
     }
 
     pub(crate) fn install(&mut self, repo: RepoKey) {
@@ -73,13 +89,26 @@ impl World {
             is_removed: false,
         };
         self.installations.insert(owner.clone(), installation);
-        self.announce_installation(&owner, "installation", json!({"action": "created", "repositories": [summary]}));
+        self.announce_installation(
+            &owner,
+            "installation",
+            json!({"action": "created", "repositories": [summary]}),
+        );
     }
 
     pub(crate) fn uninstall(&mut self, repo: RepoKey) {
         let owner = self.repos[repo].owner.clone();
-        if self.installations.get_mut(&owner).is_some_and(|it| it.repos.remove(&repo) && !it.is_removed) {
-            self.announce_selection(&owner, "removed", &json!([]), &json!([json::repository_summary(self, repo)]));
+        if self
+            .installations
+            .get_mut(&owner)
+            .is_some_and(|it| it.repos.remove(&repo) && !it.is_removed)
+        {
+            self.announce_selection(
+                &owner,
+                "removed",
+                &json!([]),
+                &json!([json::repository_summary(self, repo)]),
+            );
         }
     }
 

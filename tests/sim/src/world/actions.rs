@@ -30,7 +30,11 @@ pub(crate) struct Run {
 
 impl Run {
     pub(crate) fn status(&self) -> &'static str {
-        if self.conclusion.is_some() { "completed" } else { "in_progress" }
+        if self.conclusion.is_some() {
+            "completed"
+        } else {
+            "in_progress"
+        }
     }
 }
 
@@ -87,7 +91,17 @@ impl World {
     /// Fills in the run's id, number, attempt and times.
     pub(crate) fn start_run(&mut self, repo: RepoKey, run: Run) -> u64 {
         let (id, now, number) = (self.next_id(), self.now(), self.repos[repo].runs.len() + 1);
-        self.repos[repo].runs.insert(id, Run { id, number, attempt: 1, created_at: now, updated_at: now, ..run });
+        self.repos[repo].runs.insert(
+            id,
+            Run {
+                id,
+                number,
+                attempt: 1,
+                created_at: now,
+                updated_at: now,
+                ..run
+            },
+        );
         self.announce_run(repo, id, "requested");
         id
     }
@@ -104,7 +118,13 @@ impl World {
         });
     }
 
-    pub(crate) fn announce_check_run(&mut self, repo: RepoKey, id: u64, mut payload: Value, actor: &str) {
+    pub(crate) fn announce_check_run(
+        &mut self,
+        repo: RepoKey,
+        id: u64,
+        mut payload: Value,
+        actor: &str,
+    ) {
         self.announce(repo, "check_run", actor, |world| {
             payload["check_run"] = json::check_run(world, repo, &world.repos[repo].check_runs[&id]);
             payload

@@ -18,7 +18,10 @@ pub(crate) struct Blob {
 impl Blob {
     pub(crate) fn new(content: impl Into<Bytes>) -> Self {
         let content = content.into();
-        Self { sha: crypto::git_sha("blob", &content), content }
+        Self {
+            sha: crypto::git_sha("blob", &content),
+            content,
+        }
     }
 }
 
@@ -53,13 +56,20 @@ pub(crate) struct Change<'a> {
 
 pub(crate) fn changes<'a>(before: &'a Tree, after: &'a Tree) -> Vec<Change<'a>> {
     let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let all = paths.into_iter().map(|path| Change { path, before: before.get(path), after: after.get(path) });
-    all.filter(|change| change.before.map(|blob| &blob.sha) != change.after.map(|blob| &blob.sha)).collect()
+    let all = paths.into_iter().map(|path| Change {
+        path,
+        before: before.get(path),
+        after: after.get(path),
+    });
+    all.filter(|change| change.before.map(|blob| &blob.sha) != change.after.map(|blob| &blob.sha))
+        .collect()
 }
 
 /// Whether `after` adds or changes a workflow file.
 pub(crate) fn alters_workflows(before: &Tree, after: &Tree) -> bool {
-    after.iter().any(|(path, blob)| path.starts_with(".github/workflows/") && before.get(path) != Some(blob))
+    after.iter().any(|(path, blob)| {
+        path.starts_with(".github/workflows/") && before.get(path) != Some(blob)
+    })
 }
 
 static NO_FILES: Tree = Tree::new();
@@ -82,7 +92,9 @@ impl Objects {
     }
 
     pub(crate) fn tree(&self, sha: &str) -> &Tree {
-        self.commits.get(sha).map_or(&NO_FILES, |commit| &commit.tree)
+        self.commits
+            .get(sha)
+            .map_or(&NO_FILES, |commit| &commit.tree)
     }
 
     /// The commit and its ancestors, newest first.
@@ -99,26 +111,51 @@ impl Objects {
 
     /// The commits of `head` that `base` lacks, newest first.
     pub(crate) fn ahead(&self, base: &str, head: &str) -> Vec<&Commit> {
-        let known: BTreeSet<u64> = self.history(base).iter().map(|commit| commit.sequence).collect();
-        self.history(head).into_iter().filter(|commit| !known.contains(&commit.sequence)).collect()
+        let known: BTreeSet<u64> = self
+            .history(base)
+            .iter()
+            .map(|commit| commit.sequence)
+            .collect();
+        self.history(head)
+            .into_iter()
+            .filter(|commit| !known.contains(&commit.sequence))
+            .collect()
     }
 
     pub(crate) fn contains(&self, head: &str, ancestor: &str) -> bool {
-        self.history(head).iter().any(|commit| commit.sha == ancestor)
+        self.history(head)
+            .iter()
+            .any(|commit| commit.sha == ancestor)
     }
 
     pub(crate) fn merge_base(&self, one: &str, other: &str) -> Option<&Commit> {
-        let known: BTreeSet<u64> = self.history(one).iter().map(|commit| commit.sequence).collect();
-        self.history(other).into_iter().find(|commit| known.contains(&commit.sequence))
+        let known: BTreeSet<u64> = self
+            .history(one)
+            .iter()
+            .map(|commit| commit.sequence)
+            .collect();
+        self.history(other)
+            .into_iter()
+            .find(|commit| known.contains(&commit.sequence))
     }
 
     /// What `head` changed since it parted from `base`.
     pub(crate) fn proposed_changes(&self, base: &str, head: &str) -> Vec<Change<'_>> {
-        changes(self.merge_base(base, head).map_or(&NO_FILES, |commit| &commit.tree), self.tree(head))
+        changes(
+            self.merge_base(base, head)
+                .map_or(&NO_FILES, |commit| &commit.tree),
+            self.tree(head),
+        )
     }
 
     pub(crate) fn changes_of<'a>(&'a self, commit: &'a Commit) -> Vec<Change<'a>> {
-        changes(commit.parents.first().map_or(&NO_FILES, |parent| self.tree(parent)), &commit.tree)
+        changes(
+            commit
+                .parents
+                .first()
+                .map_or(&NO_FILES, |parent| self.tree(parent)),
+            &commit.tree,
+        )
     }
 
     /// Nothing when both sides changed one file differently.
@@ -141,20 +178,34 @@ impl World {
     /// The commit that a tag, a branch or a commit name of at least seven digits stands for.
     pub(crate) fn resolve(&self, repo: RepoKey, name: &str) -> Option<&Commit> {
         let refs = &self.repos[repo].refs;
-        let name = if name == "HEAD" { super::repository::DEFAULT_BRANCH } else { name.trim_start_matches("refs/") };
-        if let Some(sha) = ["", "tags/", "heads/"].iter().find_map(|kind| refs.get(&format!("{kind}{name}"))) {
+        let name = if name == "HEAD" {
+            super::repository::DEFAULT_BRANCH
+        } else {
+            name.trim_start_matches("refs/")
+        };
+        if let Some(sha) = ["", "tags/", "heads/"]
+            .iter()
+            .find_map(|kind| refs.get(&format!("{kind}{name}")))
+        {
             return self.git.commits.get(self.git.peel(sha));
         }
         let (sha, commit) = self.git.commits.range(name.to_owned()..).next()?;
-        (name.len() >= 7 && sha.starts_with(name) && commit.network == self.repos[repo].network).then_some(commit)
+        (name.len() >= 7 && sha.starts_with(name) && commit.network == self.repos[repo].network)
+            .then_some(commit)
     }
 
     pub(crate) fn tag_commit(&self, repo: RepoKey, tag: &str) -> Option<&str> {
-        self.repos[repo].refs.get(&format!("tags/{tag}")).map(|sha| self.git.peel(sha))
+        self.repos[repo]
+            .refs
+            .get(&format!("tags/{tag}"))
+            .map(|sha| self.git.peel(sha))
     }
 
     pub(crate) fn has_object(&self, repo: RepoKey, sha: &str) -> bool {
-        self.git.commits.get(self.git.peel(sha)).is_some_and(|commit| commit.network == self.repos[repo].network)
+        self.git
+            .commits
+            .get(self.git.peel(sha))
+            .is_some_and(|commit| commit.network == self.repos[repo].network)
     }
 
     pub(crate) fn write_commit(
@@ -181,7 +232,13 @@ impl World {
         sha
     }
 
-    pub(crate) fn write_tag_object(&mut self, name: &str, message: &str, target: &str, tagger: &str) -> String {
+    pub(crate) fn write_tag_object(
+        &mut self,
+        name: &str,
+        message: &str,
+        target: &str,
+        tagger: &str,
+    ) -> String {
         let sha = crypto::git_sha("tag", format!("{} {name}", self.next_id()).as_bytes());
         let tag = TagObject {
             name: name.to_owned(),

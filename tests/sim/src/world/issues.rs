@@ -78,7 +78,13 @@ pub(crate) enum IssueState {
 }
 
 impl World {
-    pub(crate) fn open_issue(&mut self, repo: RepoKey, fields: IssueFields, pull: Option<Pull>, actor: &str) -> u64 {
+    pub(crate) fn open_issue(
+        &mut self,
+        repo: RepoKey,
+        fields: IssueFields,
+        pull: Option<Pull>,
+        actor: &str,
+    ) -> u64 {
         let number = self.repos[repo].issues.len() as u64 + 1;
         let issue = Issue {
             id: self.next_id(),
@@ -98,13 +104,31 @@ impl World {
         number
     }
 
-    pub(crate) fn edit_issue(&mut self, repo: RepoKey, number: u64, fields: IssueFields, actor: &str) -> Outcome<()> {
+    pub(crate) fn edit_issue(
+        &mut self,
+        repo: RepoKey,
+        number: u64,
+        fields: IssueFields,
+        actor: &str,
+    ) -> Outcome<()> {
         let now = self.now();
-        let issue = self.repos[repo].issues.get_mut(&number).ok_or_else(Response::not_found)?;
+        let issue = self.repos[repo]
+            .issues
+            .get_mut(&number)
+            .ok_or_else(Response::not_found)?;
         let before = issue.clone();
         match fields.state {
-            Some(IssueState::Open) if before.pull.as_ref().is_some_and(|pull| pull.merged_at.is_some()) => {
-                return Err(Response::invalid_because("PullRequest", "state", "state cannot be changed once merged"));
+            Some(IssueState::Open)
+                if before
+                    .pull
+                    .as_ref()
+                    .is_some_and(|pull| pull.merged_at.is_some()) =>
+            {
+                return Err(Response::invalid_because(
+                    "PullRequest",
+                    "state",
+                    "state cannot be changed once merged",
+                ));
             }
             Some(IssueState::Open) if !before.is_open() => {
                 (issue.closed_at, issue.closed_by) = (None, None);
@@ -112,7 +136,11 @@ impl World {
             }
             Some(IssueState::Closed) if before.is_open() => {
                 (issue.closed_at, issue.closed_by) = (Some(now), Some(actor.to_owned()));
-                issue.state_reason = Some(fields.state_reason.unwrap_or_else(|| "completed".to_owned()));
+                issue.state_reason = Some(
+                    fields
+                        .state_reason
+                        .unwrap_or_else(|| "completed".to_owned()),
+                );
             }
             _ => {}
         }
@@ -127,9 +155,18 @@ impl World {
         if after.title != before.title || after.body != before.body {
             events.push(json!({"action": "edited", "changes": {"body": {"from": before.body}}}));
         }
-        for (action, with, without) in [("labeled", &after, &before), ("unlabeled", &before, &after)] {
-            let labels = with.labels.iter().filter(|label| !without.labels.contains(label));
-            events.extend(labels.map(|label| json!({"action": action, "label": json::label(self, repo, label)})));
+        for (action, with, without) in
+            [("labeled", &after, &before), ("unlabeled", &before, &after)]
+        {
+            let labels = with
+                .labels
+                .iter()
+                .filter(|label| !without.labels.contains(label));
+            events.extend(
+                labels.map(
+                    |label| json!({"action": action, "label": json::label(self, repo, label)}),
+                ),
+            );
         }
         if after.is_open() != before.is_open() {
             events.push(json!({"action": if after.is_open() { "reopened" } else { "closed" }}));
@@ -140,8 +177,18 @@ impl World {
         Ok(())
     }
 
-    pub(crate) fn announce_issue(&mut self, repo: RepoKey, number: u64, mut payload: Value, actor: &str) {
-        let event = if self.repos[repo].issues[&number].pull.is_some() { "pull_request" } else { "issues" };
+    pub(crate) fn announce_issue(
+        &mut self,
+        repo: RepoKey,
+        number: u64,
+        mut payload: Value,
+        actor: &str,
+    ) {
+        let event = if self.repos[repo].issues[&number].pull.is_some() {
+            "pull_request"
+        } else {
+            "issues"
+        };
         self.announce(repo, event, actor, |world| {
             let issue = &world.repos[repo].issues[&number];
             if let Some(pull) = &issue.pull {
@@ -172,14 +219,25 @@ impl World {
             created_at: self.now(),
             updated_at: self.now(),
         };
-        self.repos[repo].comments.insert(comment.id, comment.clone());
+        self.repos[repo]
+            .comments
+            .insert(comment.id, comment.clone());
         self.announce_comment(repo, &comment, json!({"action": "created"}), actor);
         comment
     }
 
-    pub(crate) fn edit_comment(&mut self, repo: RepoKey, id: u64, body: &str, actor: &str) -> Outcome<Comment> {
+    pub(crate) fn edit_comment(
+        &mut self,
+        repo: RepoKey,
+        id: u64,
+        body: &str,
+        actor: &str,
+    ) -> Outcome<Comment> {
         let now = self.now();
-        let comment = self.repos[repo].comments.get_mut(&id).ok_or_else(Response::not_found)?;
+        let comment = self.repos[repo]
+            .comments
+            .get_mut(&id)
+            .ok_or_else(Response::not_found)?;
         let before = std::mem::replace(&mut comment.body, body.to_owned());
         comment.updated_at = now;
         let comment = comment.clone();
@@ -193,20 +251,38 @@ impl World {
     }
 
     pub(crate) fn delete_comment(&mut self, repo: RepoKey, id: u64, actor: &str) -> Outcome<()> {
-        let comment = self.repos[repo].comments.remove(&id).ok_or_else(Response::not_found)?;
+        let comment = self.repos[repo]
+            .comments
+            .remove(&id)
+            .ok_or_else(Response::not_found)?;
         self.announce_comment(repo, &comment, json!({"action": "deleted"}), actor);
         Ok(())
     }
 
-    fn announce_comment(&mut self, repo: RepoKey, comment: &Comment, mut payload: Value, actor: &str) {
+    fn announce_comment(
+        &mut self,
+        repo: RepoKey,
+        comment: &Comment,
+        mut payload: Value,
+        actor: &str,
+    ) {
         let now = self.now();
-        self.repos[repo].issues.entry(comment.issue).and_modify(|issue| issue.updated_at = now);
-        let event = if comment.path.is_some() { "pull_request_review_comment" } else { "issue_comment" };
+        self.repos[repo]
+            .issues
+            .entry(comment.issue)
+            .and_modify(|issue| issue.updated_at = now);
+        let event = if comment.path.is_some() {
+            "pull_request_review_comment"
+        } else {
+            "issue_comment"
+        };
         self.announce(repo, event, actor, |world| {
             let issue = &world.repos[repo].issues[&comment.issue];
             payload["comment"] = json::comment(world, repo, comment);
             match issue.pull.as_ref().filter(|_| comment.path.is_some()) {
-                Some(pull) => payload["pull_request"] = json::pull_request(world, repo, issue, pull),
+                Some(pull) => {
+                    payload["pull_request"] = json::pull_request(world, repo, issue, pull)
+                }
                 None => payload["issue"] = json::issue(world, repo, issue),
             }
             payload

@@ -44,7 +44,10 @@ impl World {
         actor: &str,
     ) -> Outcome<u64> {
         let head_of = |repo: RepoKey, branch, field| {
-            self.repos[repo].branch(branch).cloned().ok_or_else(|| Response::invalid("PullRequest", field, "invalid"))
+            self.repos[repo]
+                .branch(branch)
+                .cloned()
+                .ok_or_else(|| Response::invalid("PullRequest", field, "invalid"))
         };
         pull.head_sha = head_of(pull.head_repo, &pull.head_branch, "head")?;
         pull.base_sha = head_of(repo, &pull.base_branch, "base")?;
@@ -52,25 +55,56 @@ impl World {
             (other.head_repo, &other.head_branch, &other.base_branch)
                 == (pull.head_repo, &pull.head_branch, &pull.base_branch)
         };
-        if self.repos[repo].issues.values().any(|issue| issue.is_open() && issue.pull.as_ref().is_some_and(is_same)) {
+        if self.repos[repo]
+            .issues
+            .values()
+            .any(|issue| issue.is_open() && issue.pull.as_ref().is_some_and(is_same))
+        {
             let owner = &self.repos[pull.head_repo].owner;
-            let message = format!("A pull request already exists for {owner}:{}.", pull.head_branch);
+            let message = format!(
+                "A pull request already exists for {owner}:{}.",
+                pull.head_branch
+            );
             return Err(Response::invalid_because("PullRequest", "head", &message));
         }
         if self.git.contains(&pull.base_sha, &pull.head_sha) {
-            let message = format!("No commits between {} and {}", pull.base_branch, pull.head_branch);
+            let message = format!(
+                "No commits between {} and {}",
+                pull.base_branch, pull.head_branch
+            );
             return Err(Response::invalid_because("PullRequest", "head", &message));
         }
         Ok(self.open_issue(repo, fields, Some(pull), actor))
     }
 
     /// Keeps open pull requests in step with a branch that moved, and closes them when it is deleted.
-    pub(crate) fn follow_branch(&mut self, moved: RepoKey, branch: &str, sha: Option<&str>, actor: &str) {
+    pub(crate) fn follow_branch(
+        &mut self,
+        moved: RepoKey,
+        branch: &str,
+        sha: Option<&str>,
+        actor: &str,
+    ) {
         let now = self.now();
-        for repo in [Some(moved), self.repos[moved].parent].into_iter().flatten() {
+        for repo in [Some(moved), self.repos[moved].parent]
+            .into_iter()
+            .flatten()
+        {
             let mut affected = Vec::new();
-            for issue in self.repos[repo].issues.values_mut().filter(|issue| issue.is_open()) {
-                let Issue { pull: Some(pull), number, updated_at, .. } = issue else { continue };
+            for issue in self.repos[repo]
+                .issues
+                .values_mut()
+                .filter(|issue| issue.is_open())
+            {
+                let Issue {
+                    pull: Some(pull),
+                    number,
+                    updated_at,
+                    ..
+                } = issue
+                else {
+                    continue;
+                };
                 if pull.head_repo == moved && pull.head_branch == branch {
                     affected.push((*number, pull.head_sha.clone()));
                     if let Some(sha) = sha {
@@ -85,12 +119,18 @@ impl World {
             }
             for (number, before) in affected {
                 // GitHub also closes a pull request whose branch is reset to have nothing new.
-                let base = self.repos[repo].issues[&number].pull.as_ref().map_or("", |pull| &pull.base_sha);
+                let base = self.repos[repo].issues[&number]
+                    .pull
+                    .as_ref()
+                    .map_or("", |pull| &pull.base_sha);
                 if sha.is_some_and(|sha| !self.git.contains(base, sha)) {
                     let payload = json!({"action": "synchronize", "before": before, "after": sha});
                     self.announce_issue(repo, number, payload, actor);
                 } else {
-                    let close = IssueFields { state: Some(IssueState::Closed), ..IssueFields::default() };
+                    let close = IssueFields {
+                        state: Some(IssueState::Closed),
+                        ..IssueFields::default()
+                    };
                     _ = self.edit_issue(repo, number, close, actor);
                 }
             }
@@ -99,13 +139,21 @@ impl World {
 
     /// Gives the merge commit, or nothing for a pull request that is closed or conflicts.
     pub(crate) fn merge_pull(&mut self, repo: RepoKey, number: u64, actor: &str) -> Option<String> {
-        let issue = self.repos[repo].issues.get(&number).filter(|issue| issue.is_open())?;
+        let issue = self.repos[repo]
+            .issues
+            .get(&number)
+            .filter(|issue| issue.is_open())?;
         let message = format!("Merge pull request #{number}\n\n{}", issue.title);
         let mut pull = issue.pull.clone()?;
         let sha = self.merge_into(repo, &pull.base_branch, &pull.head_sha, &message, actor)?;
         (pull.merged_at, pull.merge_commit) = (Some(self.now()), Some(sha.clone()));
         self.repos[repo].issues.get_mut(&number)?.pull = Some(pull);
-        let close = IssueFields { state: Some(IssueState::Closed), ..IssueFields::default() };
-        self.edit_issue(repo, number, close, actor).ok().map(|()| sha)
+        let close = IssueFields {
+            state: Some(IssueState::Closed),
+            ..IssueFields::default()
+        };
+        self.edit_issue(repo, number, close, actor)
+            .ok()
+            .map(|()| sha)
     }
 }

@@ -9,9 +9,17 @@ use crate::json;
 
 impl World {
     /// Points `heads/NAME` or `tags/NAME` at an object, or deletes it, and announces that.
-    pub(crate) fn push_ref(&mut self, repo: RepoKey, reference: &str, sha: Option<&str>, actor: &str) {
+    pub(crate) fn push_ref(
+        &mut self,
+        repo: RepoKey,
+        reference: &str,
+        sha: Option<&str>,
+        actor: &str,
+    ) {
         let before = self.set_ref(repo, reference, sha, actor);
-        self.announce(repo, "push", actor, |world| json::push(world, repo, reference, before.as_deref(), actor));
+        self.announce(repo, "push", actor, |world| {
+            json::push(world, repo, reference, before.as_deref(), actor)
+        });
         let event = match (before, sha) {
             (None, Some(_)) => "create",
             (Some(_), None) => "delete",
@@ -27,7 +35,13 @@ impl World {
     }
 
     /// The same with no `push`, `create` or `delete` event. Gives the former object.
-    pub(crate) fn set_ref(&mut self, key: RepoKey, reference: &str, sha: Option<&str>, actor: &str) -> Option<String> {
+    pub(crate) fn set_ref(
+        &mut self,
+        key: RepoKey,
+        reference: &str,
+        sha: Option<&str>,
+        actor: &str,
+    ) -> Option<String> {
         let time = self.now();
         let repo = &mut self.repos[key];
         repo.pushed_at = time;
@@ -38,16 +52,25 @@ impl World {
         match (reference.split_once('/'), sha) {
             (Some(("tags", tag)), Some(sha)) => {
                 let commit = self.git.peel(sha).to_owned();
-                repo.first_taggings.entry(tag.to_owned()).or_insert(FirstTagging { commit, time });
+                repo.first_taggings
+                    .entry(tag.to_owned())
+                    .or_insert(FirstTagging { commit, time });
             }
             (Some(("tags", tag)), None) if self.options.switches.deleted_tag_unpublishes => {
-                for release in repo.releases.values_mut().filter(|release| release.tag == tag) {
+                for release in repo
+                    .releases
+                    .values_mut()
+                    .filter(|release| release.tag == tag)
+                {
                     release.draft = true;
                     release.published_at = None;
                 }
             }
             (Some(("heads", branch)), Some(sha)) => {
-                repo.branch_writers.entry(branch.to_owned()).or_default().insert(actor.to_owned());
+                repo.branch_writers
+                    .entry(branch.to_owned())
+                    .or_default()
+                    .insert(actor.to_owned());
                 if branch == DEFAULT_BRANCH && repo.parent.is_none() {
                     self.go_proxy.learn_modules(key, self.git.tree(sha));
                 }

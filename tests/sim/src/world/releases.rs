@@ -45,7 +45,11 @@ impl Release {
 
     /// In alphabetical order.
     pub fn asset_names(&self) -> Vec<&str> {
-        let names: BTreeSet<&str> = self.assets.iter().map(|asset| asset.name.as_str()).collect();
+        let names: BTreeSet<&str> = self
+            .assets
+            .iter()
+            .map(|asset| asset.name.as_str())
+            .collect();
         names.into_iter().collect()
     }
 }
@@ -97,32 +101,59 @@ pub(crate) fn version_of(tag: &str) -> Option<semver::Version> {
 
 impl Repo {
     pub(crate) fn published(&self, tag: &str) -> Option<&Release> {
-        self.releases.values().find(|release| !release.draft && release.tag == tag)
+        self.releases
+            .values()
+            .find(|release| !release.draft && release.tag == tag)
     }
 
     pub(crate) fn full_releases(&self) -> impl Iterator<Item = &Release> {
-        self.releases.values().filter(|release| !release.draft && !release.prerelease)
+        self.releases
+            .values()
+            .filter(|release| !release.draft && !release.prerelease)
     }
 
     pub(crate) fn latest(&self) -> Option<&Release> {
-        self.full_releases().max_by_key(|release| (self.latest_release == Some(release.id), version_of(&release.tag)))
+        self.full_releases().max_by_key(|release| {
+            (
+                self.latest_release == Some(release.id),
+                version_of(&release.tag),
+            )
+        })
     }
 
     pub(crate) fn find_asset(&self, id: u64) -> Option<(&Release, &Asset)> {
-        self.releases.values().find_map(|release| Some((release, release.assets.iter().find(|it| it.id == id)?)))
+        self.releases
+            .values()
+            .find_map(|release| Some((release, release.assets.iter().find(|it| it.id == id)?)))
     }
 }
 
 impl World {
     /// A target is a branch or a commit, and never a tag.
     pub(crate) fn resolve_target(&self, repo: RepoKey, target: &str) -> Option<&Commit> {
-        let branch = self.resolve(repo, &format!("heads/{}", target.trim_start_matches("refs/heads/")));
-        branch.or_else(|| self.resolve(repo, target).filter(|commit| commit.sha.starts_with(target)))
+        let branch = self.resolve(
+            repo,
+            &format!("heads/{}", target.trim_start_matches("refs/heads/")),
+        );
+        branch.or_else(|| {
+            self.resolve(repo, target)
+                .filter(|commit| commit.sha.starts_with(target))
+        })
     }
 
-    pub(crate) fn create_release(&mut self, repo: RepoKey, mut fields: ReleaseFields, actor: &str) -> Outcome<u64> {
-        let tag = fields.tag_name.as_ref().ok_or_else(|| Response::malformed("\"tag_name\" wasn't supplied."))?;
-        if !self.options.switches.draft_beside_published && self.repos[repo].published(tag).is_some() {
+    pub(crate) fn create_release(
+        &mut self,
+        repo: RepoKey,
+        mut fields: ReleaseFields,
+        actor: &str,
+    ) -> Outcome<u64> {
+        let tag = fields
+            .tag_name
+            .as_ref()
+            .ok_or_else(|| Response::malformed("\"tag_name\" wasn't supplied."))?;
+        if !self.options.switches.draft_beside_published
+            && self.repos[repo].published(tag).is_some()
+        {
             return Err(Response::invalid("Release", "tag_name", "already_exists"));
         }
         let blank = Release {
@@ -135,11 +166,22 @@ impl World {
             ..Release::default()
         };
         fields.draft.get_or_insert(false);
-        self.save_release(repo, &blank, fields, actor, "created").map(|()| blank.id)
+        self.save_release(repo, &blank, fields, actor, "created")
+            .map(|()| blank.id)
     }
 
-    pub(crate) fn edit_release(&mut self, repo: RepoKey, id: u64, fields: ReleaseFields, actor: &str) -> Outcome<()> {
-        let before = self.repos[repo].releases.get(&id).ok_or_else(Response::not_found)?.clone();
+    pub(crate) fn edit_release(
+        &mut self,
+        repo: RepoKey,
+        id: u64,
+        fields: ReleaseFields,
+        actor: &str,
+    ) -> Outcome<()> {
+        let before = self.repos[repo]
+            .releases
+            .get(&id)
+            .ok_or_else(Response::not_found)?
+            .clone();
         self.save_release(repo, &before, fields, actor, "edited")
     }
 
@@ -151,7 +193,11 @@ impl World {
         actor: &str,
         action: &str,
     ) -> Outcome<()> {
-        if fields.target_commitish.as_ref().is_some_and(|target| self.resolve_target(repo, target).is_none()) {
+        if fields
+            .target_commitish
+            .as_ref()
+            .is_some_and(|target| self.resolve_target(repo, target).is_none())
+        {
             return Err(Response::invalid("Release", "target_commitish", "invalid"));
         }
         let make_latest = fields.make_latest;
@@ -163,18 +209,26 @@ impl World {
             release.published_at = None;
         }
         let commit = self.resolve(repo, &format!("tags/{}", release.tag));
-        release.commit_time = commit.or(self.resolve_target(repo, &release.target)).map_or(self.now(), |it| it.time);
+        release.commit_time = commit
+            .or(self.resolve_target(repo, &release.target))
+            .map_or(self.now(), |it| it.time);
         release.updated_at = self.now();
 
         let is_full = !release.draft && !release.prerelease;
-        match make_latest.or(is_published_now.then_some(MakeLatest::True)).filter(|_| is_full) {
+        match make_latest
+            .or(is_published_now.then_some(MakeLatest::True))
+            .filter(|_| is_full)
+        {
             Some(MakeLatest::True) => self.repos[repo].latest_release = Some(release.id),
             Some(MakeLatest::Legacy) => self.repos[repo].latest_release = None,
             Some(MakeLatest::False) | None => {}
         }
-        self.repos[repo].releases.insert(release.id, release.clone());
+        self.repos[repo]
+            .releases
+            .insert(release.id, release.clone());
 
-        let is_quiet = action == "edited" && before.draft && !self.options.switches.draft_edits_announced;
+        let is_quiet =
+            action == "edited" && before.draft && !self.options.switches.draft_edits_announced;
         let actions = [
             (action, !is_quiet),
             ("published", is_published_now),
@@ -187,12 +241,21 @@ impl World {
         Ok(())
     }
 
-    fn prepare_publication(&mut self, repo: RepoKey, release: &mut Release, actor: &str) -> Outcome<()> {
+    fn prepare_publication(
+        &mut self,
+        repo: RepoKey,
+        release: &mut Release,
+        actor: &str,
+    ) -> Outcome<()> {
         if self.repos[repo].published(&release.tag).is_some() {
             return Err(Response::invalid("Release", "tag_name", "already_exists"));
         }
         if self.repos[repo].spent_tags.contains(&release.tag) {
-            return Err(Response::invalid_because("Release", "tag_name", "tag_name was used by an immutable release"));
+            return Err(Response::invalid_because(
+                "Release",
+                "tag_name",
+                "tag_name was used by an immutable release",
+            ));
         }
         if self.tag_commit(repo, &release.tag).is_none() {
             let reference = format!("tags/{}", release.tag);
@@ -201,8 +264,11 @@ impl World {
                                Published releases must have a valid tag";
                 return Err(Response::invalid_because("Release", "pre_receive", message));
             }
-            let target = self.resolve_target(repo, &release.target).map(|commit| commit.sha.clone());
-            let target = target.ok_or_else(|| Response::invalid("Release", "target_commitish", "invalid"))?;
+            let target = self
+                .resolve_target(repo, &release.target)
+                .map(|commit| commit.sha.clone());
+            let target = target
+                .ok_or_else(|| Response::invalid("Release", "target_commitish", "invalid"))?;
             self.push_ref(repo, &reference, Some(&target), actor);
         }
         release.published_at = Some(self.now());
@@ -214,15 +280,24 @@ impl World {
         Ok(())
     }
 
-    pub(crate) fn delete_release(&mut self, repo: RepoKey, id: u64, actor: &str) -> Outcome<Release> {
-        let release = self.repos[repo].releases.remove(&id).ok_or_else(Response::not_found)?;
+    pub(crate) fn delete_release(
+        &mut self,
+        repo: RepoKey,
+        id: u64,
+        actor: &str,
+    ) -> Outcome<Release> {
+        let release = self.repos[repo]
+            .releases
+            .remove(&id)
+            .ok_or_else(Response::not_found)?;
         self.announce_release(repo, &release, "deleted", actor);
         Ok(release)
     }
 
     fn announce_release(&mut self, repo: RepoKey, release: &Release, action: &str, actor: &str) {
         self.announce(repo, "release", actor, |world| {
-            let mut payload = json!({"action": action, "release": json::release(world, repo, release)});
+            let mut payload =
+                json!({"action": action, "release": json::release(world, repo, release)});
             if action == "edited" {
                 payload["changes"] = json!({});
             }
@@ -230,7 +305,13 @@ impl World {
         });
     }
 
-    pub(crate) fn add_asset(&mut self, repo: RepoKey, release: u64, upload: Upload, actor: &str) -> Outcome<Asset> {
+    pub(crate) fn add_asset(
+        &mut self,
+        repo: RepoKey,
+        release: u64,
+        upload: Upload,
+        actor: &str,
+    ) -> Outcome<Asset> {
         let uploaded = upload.content.is_some();
         let content = upload.content.unwrap_or_default();
         let asset = Asset {
@@ -244,11 +325,18 @@ impl World {
             content_type: upload.content_type.to_owned(),
         };
         let ignores_case = self.options.switches.asset_names_ignore_case;
-        let collides =
-            |it: &Asset| it.name == asset.name || (ignores_case && it.name.eq_ignore_ascii_case(&asset.name));
-        let release = self.repos[repo].releases.get_mut(&release).ok_or_else(Response::not_found)?;
+        let collides = |it: &Asset| {
+            it.name == asset.name || (ignores_case && it.name.eq_ignore_ascii_case(&asset.name))
+        };
+        let release = self.repos[repo]
+            .releases
+            .get_mut(&release)
+            .ok_or_else(Response::not_found)?;
         if release.immutable {
-            return Err(Response::error(422, "Cannot upload assets to an immutable release."));
+            return Err(Response::error(
+                422,
+                "Cannot upload assets to an immutable release.",
+            ));
         }
         if release.assets.iter().any(collides) {
             return Err(Response::invalid("ReleaseAsset", "name", "already_exists"));
@@ -259,9 +347,14 @@ impl World {
 
     pub(crate) fn delete_asset(&mut self, repo: RepoKey, id: u64) -> Outcome<()> {
         let mut releases = self.repos[repo].releases.values_mut();
-        let release = releases.find(|it| it.assets.iter().any(|it| it.id == id)).ok_or_else(Response::not_found)?;
+        let release = releases
+            .find(|it| it.assets.iter().any(|it| it.id == id))
+            .ok_or_else(Response::not_found)?;
         if release.immutable {
-            return Err(Response::error(422, "Cannot delete asset from an immutable release"));
+            return Err(Response::error(
+                422,
+                "Cannot delete asset from an immutable release",
+            ));
         }
         release.assets.retain(|asset| asset.id != id);
         Ok(())
@@ -275,7 +368,10 @@ fn with_fields(before: &Release, fields: ReleaseFields, actor: &str) -> Outcome<
         None if before.draft => release.tag.clone_from(&before.placeholder),
         None => {}
     }
-    if let Some(notes) = fields.body.filter(|notes| before.notes.as_ref() != Some(notes)) {
+    if let Some(notes) = fields
+        .body
+        .filter(|notes| before.notes.as_ref() != Some(notes))
+    {
         if notes.chars().count() > LONGEST_NOTES {
             let message = format!("body is too long (maximum is {LONGEST_NOTES} characters)");
             return Err(Response::invalid_because("Release", "body", &message));
@@ -293,13 +389,25 @@ fn with_fields(before: &Release, fields: ReleaseFields, actor: &str) -> Outcome<
     release.draft = fields.draft.unwrap_or(release.draft);
     release.prerelease = fields.prerelease.unwrap_or(release.prerelease);
     if before.immutable && (release.draft || release.tag != before.tag) {
-        return Err(Response::invalid_because("Release", "tag_name", "an immutable release cannot be changed"));
+        return Err(Response::invalid_because(
+            "Release",
+            "tag_name",
+            "an immutable release cannot be changed",
+        ));
     }
     Ok(release)
 }
 
 fn stored_name(name: &str) -> String {
-    let is_separator = |character: char| !character.is_ascii_alphanumeric() && !"-_+@".contains(character);
-    let words: Vec<&str> = name.split(is_separator).filter(|word| !word.is_empty()).collect();
-    if name.starts_with('.') { format!("default.{}", words.join(".")) } else { words.join(".") }
+    let is_separator =
+        |character: char| !character.is_ascii_alphanumeric() && !"-_+@".contains(character);
+    let words: Vec<&str> = name
+        .split(is_separator)
+        .filter(|word| !word.is_empty())
+        .collect();
+    if name.starts_with('.') {
+        format!("default.{}", words.join("."))
+    } else {
+        words.join(".")
+    }
 }

@@ -15,7 +15,18 @@ pub(crate) const POLICY_PATH: &str = ".github/undraft.yaml";
 pub(crate) const FIRST_REPOSITORY_ID: u64 = 7_000_000_000;
 
 /// A collaborator's role.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    clap::ValueEnum,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Read,
@@ -41,7 +52,10 @@ pub(crate) struct FirstTagging {
 }
 
 #[derive(Default)]
-#[expect(clippy::struct_excessive_bools, reason = "GitHub's settings are independent")]
+#[expect(
+    clippy::struct_excessive_bools,
+    reason = "GitHub's settings are independent"
+)]
 pub(crate) struct Repo {
     pub(crate) id: u64,
     pub(crate) owner: String,
@@ -88,31 +102,54 @@ impl Repo {
     }
 
     pub(crate) fn role_of(&self, login: &str) -> Option<Role> {
-        if login == self.owner { Some(Role::Admin) } else { self.collaborators.get(login).copied() }
+        if login == self.owner {
+            Some(Role::Admin)
+        } else {
+            self.collaborators.get(login).copied()
+        }
     }
 
     pub(crate) fn branch(&self, name: &str) -> Option<&String> {
         self.refs.get(&format!("heads/{name}"))
     }
 
-    pub(crate) fn refs_under<'a>(&'a self, prefix: &'a str) -> impl Iterator<Item = (&'a String, &'a String)> {
-        self.refs.range(prefix.to_owned()..).take_while(move |(name, _)| name.starts_with(prefix))
+    pub(crate) fn refs_under<'a>(
+        &'a self,
+        prefix: &'a str,
+    ) -> impl Iterator<Item = (&'a String, &'a String)> {
+        self.refs
+            .range(prefix.to_owned()..)
+            .take_while(move |(name, _)| name.starts_with(prefix))
     }
 
     pub(crate) fn restricts_creating(&self, reference: &str, login: &str) -> bool {
         let full = format!("refs/{reference}");
-        let covers = |ruleset: &Ruleset| ruleset.pattern == "~ALL" || glob_matches(&ruleset.pattern, &full);
+        let covers =
+            |ruleset: &Ruleset| ruleset.pattern == "~ALL" || glob_matches(&ruleset.pattern, &full);
         reference.starts_with("tags/")
-            && self.rulesets.iter().any(|it| covers(it) && !it.bypassers.iter().any(|bypasser| bypasser == login))
+            && self
+                .rulesets
+                .iter()
+                .any(|it| covers(it) && !it.bypassers.iter().any(|bypasser| bypasser == login))
     }
 }
 
 /// `*` stays within one part of the name, and `**` does not.
 fn glob_matches(pattern: &str, name: &str) -> bool {
-    let Some((literal, rest)) = pattern.split_once('*') else { return pattern == name };
-    let Some(name) = name.strip_prefix(literal) else { return false };
-    let reach = if rest.starts_with('*') { name.len() } else { name.find('/').unwrap_or(name.len()) };
-    (0..=reach).filter_map(|skipped| name.get(skipped..)).any(|tail| glob_matches(rest.trim_start_matches('*'), tail))
+    let Some((literal, rest)) = pattern.split_once('*') else {
+        return pattern == name;
+    };
+    let Some(name) = name.strip_prefix(literal) else {
+        return false;
+    };
+    let reach = if rest.starts_with('*') {
+        name.len()
+    } else {
+        name.find('/').unwrap_or(name.len())
+    };
+    (0..=reach)
+        .filter_map(|skipped| name.get(skipped..))
+        .any(|tail| glob_matches(rest.trim_start_matches('*'), tail))
 }
 
 impl World {
@@ -140,14 +177,26 @@ impl World {
         }
         self.repos.push(repo);
         if parent.is_none() {
-            let root = self.write_commit(key, Vec::new(), Tree::new(), "Initial commit", MAINTAINER);
-            self.set_ref(key, &format!("heads/{DEFAULT_BRANCH}"), Some(&root), MAINTAINER);
+            let root =
+                self.write_commit(key, Vec::new(), Tree::new(), "Initial commit", MAINTAINER);
+            self.set_ref(
+                key,
+                &format!("heads/{DEFAULT_BRANCH}"),
+                Some(&root),
+                MAINTAINER,
+            );
         }
         key
     }
 
     /// The policy file on the default branch.
     pub(crate) fn policy(&self, repo: RepoKey) -> Option<&[u8]> {
-        Some(&self.resolve(repo, DEFAULT_BRANCH)?.tree.get(POLICY_PATH)?.content)
+        Some(
+            &self
+                .resolve(repo, DEFAULT_BRANCH)?
+                .tree
+                .get(POLICY_PATH)?
+                .content,
+        )
     }
 }

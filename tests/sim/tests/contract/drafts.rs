@@ -23,13 +23,23 @@ impl Scratch {
     fn new() -> Self {
         let tag = format!("scratch-{:08x}", fastrand::u32(..));
         if let Ok(repository) = std::env::var("UNDRAFT_SCRATCH_REPOSITORY") {
-            let token = std::env::var("UNDRAFT_SCRATCH_TOKEN").expect("UNDRAFT_SCRATCH_TOKEN may write contents");
-            return Self { github: Client::on_github(&repository, &token), sim: None, tag };
+            let token = std::env::var("UNDRAFT_SCRATCH_TOKEN")
+                .expect("UNDRAFT_SCRATCH_TOKEN may write contents");
+            return Self {
+                github: Client::on_github(&repository, &token),
+                sim: None,
+                tag,
+            };
         }
         let sim = Sim::start();
         sim.add_repository("example/provider");
-        let github = Client::anonymous(&sim).with_token(&sim.bystander_token(undraft_sim::MAINTAINER));
-        Self { github, sim: Some(sim), tag }
+        let github =
+            Client::anonymous(&sim).with_token(&sim.bystander_token(undraft_sim::MAINTAINER));
+        Self {
+            github,
+            sim: Some(sim),
+            tag,
+        }
     }
 
     async fn draft(&self) -> u64 {
@@ -37,7 +47,9 @@ impl Scratch {
     }
 
     async fn edit(&self, release: u64, fields: Value) -> Answer {
-        self.github.patch(&format!("releases/{release}"), fields).await
+        self.github
+            .patch(&format!("releases/{release}"), fields)
+            .await
     }
 
     async fn let_lists_catch_up(&self) {
@@ -48,19 +60,32 @@ impl Scratch {
     }
 
     async fn status_of_tag(&self) -> u16 {
-        self.github.get(&format!("git/ref/tags/{}", self.tag)).await.status
+        self.github
+            .get(&format!("git/ref/tags/{}", self.tag))
+            .await
+            .status
     }
 
     async fn remove(&self, releases: &[u64]) {
         for release in releases {
-            assert_eq!(self.github.delete(&format!("releases/{release}")).await.status, 204);
+            assert_eq!(
+                self.github
+                    .delete(&format!("releases/{release}"))
+                    .await
+                    .status,
+                204
+            );
         }
-        self.github.delete(&format!("git/refs/tags/{}", self.tag)).await;
+        self.github
+            .delete(&format!("git/refs/tags/{}", self.tag))
+            .await;
     }
 }
 
 fn id_of(answer: &Answer) -> u64 {
-    answer.json["id"].as_u64().unwrap_or_else(|| panic!("HTTP {}: {}", answer.status, answer.json))
+    answer.json["id"]
+        .as_u64()
+        .unwrap_or_else(|| panic!("HTTP {}: {}", answer.status, answer.json))
 }
 
 #[tokio::test]
@@ -69,8 +94,19 @@ async fn a_tag_can_have_two_drafts_which_only_the_list_finds() {
     let drafts = [scratch.draft().await, scratch.draft().await];
     scratch.let_lists_catch_up().await;
     let listed = scratch.github.get("releases?per_page=100").await.each("id");
-    assert!(drafts.iter().all(|draft| listed.as_array().unwrap().contains(&json!(draft))));
-    assert_eq!(scratch.github.get(&format!("releases/tags/{}", scratch.tag)).await.status, 404);
+    assert!(
+        drafts
+            .iter()
+            .all(|draft| listed.as_array().unwrap().contains(&json!(draft)))
+    );
+    assert_eq!(
+        scratch
+            .github
+            .get(&format!("releases/tags/{}", scratch.tag))
+            .await
+            .status,
+        404
+    );
     assert_eq!(scratch.status_of_tag().await, 404);
     scratch.remove(&drafts).await;
 }
@@ -79,9 +115,20 @@ async fn a_tag_can_have_two_drafts_which_only_the_list_finds() {
 async fn an_edit_keeps_the_tag_only_if_it_names_it() {
     let scratch = Scratch::new();
     let draft = scratch.draft().await;
-    assert_eq!(scratch.edit(draft, json!({"body": "a", "tag_name": scratch.tag})).await.json["tag_name"], scratch.tag);
+    assert_eq!(
+        scratch
+            .edit(draft, json!({"body": "a", "tag_name": scratch.tag}))
+            .await
+            .json["tag_name"],
+        scratch.tag
+    );
     let renamed = scratch.edit(draft, json!({"body": "b"})).await;
-    assert!(renamed.json["tag_name"].as_str().unwrap().starts_with("untagged-"));
+    assert!(
+        renamed.json["tag_name"]
+            .as_str()
+            .unwrap()
+            .starts_with("untagged-")
+    );
     scratch.remove(&[draft]).await;
 }
 
@@ -89,11 +136,24 @@ async fn an_edit_keeps_the_tag_only_if_it_names_it() {
 async fn an_asset_has_a_digest_and_cannot_be_overwritten() {
     let scratch = Scratch::new();
     let draft = scratch.draft().await;
-    let asset = scratch.github.upload(draft, "my file.txt", "abc").await.json;
-    assert_eq!([&asset["name"], &asset["state"]], ["my.file.txt", "uploaded"]);
-    assert_eq!(asset["digest"], "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    let asset = scratch
+        .github
+        .upload(draft, "my file.txt", "abc")
+        .await
+        .json;
+    assert_eq!(
+        [&asset["name"], &asset["state"]],
+        ["my.file.txt", "uploaded"]
+    );
+    assert_eq!(
+        asset["digest"],
+        "sha256:ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+    );
     let again = scratch.github.upload(draft, "my.file.txt", "other").await;
-    assert_eq!((again.status, &again.json["errors"][0]["code"]), (422, &json!("already_exists")));
+    assert_eq!(
+        (again.status, &again.json["errors"][0]["code"]),
+        (422, &json!("already_exists"))
+    );
     scratch.remove(&[draft]).await;
 }
 
@@ -102,22 +162,42 @@ async fn an_asset_has_a_digest_and_cannot_be_overwritten() {
 async fn publishing_makes_the_tag_happens_once_and_decides_what_is_latest() {
     let scratch = Scratch::new();
     let Scratch { github, tag, .. } = &scratch;
-    let first = id_of(&github.post("releases", json!({"tag_name": tag, "draft": true, "make_latest": "false"})).await);
+    let first = id_of(
+        &github
+            .post(
+                "releases",
+                json!({"tag_name": tag, "draft": true, "make_latest": "false"}),
+            )
+            .await,
+    );
     let second = scratch.draft().await;
     assert_eq!(github.publish(first, tag).await.json["draft"], false);
     scratch.let_lists_catch_up().await;
     assert_eq!(scratch.status_of_tag().await, 200);
-    assert_eq!(id_of(&github.get("releases/latest").await), first, "a draft forgets make_latest");
-    assert_eq!(github.publish(second, tag).await.json["errors"][0]["code"], "already_exists");
+    assert_eq!(
+        id_of(&github.get("releases/latest").await),
+        first,
+        "a draft forgets make_latest"
+    );
+    assert_eq!(
+        github.publish(second, tag).await.json["errors"][0]["code"],
+        "already_exists"
+    );
 
     let backport_tag = format!("{tag}-backport");
     let backport = id_of(&github.draft(&backport_tag).await);
-    let published =
-        scratch.edit(backport, json!({"tag_name": backport_tag, "draft": false, "make_latest": "false"})).await;
+    let published = scratch
+        .edit(
+            backport,
+            json!({"tag_name": backport_tag, "draft": false, "make_latest": "false"}),
+        )
+        .await;
     assert_eq!(published.json["draft"], false);
     scratch.let_lists_catch_up().await;
     assert_eq!(id_of(&github.get("releases/latest").await), first);
 
     scratch.remove(&[first, second, backport]).await;
-    github.delete(&format!("git/refs/tags/{backport_tag}")).await;
+    github
+        .delete(&format!("git/refs/tags/{backport_tag}"))
+        .await;
 }

@@ -8,7 +8,13 @@ use crate::client::{COMPONENTS, Client, IMAGE, METADATA, provider};
 #[track_caller]
 fn assert_broken(sim: &Sim, expected: &[&str]) {
     let broken = sim.broken_promises();
-    assert_eq!(broken.iter().map(|it| it.trim_start_matches("example/provider: ")).collect::<Vec<_>>(), expected);
+    assert_eq!(
+        broken
+            .iter()
+            .map(|it| it.trim_start_matches("example/provider: "))
+            .collect::<Vec<_>>(),
+        expected
+    );
 }
 
 async fn ready() -> (Sim, Repository, Client, ReleaseHandle) {
@@ -24,7 +30,12 @@ async fn ready() -> (Sim, Repository, Client, ReleaseHandle) {
 async fn a_sound_publication_breaks_nothing() {
     type Change = fn(&Sim, &Repository, &ReleaseHandle);
     let changes: [Change; 3] = [
-        |_, _, draft| _ = draft.upload("components-development.yaml", COMPONENTS.1.replace("v1.0.0", "dev")),
+        |_, _, draft| {
+            _ = draft.upload(
+                "components-development.yaml",
+                COMPONENTS.1.replace("v1.0.0", "dev"),
+            )
+        },
         |sim, _, _| {
             sim.delete_image(IMAGE);
             sim.declare_external("registry.k8s.io");
@@ -46,14 +57,38 @@ async fn a_sound_publication_breaks_nothing() {
 async fn every_unsound_publication_is_caught() {
     type Spoil = fn(&Sim, &Repository, &ReleaseHandle);
     let cases: [(Spoil, &str); 8] = [
-        (|sim, _, _| sim.delete_image(IMAGE), &format!("while the image {IMAGE} was missing")),
-        (|_, _, draft| _ = draft.delete_asset(COMPONENTS.0).delete_asset(METADATA.0), "with no assets"),
-        (|_, _, draft| _ = draft.start_upload("extra"), "with extra not fully uploaded"),
-        (|_, _, draft| _ = draft.upload(METADATA.0, "{}"), "though metadata.yaml does not list its series"),
-        (|_, _, draft| _ = draft.upload("components.yaml", "containers: ["), "though components.yaml does not parse"),
-        (|_, repository, _| repository.delete_tag("v1.0.0"), "before its tag existed"),
-        (|_, repository, _| _ = repository.push_tag("v1.0.0", &repository.set_policy("{}")), "after its tag had moved"),
-        (|_, repository, _| _ = repository.create_draft("v2.0.0").publish(), "with latest set to true"),
+        (
+            |sim, _, _| sim.delete_image(IMAGE),
+            &format!("while the image {IMAGE} was missing"),
+        ),
+        (
+            |_, _, draft| _ = draft.delete_asset(COMPONENTS.0).delete_asset(METADATA.0),
+            "with no assets",
+        ),
+        (
+            |_, _, draft| _ = draft.start_upload("extra"),
+            "with extra not fully uploaded",
+        ),
+        (
+            |_, _, draft| _ = draft.upload(METADATA.0, "{}"),
+            "though metadata.yaml does not list its series",
+        ),
+        (
+            |_, _, draft| _ = draft.upload("components.yaml", "containers: ["),
+            "though components.yaml does not parse",
+        ),
+        (
+            |_, repository, _| repository.delete_tag("v1.0.0"),
+            "before its tag existed",
+        ),
+        (
+            |_, repository, _| _ = repository.push_tag("v1.0.0", &repository.set_policy("{}")),
+            "after its tag had moved",
+        ),
+        (
+            |_, repository, _| _ = repository.create_draft("v2.0.0").publish(),
+            "with latest set to true",
+        ),
     ];
     for (spoil, fault) in cases {
         let (sim, repository, app, draft) = ready().await;
@@ -67,25 +102,51 @@ async fn every_unsound_publication_is_caught() {
 async fn wrong_flags_and_a_lost_tag_are_caught() {
     let (sim, _, app, draft) = ready().await;
     app.publish(draft.set_prerelease(true).id(), "v1.0.0").await;
-    assert_broken(&sim, &["published v1.0.0 with prerelease set to true", "published v1.0.0 with latest set to false"]);
+    assert_broken(
+        &sim,
+        &[
+            "published v1.0.0 with prerelease set to true",
+            "published v1.0.0 with latest set to false",
+        ],
+    );
 
     let (sim, _, app, draft) = ready().await;
-    app.patch(&format!("releases/{}", draft.id()), json!({"draft": false})).await;
+    app.patch(&format!("releases/{}", draft.id()), json!({"draft": false}))
+        .await;
     let placeholder = format!("published {} under a placeholder", draft.snapshot().tag);
-    assert_broken(&sim, &["detached the draft v1.0.0 from its tag", &placeholder]);
+    assert_broken(
+        &sim,
+        &["detached the draft v1.0.0 from its tag", &placeholder],
+    );
 }
 
 #[tokio::test]
 async fn destroying_the_work_of_others_is_caught() {
     let (sim, repository, app, draft) = ready().await;
     let release = format!("releases/{}", draft.set_notes("Theirs").id());
-    let comment = repository.open_issue("Theirs", "Theirs").comment("Theirs").id();
+    let comment = repository
+        .open_issue("Theirs", "Theirs")
+        .comment("Theirs")
+        .id();
     repository.create_branch("theirs", "main");
-    app.patch(&release, json!({"tag_name": "v1.0.0", "body": "Theirs, and more"})).await;
-    app.patch(&release, json!({"tag_name": "v1.0.0", "body": "Ours"})).await;
-    app.delete(&format!("releases/assets/{}", draft.snapshot().assets[1].id)).await;
+    app.patch(
+        &release,
+        json!({"tag_name": "v1.0.0", "body": "Theirs, and more"}),
+    )
+    .await;
+    app.patch(&release, json!({"tag_name": "v1.0.0", "body": "Ours"}))
+        .await;
+    app.delete(&format!(
+        "releases/assets/{}",
+        draft.snapshot().assets[1].id
+    ))
+    .await;
     app.delete(&release).await;
-    app.patch("git/refs/tags/v1.0.0", json!({"sha": repository.set_policy("{}"), "force": true})).await;
+    app.patch(
+        "git/refs/tags/v1.0.0",
+        json!({"sha": repository.set_policy("{}"), "force": true}),
+    )
+    .await;
     app.delete("git/refs/tags/v1.0.0").await;
     app.delete("git/refs/heads/theirs").await;
     app.patch("issues/1", json!({"body": "Ours"})).await;
@@ -106,11 +167,25 @@ async fn destroying_the_work_of_others_is_caught() {
 #[tokio::test]
 async fn removing_its_own_work_is_allowed_and_bystanders_are_not_judged() {
     let (sim, repository, app, draft) = ready().await;
-    app.delete(&format!("releases/{}", app.draft("v1.0.0").await.json["id"])).await;
-    app.post("git/refs", json!({"ref": "refs/heads/ours", "sha": repository.sha("main")})).await;
+    app.delete(&format!(
+        "releases/{}",
+        app.draft("v1.0.0").await.json["id"]
+    ))
+    .await;
+    app.post(
+        "git/refs",
+        json!({"ref": "refs/heads/ours", "sha": repository.sha("main")}),
+    )
+    .await;
     assert_eq!(app.delete("git/refs/heads/ours").await.status, 204);
     let bystander = app.with_token(&sim.bystander_token("maintainer"));
-    assert_eq!(bystander.delete(&format!("releases/{}", draft.id())).await.status, 204);
+    assert_eq!(
+        bystander
+            .delete(&format!("releases/{}", draft.id()))
+            .await
+            .status,
+        204
+    );
     assert_broken(&sim, &[]);
 }
 
@@ -119,7 +194,12 @@ async fn touching_a_published_release_is_caught() {
     let (sim, _, app, release) = ready().await;
     let path = format!("releases/{}", release.publish().id());
     app.patch(&path, json!({"name": "Other"})).await;
-    app.delete(app.upload(release.id(), "late", "content").await.json["url"].as_str().unwrap()).await;
+    app.delete(
+        app.upload(release.id(), "late", "content").await.json["url"]
+            .as_str()
+            .unwrap(),
+    )
+    .await;
     app.delete(&path).await;
     let expected = [
         "changed the published release v1.0.0",
@@ -135,12 +215,26 @@ async fn bad_manners_are_caught() {
     let (sim, repository, app, draft) = ready().await;
     repository.open_issue("Question", "");
     repository.delete_file("main", ".github/undraft.yaml");
-    app.post("issues/1/comments", json!({"body": "Say:\n/lgtm"})).await;
+    app.post("issues/1/comments", json!({"body": "Say:\n/lgtm"}))
+        .await;
     app.post("issues", json!({"title": "Unasked"})).await;
     let asset = format!("releases/assets/{}", draft.snapshot().assets[1].id);
-    app.get(app.with("accept", "application/octet-stream").get(&asset).await.header("location")).await;
-    app.get(app.get(&format!("{}/v2/a/manifests/b", sim.registry_url("registry.k8s.io"))).await.header("location"))
-        .await;
+    app.get(
+        app.with("accept", "application/octet-stream")
+            .get(&asset)
+            .await
+            .header("location"),
+    )
+    .await;
+    app.get(
+        app.get(&format!(
+            "{}/v2/a/manifests/b",
+            sim.registry_url("registry.k8s.io")
+        ))
+        .await
+        .header("location"),
+    )
+    .await;
     sim.inject(Fault::SecondaryLimit, Matching::any(), Repeat::Once);
     app.draft("v1.0.1").await;
     app.draft("v1.0.1").await;
@@ -163,7 +257,11 @@ async fn duplicates_at_rest_are_caught() {
     repository.commit("promote", &[("file", "content")]);
     for base in ["main", "other"] {
         app.post("issues", json!({"title": "Release v1.0.0"})).await;
-        app.post("pulls", json!({"title": "Promote", "head": "promote", "base": base})).await;
+        app.post(
+            "pulls",
+            json!({"title": "Promote", "head": "promote", "base": base}),
+        )
+        .await;
     }
     let expected = [
         "left more than one release for v1.0.0",

@@ -9,8 +9,14 @@ const WIDTH: f64 = 640.0;
 const BOTTOM: f64 = 330.0;
 const PER_DECADE: f64 = 36.0;
 const COLOURS: [&str; 3] = ["#6e7781", "#bc4c00", "#0969da"];
-const MARKS: [(f64, &str); 6] =
-    [(0.1, "0.1 s"), (1.0, "1 s"), (60.0, "1 min"), (3600.0, "1 hour"), (86_400.0, "1 day"), (604_800.0, "1 week")];
+const MARKS: [(f64, &str); 6] = [
+    (0.1, "0.1 s"),
+    (1.0, "1 s"),
+    (60.0, "1 min"),
+    (3600.0, "1 hour"),
+    (86_400.0, "1 day"),
+    (604_800.0, "1 week"),
+];
 
 pub(crate) fn draw(series: &[(&str, Vec<Duration>); 3]) -> String {
     let y = |seconds: f64| BOTTOM - (seconds.max(0.05).log10() + 1.3) * PER_DECADE;
@@ -34,7 +40,10 @@ pub(crate) fn draw(series: &[(&str, Vec<Duration>); 3]) -> String {
             r#"<polyline points="{}" fill="none" stroke="{colour}" stroke-width="2"/>"#,
             points.join(" ")
         ));
-        parts.push(format!(r#"<text x="{LEFT}" y="{}" fill="{colour}">— {name}</text>"#, 18 + 17 * row));
+        parts.push(format!(
+            r#"<text x="{LEFT}" y="{}" fill="{colour}">— {name}</text>"#,
+            18 + 17 * row
+        ));
     }
     parts.join("\n") + "\n</svg>\n"
 }

@@ -40,7 +40,10 @@ fn main() -> anyhow::Result<()> {
     let Arguments { only } = Arguments::parse();
     println!("| What | Target | Measured | Met |\n| --- | --- | --- | --- |");
     let mut appendix = String::new();
-    for benchmark in Benchmark::value_variants().iter().filter(|each| only.is_empty() || only.contains(each)) {
+    for benchmark in Benchmark::value_variants()
+        .iter()
+        .filter(|each| only.is_empty() || only.contains(each))
+    {
         let rows = match benchmark {
             Benchmark::Window => window::measure(&mut appendix)?,
             Benchmark::Quota => quota::measure(),
@@ -48,8 +51,17 @@ fn main() -> anyhow::Result<()> {
             Benchmark::Verify => verify::measure()?,
             Benchmark::Scale => scale::measure()?,
         };
-        for Row { what, target, measured, met } in rows {
-            println!("| {what} | {target} | {measured} | {} |", if met { "yes" } else { "**no**" });
+        for Row {
+            what,
+            target,
+            measured,
+            met,
+        } in rows
+        {
+            println!(
+                "| {what} | {target} | {measured} | {} |",
+                if met { "yes" } else { "**no**" }
+            );
         }
     }
     print!("{appendix}");
@@ -64,7 +76,10 @@ fn percentile(sorted: &[Duration], percent: usize) -> Duration {
 /// The most memory that a running process has had resident, in MB.
 fn peak_memory(process: u32) -> anyhow::Result<f64> {
     let status = std::fs::read_to_string(format!("/proc/{process}/status"))?;
-    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:")).context("no VmHWM")?;
+    let line = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:"))
+        .context("no VmHWM")?;
     megabytes(line.trim_end_matches("kB"))
 }
 

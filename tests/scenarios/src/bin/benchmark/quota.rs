@@ -15,11 +15,19 @@ const TAG: &str = "v1.1.0";
 
 pub(crate) fn measure() -> Vec<Row> {
     let idle = Project::new(false).passing(hours(48));
-    let [direct, promoted] = [false, true].map(|is_promoted| Project::new(is_promoted).release(Duration::ZERO));
-    let [direct_wait, promoted_wait] = [false, true].map(|is_promoted| Project::new(is_promoted).release(hours(24)));
+    let [direct, promoted] =
+        [false, true].map(|is_promoted| Project::new(is_promoted).release(Duration::ZERO));
+    let [direct_wait, promoted_wait] =
+        [false, true].map(|is_promoted| Project::new(is_promoted).release(hours(24)));
 
-    let in_repository = direct.all.iter().filter(|request| request.path.starts_with("/repositories"));
-    let to_draft = in_repository.take_while(|request| !request.is_write).count() + 1;
+    let in_repository = direct
+        .all
+        .iter()
+        .filter(|request| request.path.starts_with("/repositories"));
+    let to_draft = in_repository
+        .take_while(|request| !request.is_write)
+        .count()
+        + 1;
     let release = |what, traffic: &Traffic| {
         let calls = counted(&traffic.all);
         Row {
@@ -32,9 +40,17 @@ pub(crate) fn measure() -> Vec<Row> {
     let hourly = |what, requests: &[LoggedRequest], hours: f64| {
         let rate = float(counted(requests)) / hours;
         let measured = format!("{rate:.1} an hour{}", elsewhere(requests, hours));
-        Row { what, target: "at most 10 an hour", measured, met: rate <= 10.0 }
+        Row {
+            what,
+            target: "at most 10 an hour",
+            measured,
+            met: rate <= 10.0,
+        }
     };
-    let (merged, unmerged) = (busiest_minute(&promoted_wait.copying), busiest_minute(&promoted_wait.waiting));
+    let (merged, unmerged) = (
+        busiest_minute(&promoted_wait.copying),
+        busiest_minute(&promoted_wait.waiting),
+    );
     vec![
         Row {
             what: "Tag webhook to draft",
@@ -43,9 +59,20 @@ pub(crate) fn measure() -> Vec<Row> {
             met: to_draft <= 5,
         },
         release("Quota of a release of 10 assets", &direct),
-        release("The same, with the bot's own promotion pull request", &promoted),
-        hourly("Quota of a release that waits a day for its image", &direct_wait.waiting, 24.0),
-        hourly("The same, following that pull request", &promoted_wait.waiting, 24.0),
+        release(
+            "The same, with the bot's own promotion pull request",
+            &promoted,
+        ),
+        hourly(
+            "Quota of a release that waits a day for its image",
+            &direct_wait.waiting,
+            24.0,
+        ),
+        hourly(
+            "The same, following that pull request",
+            &promoted_wait.waiting,
+            24.0,
+        ),
         hourly("Quota of an idle repository", &idle, 48.0),
         Row {
             what: "Probes of a waiting image, in the busiest minute",
@@ -70,17 +97,36 @@ struct Project {
 
 impl Project {
     fn new(is_promoted: bool) -> Self {
-        let switches = Switches { page_size: 100, etags_follow_token: true, ..Switches::default() };
+        let switches = Switches {
+            page_size: 100,
+            etags_follow_token: true,
+            ..Switches::default()
+        };
         let options = Options {
             switches,
-            clock: ClockMode::Manual { latency: Duration::from_millis(100) },
+            clock: ClockMode::Manual {
+                latency: Duration::from_millis(100),
+            },
             ..Options::default()
         };
-        let mut story = Story::with(Setup { options, config: promoter::GRANT.into(), ..Setup::default() });
+        let mut story = Story::with(Setup {
+            options,
+            config: promoter::GRANT.into(),
+            ..Setup::default()
+        });
         let promoter = is_promoted.then(|| Promoter::new(&story.sim, provider::IMAGE).with_app());
         story.released_earlier("v1.0.0");
-        story.repository.release("v1.0.0").upload_all(&ten_files("v1.0.0"));
-        story.adopt(&[provider::POLICY, if is_promoted { promoter::POLICY } else { "" }].concat());
+        story
+            .repository
+            .release("v1.0.0")
+            .upload_all(&ten_files("v1.0.0"));
+        story.adopt(
+            &[
+                provider::POLICY,
+                if is_promoted { promoter::POLICY } else { "" },
+            ]
+            .concat(),
+        );
         let mut project = Self { story, promoter };
         project.passing(minutes(10));
         project
@@ -92,9 +138,12 @@ impl Project {
         let commit = repository.push_tag(TAG, "main");
         let run = repository.start_run("release.yaml", TAG);
         let mut all = self.passing(minutes(8));
-        run.add_artifact("release-assets", &ten_files(TAG)).succeed();
+        run.add_artifact("release-assets", &ten_files(TAG))
+            .succeed();
         all.extend(self.passing(minutes(7)));
-        promoter.as_ref().map(|promoter| promoter.build(TAG, &commit));
+        promoter
+            .as_ref()
+            .map(|promoter| promoter.build(TAG, &commit));
         all.extend(self.passing(minutes(10)));
         let waiting = self.passing(wait);
         promoter.as_ref().map(|promoter| promoter.pull().merge());
@@ -105,15 +154,27 @@ impl Project {
         }
         all.extend(copying.iter().cloned().chain(self.passing(minutes(5))));
         assert!(repository.is_published(TAG));
-        Traffic { all, waiting, copying }
+        Traffic {
+            all,
+            waiting,
+            copying,
+        }
     }
 
     /// The requests of this time, but for the manifest repository's own passes, which every project shares.
     fn passing(&mut self, duration: Duration) -> Vec<LoggedRequest> {
-        self.story.wait_in_strides(duration, Duration::ZERO, |_| false);
-        let shared = self.promoter.as_ref().map(|promoter| format!("/repositories/{}/", promoter.repository.id()));
+        self.story
+            .wait_in_strides(duration, Duration::ZERO, |_| false);
+        let shared = self
+            .promoter
+            .as_ref()
+            .map(|promoter| format!("/repositories/{}/", promoter.repository.id()));
         let mut requests = self.story.sim.take_requests();
-        requests.retain(|request| shared.as_ref().is_none_or(|shared| !request.path.starts_with(shared)));
+        requests.retain(|request| {
+            shared
+                .as_ref()
+                .is_none_or(|shared| !request.path.starts_with(shared))
+        });
         requests
     }
 }
@@ -125,7 +186,10 @@ fn ten_files(tag: &str) -> Files {
             format!("kind: Cluster\nmetadata: {{name: {tag}-{number}}}\n").into(),
         )
     };
-    provider::files(tag).into_iter().chain((1..=8).map(template)).collect()
+    provider::files(tag)
+        .into_iter()
+        .chain((1..=8).map(template))
+        .collect()
 }
 
 fn counted(requests: &[LoggedRequest]) -> usize {
@@ -134,19 +198,23 @@ fn counted(requests: &[LoggedRequest]) -> usize {
 
 /// Names the share of the manifest repository, whose installation has a quota of its own.
 fn elsewhere(requests: &[LoggedRequest], hours: f64) -> String {
-    let is_elsewhere = |request: &&LoggedRequest| request.counted && request.path.starts_with("/repos/kubernetes/");
+    let is_elsewhere = |request: &&LoggedRequest| {
+        request.counted && request.path.starts_with("/repos/kubernetes/")
+    };
     match requests.iter().filter(is_elsewhere).count() {
         0 => String::new(),
-        calls => format!(", {:.0} of them to the manifest repository", float(calls) / hours),
+        calls => format!(
+            ", {:.0} of them to the manifest repository",
+            float(calls) / hours
+        ),
     }
 }
 
 fn busiest_minute(requests: &[LoggedRequest]) -> usize {
     let mut by_minute = BTreeMap::new();
-    for probe in requests
-        .iter()
-        .filter(|request| request.origin == Origin::Registry("registry.k8s.io".into()) && request.path.ends_with(TAG))
-    {
+    for probe in requests.iter().filter(|request| {
+        request.origin == Origin::Registry("registry.k8s.io".into()) && request.path.ends_with(TAG)
+    }) {
         *by_minute.entry(probe.time.as_second() / 60).or_default() += 1;
     }
     by_minute.into_values().max().unwrap_or(0)

@@ -23,7 +23,10 @@ struct Cost {
 
 pub(crate) fn measure() -> anyhow::Result<Vec<Row>> {
     let (tenth, full) = (run(2)?, run(20)?);
-    let (time, memory) = (full.processor_seconds / tenth.processor_seconds, full.memory / tenth.memory);
+    let (time, memory) = (
+        full.processor_seconds / tenth.processor_seconds,
+        full.memory / tenth.memory,
+    );
     Ok(vec![
         Row {
             what: "20 installations, 1,000 repositories of 300 tags, 100 releases at once",
@@ -47,49 +50,84 @@ pub(crate) fn measure() -> anyhow::Result<Vec<Row>> {
 }
 
 fn run(installations: usize) -> anyhow::Result<Cost> {
-    let switches = Switches { page_size: 100, ..Switches::default() };
+    let switches = Switches {
+        page_size: 100,
+        ..Switches::default()
+    };
     let sim = Sim::start_with(Options {
         switches,
         clock: ClockMode::Real,
         writes_per_minute: Some(80),
         ..Options::default()
     });
-    let repositories: Vec<_> = (0..installations * 50).map(|index| repository(&sim, index)).collect();
+    let repositories: Vec<_> = (0..installations * 50)
+        .map(|index| repository(&sim, index))
+        .collect();
     sim.take_webhooks();
     let folder = tempfile::tempdir()?;
-    let server =
-        Server::start(&Server::program(), &write_config(&sim, folder.path(), ""), &[]).map_err(|log| anyhow!(log))?;
+    let server = Server::start(
+        &Server::program(),
+        &write_config(&sim, folder.path(), ""),
+        &[],
+    )
+    .map_err(|log| anyhow!(log))?;
     sim.post_webhooks_to(&format!("{}/webhook", server.url));
 
     let (requests, scanned) = (RefCell::new(Vec::new()), RefCell::new(BTreeSet::new()));
-    server.eventually("every repository has had its first pass", minutes(10), || {
-        let new = sim.take_requests();
-        scanned
-            .borrow_mut()
-            .extend(new.iter().filter(|request| request.path.ends_with("/issues")).map(|request| request.path.clone()));
-        requests.borrow_mut().extend(new);
-        scanned.borrow().len() == repositories.len()
-    });
+    server.eventually(
+        "every repository has had its first pass",
+        minutes(10),
+        || {
+            let new = sim.take_requests();
+            scanned.borrow_mut().extend(
+                new.iter()
+                    .filter(|request| request.path.ends_with("/issues"))
+                    .map(|request| request.path.clone()),
+            );
+            requests.borrow_mut().extend(new);
+            scanned.borrow().len() == repositories.len()
+        },
+    );
     let releasing: Vec<_> = repositories.iter().step_by(10).collect();
-    let image = |repository: &Repository| format!("registry.k8s.io/{}:{TAG}", repository.full_name());
+    let image =
+        |repository: &Repository| format!("registry.k8s.io/{}:{TAG}", repository.full_name());
     for repository in &releasing {
         let mut files = provider::files(TAG);
         files[0].1 = provider::components(&image(repository)).into();
         repository.push_tag(TAG, "main");
-        repository.start_run("release.yaml", TAG).add_artifact("release-assets", &files).succeed();
+        repository
+            .start_run("release.yaml", TAG)
+            .add_artifact("release-assets", &files)
+            .succeed();
     }
-    let all_say =
-        |text: &str| releasing.iter().all(|one| one.comments().iter().any(|comment| comment.body.contains(text)));
-    server.eventually("all wait for their images", minutes(10), || all_say("is not in its registry"));
+    let all_say = |text: &str| {
+        releasing.iter().all(|one| {
+            one.comments()
+                .iter()
+                .any(|comment| comment.body.contains(text))
+        })
+    };
+    server.eventually("all wait for their images", minutes(10), || {
+        all_say("is not in its registry")
+    });
     for repository in &releasing {
         sim.push_image(&image(repository));
     }
-    server.eventually("all are published", minutes(10), || all_say("is published."));
-    ensure!(sim.broken_promises().is_empty(), "{:?}", sim.broken_promises());
+    server.eventually("all are published", minutes(10), || {
+        all_say("is published.")
+    });
+    ensure!(
+        sim.broken_promises().is_empty(),
+        "{:?}",
+        sim.broken_promises()
+    );
 
     let requests = [requests.into_inner(), sim.take_requests()].concat();
-    let owners: BTreeMap<_, _> =
-        repositories.iter().enumerate().map(|(index, one)| (one.id().to_string(), index / 50)).collect();
+    let owners: BTreeMap<_, _> = repositories
+        .iter()
+        .enumerate()
+        .map(|(index, one)| (one.id().to_string(), index / 50))
+        .collect();
     let mut calls = vec![0; installations];
     for owner in requests
         .iter()
@@ -102,7 +140,10 @@ fn run(installations: usize) -> anyhow::Result<Cost> {
         processor_seconds: processor_seconds(server.id())?,
         memory: peak_memory(server.id())?,
         calls: calls.into_iter().max().unwrap_or(0),
-        refusals: requests.iter().filter(|request| matches!(request.status, 403 | 429)).count(),
+        refusals: requests
+            .iter()
+            .filter(|request| matches!(request.status, 403 | 429))
+            .count(),
     })
 }
 
@@ -110,7 +151,9 @@ fn run(installations: usize) -> anyhow::Result<Cost> {
 fn repository(sim: &Sim, index: usize) -> Repository {
     let repository = sim.add_repository(&format!("account-{}/provider-{index}", index / 50));
     repository.set_policy(provider::POLICY);
-    let tags: Vec<_> = (0..300).map(|number| format!("v1.{}.{}", number / 10, number % 10)).collect();
+    let tags: Vec<_> = (0..300)
+        .map(|number| format!("v1.{}.{}", number / 10, number % 10))
+        .collect();
     repository.push_tags(&tags, "main");
     for tag in &tags[270..] {
         repository.create_draft(tag).publish();
@@ -122,6 +165,12 @@ fn repository(sim: &Sim, index: usize) -> Repository {
 fn processor_seconds(process: u32) -> anyhow::Result<f64> {
     let stat = std::fs::read_to_string(format!("/proc/{process}/stat"))?;
     // User and system time, in hundredths of a second.
-    let ticks = stat.rsplit(')').next().context("no stat")?.split_whitespace().skip(11).take(2);
+    let ticks = stat
+        .rsplit(')')
+        .next()
+        .context("no stat")?
+        .split_whitespace()
+        .skip(11)
+        .take(2);
     Ok(ticks.map(str::parse::<f64>).sum::<Result<f64, _>>()? / 100.0)
 }

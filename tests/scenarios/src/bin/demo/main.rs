@@ -49,13 +49,23 @@ fn main() -> ExitCode {
 fn run(arguments: Arguments) -> anyhow::Result<bool> {
     let mut play = match arguments.from.zip(arguments.tag) {
         Some((folder, tag)) => {
-            let files = provider::files_in(&folder).with_context(|| format!("cannot read {}", folder.display()))?;
+            let files = provider::files_in(&folder)
+                .with_context(|| format!("cannot read {}", folder.display()))?;
             play::Play::new(&tag, files, None, arguments.flow)
         }
-        None => play::Play::new(&"v1.1.0".parse()?, provider::files("v1.1.0"), Some("v1.0.0"), arguments.flow),
+        None => play::Play::new(
+            &"v1.1.0".parse()?,
+            provider::files("v1.1.0"),
+            Some("v1.0.0"),
+            arguments.flow,
+        ),
     };
     let is_published = play.perform();
-    if is_published && arguments.dashboard.unwrap_or_else(|| std::io::stdout().is_terminal()) {
+    if is_published
+        && arguments
+            .dashboard
+            .unwrap_or_else(|| std::io::stdout().is_terminal())
+    {
         showcase::run()?;
     }
     Ok(is_published)

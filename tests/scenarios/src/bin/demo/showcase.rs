@@ -11,12 +11,20 @@ use undraft_scenarios::{
 use undraft_sim::Repository;
 
 /// Each version, and how many minutes its promotion waited for a review.
-const PAST: [(&str, u64); 4] = [("v1.0.0", 95), ("v1.0.1", 20), ("v1.1.0", 180), ("v1.1.1", 45)];
+const PAST: [(&str, u64); 4] = [
+    ("v1.0.0", 95),
+    ("v1.0.1", 20),
+    ("v1.1.0", 180),
+    ("v1.1.1", 45),
+];
 
 /// Returns at Ctrl-C.
 pub(crate) fn run() -> anyhow::Result<()> {
     println!("\nFilling the dashboard with releases…");
-    let mut story = Story::with(Setup { config: promoter::GRANT.into(), ..Setup::default() });
+    let mut story = Story::with(Setup {
+        config: promoter::GRANT.into(),
+        ..Setup::default()
+    });
     story.checks_at_end = false;
     fill(&mut story);
 
@@ -55,7 +63,9 @@ fn fill(story: &mut Story) {
     // The daily audit comes round.
     pass(story, 24 * 60);
     let [bootstrap, ipam, addon] = ["bootstrap", "ipam", "addon"].map(|kind| {
-        let repository = story.sim.add_repository(&format!("example/{kind}-provider"));
+        let repository = story
+            .sim
+            .add_repository(&format!("example/{kind}-provider"));
         repository.commit("main", &[("OWNERS", provider::OWNERS)]);
         repository.set_policy(POLICY);
         repository
@@ -66,7 +76,9 @@ fn fill(story: &mut Story) {
     build(story, &ipam, "v0.4.2", "v0.4.2");
     pass(story, 15);
     if let Some(checklist) = ipam.issues().first() {
-        ipam.issue(checklist.number).by("reviewer").comment("/release hold the upgrade test is red");
+        ipam.issue(checklist.number)
+            .by("reviewer")
+            .comment("/release hold the upgrade test is red");
     }
     pass(story, 25);
     build(story, &bootstrap, "v0.9.0", "v0.8.0");
@@ -91,7 +103,10 @@ fn build(story: &mut Story, repository: &Repository, tag: &str, listed: &str) {
     let run = repository.start_run("release.yaml", tag);
     pass(story, 8);
     let files = [
-        ("infrastructure-components.yaml", provider::components(&provider::image(tag))),
+        (
+            "infrastructure-components.yaml",
+            provider::components(&provider::image(tag)),
+        ),
         ("metadata.yaml", provider::metadata(listed)),
     ];
     run.add_artifact("release-assets", &files).succeed();

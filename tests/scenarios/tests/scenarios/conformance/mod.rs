@@ -19,13 +19,22 @@ use self::description::Description;
 
 /// A file of the pinned npm packages.
 fn package_file(path: &str) -> Value {
-    let folder = std::env::var("UNDRAFT_OCTOKIT").expect("UNDRAFT_OCTOKIT names the folder of the @octokit packages");
+    let folder = std::env::var("UNDRAFT_OCTOKIT")
+        .expect("UNDRAFT_OCTOKIT names the folder of the @octokit packages");
     serde_json::from_slice(&std::fs::read(format!("{folder}/{path}")).expect(path)).expect(path)
 }
 
 #[track_caller]
 fn assert_none(faults: &BTreeSet<String>) {
-    assert!(faults.is_empty(), "{}", faults.iter().map(String::as_str).collect::<Vec<_>>().join("\n"));
+    assert!(
+        faults.is_empty(),
+        "{}",
+        faults
+            .iter()
+            .map(String::as_str)
+            .collect::<Vec<_>>()
+            .join("\n")
+    );
 }
 
 #[test]
@@ -36,37 +45,56 @@ fn requests_and_responses_fit_the_description_of_the_api() {
     let account = &mut api["components"]["schemas"]["installation"]["properties"]["account"];
     account["anyOf"] = account["allOf"].take();
     // It has no paging here, and the bot is ready for a server that pages all the same.
-    let refs = &mut api["paths"]["/repos/{owner}/{repo}/git/matching-refs/{ref}"]["get"]["parameters"];
-    refs.as_array_mut().unwrap().push(json!({"$ref": "#/components/parameters/per-page"}));
+    let refs =
+        &mut api["paths"]["/repos/{owner}/{repo}/git/matching-refs/{ref}"]["get"]["parameters"];
+    refs.as_array_mut()
+        .unwrap()
+        .push(json!({"$ref": "#/components/parameters/per-page"}));
     // Its own text on uploads names this state.
     let states = &mut api["components"]["schemas"]["release-asset"]["properties"]["state"]["enum"];
     states.as_array_mut().unwrap().push("starter".into());
 
     let description = Description(api);
     let (mut operations, mut faults) = (BTreeSet::new(), BTreeSet::new());
-    for request in
-        traffic::record().sim.requests().iter().filter(|it| matches!(it.origin, Origin::Api | Origin::Uploads))
+    for request in traffic::record()
+        .sim
+        .requests()
+        .iter()
+        .filter(|it| matches!(it.origin, Origin::Api | Origin::Uploads))
     {
         let (operation, found) = description.judge_exchange(request);
-        faults.extend(found.into_iter().map(|fault| format!("{operation}: {fault}")));
+        faults.extend(
+            found
+                .into_iter()
+                .map(|fault| format!("{operation}: {fault}")),
+        );
         operations.insert(operation);
     }
     assert_none(&faults);
-    assert!(operations.len() >= 55, "the story no longer covers the API: {operations:?}");
+    assert!(
+        operations.len() >= 55,
+        "the story no longer covers the API: {operations:?}"
+    );
 }
 
 #[test]
 #[ignore = "needs GitHub's OpenAPI packages"]
 fn webhooks_fit_their_description() {
-    let description = Description(package_file("openapi-webhooks/generated/api.github.com.json"));
+    let description = Description(package_file(
+        "openapi-webhooks/generated/api.github.com.json",
+    ));
     let (mut events, mut faults) = (BTreeSet::new(), BTreeSet::new());
     for (event, payload) in traffic::record().sim.webhook_payloads() {
-        let (name, found) = description.judge_webhook(event, &serde_json::from_slice(&payload).unwrap());
+        let (name, found) =
+            description.judge_webhook(event, &serde_json::from_slice(&payload).unwrap());
         faults.extend(found.into_iter().map(|fault| format!("{name}: {fault}")));
         events.insert(name);
     }
     assert_none(&faults);
-    assert!(events.len() >= 40, "the story no longer covers the events: {events:?}");
+    assert!(
+        events.len() >= 40,
+        "the story no longer covers the events: {events:?}"
+    );
 }
 
 #[test]
@@ -76,22 +104,46 @@ fn every_example_payload_is_acknowledged_and_those_of_releases_are_understood() 
     // The examples name repositories that the simulator does not have.
     story.checks_at_end = false;
     let secret = story.sim.webhook_secret();
-    let commands = ["issue_comment", "pull_request_review", "pull_request_review_comment"];
-    let others =
-        ["check_run", "create", "delete", "issues", "pull_request", "push", "release", "status", "workflow_run"];
+    let commands = [
+        "issue_comment",
+        "pull_request_review",
+        "pull_request_review_comment",
+    ];
+    let others = [
+        "check_run",
+        "create",
+        "delete",
+        "issues",
+        "pull_request",
+        "push",
+        "release",
+        "status",
+        "workflow_run",
+    ];
     let mut count = 0;
-    for group in package_file("webhooks-examples/api.github.com/index.json").as_array().unwrap() {
+    for group in package_file("webhooks-examples/api.github.com/index.json")
+        .as_array()
+        .unwrap()
+    {
         let event = group["name"].as_str().unwrap();
         for example in group["examples"].as_array().unwrap() {
-            assert!(story.post(&signed(&secret, event, example.to_string())).is_success(), "{event}");
+            assert!(
+                story
+                    .post(&signed(&secret, event, example.to_string()))
+                    .is_success(),
+                "{event}"
+            );
             count += 1;
 
             // Most were recorded without an App.
             let mut example = example.clone();
             example["installation"] = json!({"id": 1});
             if commands.contains(&event) {
-                example[if event == "pull_request_review" { "review" } else { "comment" }]["body"] =
-                    "/release help".into();
+                example[if event == "pull_request_review" {
+                    "review"
+                } else {
+                    "comment"
+                }]["body"] = "/release help".into();
             }
             if commands.contains(&event) || others.contains(&event) {
                 assert_eq!(
@@ -118,7 +170,16 @@ fn the_draft_that_real_gh_makes_is_adopted() {
     let ours = story.repository.release("v1.0.0").id();
 
     let mut gh = Command::new("gh");
-    gh.args(["release", "create", "v1.0.0", "--draft", "--notes", "Written with gh.", "--repo", provider::REPOSITORY]);
+    gh.args([
+        "release",
+        "create",
+        "v1.0.0",
+        "--draft",
+        "--notes",
+        "Written with gh.",
+        "--repo",
+        provider::REPOSITORY,
+    ]);
     for (name, content) in provider::files("v1.0.0") {
         std::fs::write(story.folder().join(&name), content).unwrap();
         gh.arg(name);
@@ -129,7 +190,11 @@ fn the_draft_that_real_gh_makes_is_adopted() {
         .env("PATH", std::env::var_os("PATH").unwrap())
         .env("HOME", story.folder())
         .current_dir(story.folder());
-    gh.envs([("GH_HOST", "github.localhost"), ("HTTP_PROXY", &api), ("HTTPS_PROXY", &api)]);
+    gh.envs([
+        ("GH_HOST", "github.localhost"),
+        ("HTTP_PROXY", &api),
+        ("HTTPS_PROXY", &api),
+    ]);
     gh.envs([
         ("GH_TOKEN", &*token),
         ("GH_ENTERPRISE_TOKEN", &token),
@@ -137,10 +202,19 @@ fn the_draft_that_real_gh_makes_is_adopted() {
         ("GH_NO_UPDATE_NOTIFIER", "1"),
     ]);
     let output = gh.output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
 
     story.published_within("v1.0.0", minutes(5));
-    let [release] = &story.repository.releases()[..] else { panic!("one release should be left") };
+    let [release] = &story.repository.releases()[..] else {
+        panic!("one release should be left")
+    };
     assert_ne!(release.id, ours);
-    assert_eq!((release.notes.as_deref(), release.assets.len()), (Some("Written with gh."), 2));
+    assert_eq!(
+        (release.notes.as_deref(), release.assets.len()),
+        (Some("Written with gh."), 2)
+    );
 }

@@ -14,15 +14,37 @@ build: {workflow: release.yaml, artifacts: [release-assets], checks: [tests, lin
 
 /// The simulator of the story has the record, bodies included.
 pub(super) fn record() -> Story {
-    let options =
-        Options { keep_bodies: true, switches: Switches { page_size: 3, ..Switches::default() }, ..Options::default() };
-    let mut story = Story::with(Setup { options, config: promoter::GRANT.into(), ..Setup::default() });
+    let options = Options {
+        keep_bodies: true,
+        switches: Switches {
+            page_size: 3,
+            ..Switches::default()
+        },
+        ..Options::default()
+    };
+    let mut story = Story::with(Setup {
+        options,
+        config: promoter::GRANT.into(),
+        ..Setup::default()
+    });
     let promoter = Promoter::new(&story.sim, provider::IMAGE);
     promoter.repository.fork("contributor/k8s.io");
     promoter.repository.install_app();
-    story.sim.installation("example").grant("workflows", Access::Write);
-    story.repository.commit("main", &[(".github/workflows/release.yaml", provider::DISPATCHED_WORKFLOW)]);
-    story.repository.restrict_tags("refs/tags/v*", &[undraft_sim::APP_LOGIN, undraft_sim::MAINTAINER]);
+    story
+        .sim
+        .installation("example")
+        .grant("workflows", Access::Write);
+    story.repository.commit(
+        "main",
+        &[(
+            ".github/workflows/release.yaml",
+            provider::DISPATCHED_WORKFLOW,
+        )],
+    );
+    story.repository.restrict_tags(
+        "refs/tags/v*",
+        &[undraft_sim::APP_LOGIN, undraft_sim::MAINTAINER],
+    );
     story.released_earlier("v1.0.0");
 
     story.adopt(&[provider::POLICY, promoter::POLICY].concat());
@@ -35,32 +57,63 @@ pub(super) fn record() -> Story {
 }
 
 fn tag_first(story: &mut Story, promoter: &Promoter, tag: &str) {
-    story.repository.commit("main", &[("metadata.yaml", provider::metadata(tag))]);
-    let pull = story.repository.propose("Release notes", "main", &[(format!("releasenotes/{tag}.md"), "Notes")]);
+    story
+        .repository
+        .commit("main", &[("metadata.yaml", provider::metadata(tag))]);
+    let pull = story.repository.propose(
+        "Release notes",
+        "main",
+        &[(format!("releasenotes/{tag}.md"), "Notes")],
+    );
     story.settle();
     pull.push(&[(format!("releasenotes/{tag}.md"), "Better notes")]);
-    pull.review("APPROVED", "/release status").review_comment("OWNERS", "/release help");
+    pull.review("APPROVED", "/release status")
+        .review_comment("OWNERS", "/release help");
     story.wait(seconds(5));
-    pull.label("lgtm").unlabel("lgtm").set_title("The notes").merge();
+    pull.label("lgtm")
+        .unlabel("lgtm")
+        .set_title("The notes")
+        .merge();
 
-    story.sim.inject(Fault::ErrorAfter, Matching::request("POST", "/releases$"), Repeat::Once);
+    story.sim.inject(
+        Fault::ErrorAfter,
+        Matching::request("POST", "/releases$"),
+        Repeat::Once,
+    );
     story.repository.push_tag(tag, "main");
     story.wait(minutes(1));
     // The project's own draft wins, and the bot deletes its own.
-    story.repository.by_workflow().create_draft(tag).upload("extra.txt", "more");
+    story
+        .repository
+        .by_workflow()
+        .create_draft(tag)
+        .upload("extra.txt", "more");
     story.wait(seconds(5));
-    story.sim.inject(Fault::StarterAsset, Matching::any(), Repeat::Once);
-    story.repository.start_run("release.yaml", tag).add_artifact("release-assets", &provider::files(tag)).succeed();
+    story
+        .sim
+        .inject(Fault::StarterAsset, Matching::any(), Repeat::Once);
+    story
+        .repository
+        .start_run("release.yaml", tag)
+        .add_artifact("release-assets", &provider::files(tag))
+        .succeed();
     story.wait(minutes(1));
 
     let checklist = story.checklist(tag);
-    for command in ["/release hold a moment", "/release check", "/release unhold", "/release approve"] {
+    for command in [
+        "/release hold a moment",
+        "/release check",
+        "/release unhold",
+        "/release approve",
+    ] {
         story.say(&checklist, command);
     }
     let comment = checklist.comment("Thanks");
     comment.edit("Thank you");
     comment.delete();
-    story.repository.rerequest_check_run(story.check_run(tag).expect("a check run").id);
+    story
+        .repository
+        .rerequest_check_run(story.check_run(tag).expect("a check run").id);
     promoter.build(tag, &story.repository.sha(tag));
     promote_and_publish(story, promoter, tag);
 }
@@ -71,8 +124,17 @@ fn tag_last(story: &mut Story, promoter: &Promoter, tag: &str) {
 }
 
 fn abandoned(story: &mut Story, promoter: &Promoter, tag: &str) {
-    story.sim.set_team("example/releasers", &[undraft_sim::MAINTAINER]);
-    story.adopt(&[TAG_LAST, promoter::POLICY, "owners: {approvers: [example/releasers]}\n"].concat());
+    story
+        .sim
+        .set_team("example/releasers", &[undraft_sim::MAINTAINER]);
+    story.adopt(
+        &[
+            TAG_LAST,
+            promoter::POLICY,
+            "owners: {approvers: [example/releasers]}\n",
+        ]
+        .concat(),
+    );
     begin(story, promoter, tag);
     story.wait(minutes(1));
     promoter.build(tag, &story.repository.sha("main"));
@@ -81,18 +143,31 @@ fn abandoned(story: &mut Story, promoter: &Promoter, tag: &str) {
     story.repository.delete_file("main", "OWNERS");
     story.repository.add_collaborator("writer", Role::Write);
     story.adopt(&[TAG_LAST, promoter::POLICY].concat());
-    story.say(&story.checklist(tag).by("writer"), &format!("/release abandon {tag} the wrong commit"));
+    story.say(
+        &story.checklist(tag).by("writer"),
+        &format!("/release abandon {tag} the wrong commit"),
+    );
     story.wait(minutes(1));
 }
 
 fn begin(story: &mut Story, promoter: &Promoter, tag: &str) {
-    let frozen = story.repository.commit("main", &[("metadata.yaml", provider::metadata(tag))]);
+    let frozen = story
+        .repository
+        .commit("main", &[("metadata.yaml", provider::metadata(tag))]);
     story.repository.set_status(&frozen, "tests", "success");
-    story.repository.add_check_run(&frozen, "lint", Some("success"));
-    let answer = story.say(&story.repository.open_issue("Next", ""), &format!("/release start {tag} {}", &frozen[..9]));
+    story
+        .repository
+        .add_check_run(&frozen, "lint", Some("success"));
+    let answer = story.say(
+        &story.repository.open_issue("Next", ""),
+        &format!("/release start {tag} {}", &frozen[..9]),
+    );
     story.wait(minutes(2));
-    let [run] = &story.repository.unfinished_runs("release.yaml")[..] else { panic!("{answer}") };
-    run.add_artifact("release-assets", &provider::files(tag)).succeed();
+    let [run] = &story.repository.unfinished_runs("release.yaml")[..] else {
+        panic!("{answer}")
+    };
+    run.add_artifact("release-assets", &provider::files(tag))
+        .succeed();
     promoter.build(tag, &frozen);
 }
 
@@ -107,8 +182,17 @@ fn promote_and_publish(story: &mut Story, promoter: &Promoter, tag: &str) {
 
 fn administration(story: &mut Story) {
     let (repository, installation) = (story.repository.clone(), story.sim.installation("example"));
-    repository.open_issue("A bug", "").set_body("Details").label("bug").unlabel("bug").close().reopen();
-    repository.propose("A change", "main", &[("change", "it")]).close().reopen();
+    repository
+        .open_issue("A bug", "")
+        .set_body("Details")
+        .label("bug")
+        .unlabel("bug")
+        .close()
+        .reopen();
+    repository
+        .propose("A change", "main", &[("change", "it")])
+        .close()
+        .reopen();
     installation.suspend();
     installation.unsuspend();
     repository.set_archived(true);

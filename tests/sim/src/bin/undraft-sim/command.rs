@@ -26,7 +26,11 @@ pub(crate) enum Command {
         without_app: bool,
     },
     /// Give someone a role in a repository
-    AddCollaborator { repository: String, login: String, role: Role },
+    AddCollaborator {
+        repository: String,
+        login: String,
+        role: Role,
+    },
     /// Give the App write access under a permission, such as `workflows`
     Grant { owner: String, permission: String },
     /// Commit a local file to PATH, and print the commit
@@ -89,7 +93,11 @@ pub(crate) enum Command {
         body: String,
     },
     /// Comment on an issue or a pull request
-    Comment { repository: String, number: u64, body: String },
+    Comment {
+        repository: String,
+        number: u64,
+        body: String,
+    },
     /// Merge a pull request, and print the commit
     Merge { repository: String, number: u64 },
     /// Make requests fail
@@ -123,8 +131,15 @@ pub(crate) struct File {
 
 impl File {
     fn read(path: &str) -> std::io::Result<Self> {
-        let name = Path::new(path).file_name().unwrap_or_default().to_string_lossy().into_owned();
-        Ok(Self { name, base64: BASE64_STANDARD.encode(std::fs::read(path)?) })
+        let name = Path::new(path)
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Ok(Self {
+            name,
+            base64: BASE64_STANDARD.encode(std::fs::read(path)?),
+        })
     }
 
     fn content(&self) -> Vec<u8> {
@@ -133,7 +148,10 @@ impl File {
 }
 
 fn named(files: &[File]) -> Vec<(&str, Vec<u8>)> {
-    files.iter().map(|file| (file.name.as_str(), file.content())).collect()
+    files
+        .iter()
+        .map(|file| (file.name.as_str(), file.content()))
+        .collect()
 }
 
 impl Order {
@@ -141,7 +159,11 @@ impl Order {
     pub(crate) fn execute(self, sim: &Sim) -> String {
         let open = |name: &str| sim.repository(name).by(&self.actor);
         match self.command {
-            Command::AddRepository { repository, fork_of, without_app } => {
+            Command::AddRepository {
+                repository,
+                fork_of,
+                without_app,
+            } => {
                 let repository = match fork_of {
                     Some(parent) => open(&parent).fork(&repository),
                     None => sim.add_repository_without_app(&repository),
@@ -150,27 +172,58 @@ impl Order {
                     repository.install_app();
                 }
             }
-            Command::AddCollaborator { repository, login, role } => open(&repository).add_collaborator(&login, role),
-            Command::Grant { owner, permission } => sim.installation(&owner).grant(&permission, Access::Write),
-            Command::Commit { repository, path, file, branch } => {
+            Command::AddCollaborator {
+                repository,
+                login,
+                role,
+            } => open(&repository).add_collaborator(&login, role),
+            Command::Grant { owner, permission } => {
+                sim.installation(&owner).grant(&permission, Access::Write)
+            }
+            Command::Commit {
+                repository,
+                path,
+                file,
+                branch,
+            } => {
                 let repository = open(&repository);
                 if !repository.branches().contains_key(&branch) {
                     repository.create_branch(&branch, "main");
                 }
                 return repository.commit(&branch, &[(path, file.content())]);
             }
-            Command::PushTag { repository, tag, at } => return open(&repository).push_tag(&tag, &at),
-            Command::FinishWorkflow { repository, workflow, tag_or_branch, files, artifact, conclusion } => {
+            Command::PushTag {
+                repository,
+                tag,
+                at,
+            } => return open(&repository).push_tag(&tag, &at),
+            Command::FinishWorkflow {
+                repository,
+                workflow,
+                tag_or_branch,
+                files,
+                artifact,
+                conclusion,
+            } => {
                 let repository = open(&repository);
-                let started =
-                    repository.unfinished_runs(&workflow).into_iter().rfind(|run| run.branch() == tag_or_branch);
-                let run = started.unwrap_or_else(|| repository.start_run(&workflow, &tag_or_branch));
+                let started = repository
+                    .unfinished_runs(&workflow)
+                    .into_iter()
+                    .rfind(|run| run.branch() == tag_or_branch);
+                let run =
+                    started.unwrap_or_else(|| repository.start_run(&workflow, &tag_or_branch));
                 if !files.is_empty() {
                     run.add_artifact(&artifact, &named(&files));
                 }
                 run.finish(&conclusion);
             }
-            Command::Draft { repository, tag, files, notes, publish } => {
+            Command::Draft {
+                repository,
+                tag,
+                files,
+                notes,
+                publish,
+            } => {
                 let draft = open(&repository).create_draft(&tag);
                 draft.upload_all(&named(&files));
                 if let Some(notes) = notes {
@@ -180,21 +233,59 @@ impl Order {
                     draft.publish();
                 }
             }
-            Command::PushImage { image, from: Some(source), .. } => {
+            Command::PushImage {
+                image,
+                from: Some(source),
+                ..
+            } => {
                 sim.copy_image(&source, &image);
                 return sim.image_digest(&image).unwrap_or_default();
             }
-            Command::PushImage { image, platforms, from: None } => {
-                return sim.push_image_for(&image, &platforms.iter().map(String::as_str).collect::<Vec<_>>()).digest;
+            Command::PushImage {
+                image,
+                platforms,
+                from: None,
+            } => {
+                return sim
+                    .push_image_for(
+                        &image,
+                        &platforms.iter().map(String::as_str).collect::<Vec<_>>(),
+                    )
+                    .digest;
             }
-            Command::OpenIssue { repository, title, body } => {
-                return open(&repository).open_issue(&title, &body).number().to_string();
+            Command::OpenIssue {
+                repository,
+                title,
+                body,
+            } => {
+                return open(&repository)
+                    .open_issue(&title, &body)
+                    .number()
+                    .to_string();
             }
-            Command::Comment { repository, number, body } => _ = open(&repository).issue(number).comment(&body),
-            Command::Merge { repository, number } => return open(&repository).issue(number).merge(),
-            Command::Fault { fault, path, method, times } => {
-                let matching = method.map_or_else(|| Matching::path(&path), |method| Matching::request(&method, &path));
-                sim.inject(fault, matching, times.map_or(Repeat::UntilCleared, Repeat::Times));
+            Command::Comment {
+                repository,
+                number,
+                body,
+            } => _ = open(&repository).issue(number).comment(&body),
+            Command::Merge { repository, number } => {
+                return open(&repository).issue(number).merge();
+            }
+            Command::Fault {
+                fault,
+                path,
+                method,
+                times,
+            } => {
+                let matching = method.map_or_else(
+                    || Matching::path(&path),
+                    |method| Matching::request(&method, &path),
+                );
+                sim.inject(
+                    fault,
+                    matching,
+                    times.map_or(Repeat::UntilCleared, Repeat::Times),
+                );
             }
             Command::DropWebhooks => sim.treat_webhooks(Treatment::Drop),
             Command::ClearFaults => {

@@ -53,10 +53,23 @@ async fn main() -> ExitCode {
 }
 
 async fn send(dir: &Path, order: &Order) -> Result<()> {
-    let absent = || format!("no simulator runs in {0}; start one with `undraft-sim serve --dir {0}`", dir.display());
+    let absent = || {
+        format!(
+            "no simulator runs in {0}; start one with `undraft-sim serve --dir {0}`",
+            dir.display()
+        )
+    };
     let url = std::fs::read_to_string(dir.join(CONTROL_FILE)).with_context(absent)?;
-    let client = reqwest::Client::builder().no_proxy().tls_certs_only([]).build()?;
-    let response = client.post(url.trim()).json(order).send().await.with_context(absent)?;
+    let client = reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .build()?;
+    let response = client
+        .post(url.trim())
+        .json(order)
+        .send()
+        .await
+        .with_context(absent)?;
     let (status, text) = (response.status(), response.text().await?);
     ensure!(status.is_success(), "{text}");
     if !text.is_empty() {

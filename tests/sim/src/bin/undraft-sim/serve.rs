@@ -29,19 +29,40 @@ pub(crate) struct Settings {
 }
 
 pub(crate) async fn run(dir: &Path, settings: &Settings) -> Result<()> {
-    let switches = if settings.random_switches { Switches::random(settings.seed) } else { Switches::default() };
-    let sim = Sim::start_with(Options { seed: settings.seed, switches, clock: ClockMode::Real, ..Options::default() });
+    let switches = if settings.random_switches {
+        Switches::random(settings.seed)
+    } else {
+        Switches::default()
+    };
+    let sim = Sim::start_with(Options {
+        seed: settings.seed,
+        switches,
+        clock: ClockMode::Real,
+        ..Options::default()
+    });
     let control = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
     let bot = match settings.bot_port {
         Some(port) => SocketAddr::from((Ipv4Addr::LOCALHOST, port)),
-        None => TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?.local_addr()?,
+        None => TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
+            .await?
+            .local_addr()?,
     };
-    write_files(&sim, dir, bot, control.local_addr()?).with_context(|| format!("cannot write to {}", dir.display()))?;
+    write_files(&sim, dir, bot, control.local_addr()?)
+        .with_context(|| format!("cannot write to {}", dir.display()))?;
     sim.post_webhooks_to(&format!("http://{bot}/webhook"));
-    println!("GitHub's API is at {}, and webhooks go to http://{bot}/webhook.", sim.api_url());
-    println!("Start the bot with: undraft serve --config {}", dir.join("undraft.toml").display());
+    println!(
+        "GitHub's API is at {}, and webhooks go to http://{bot}/webhook.",
+        sim.api_url()
+    );
+    println!(
+        "Start the bot with: undraft serve --config {}",
+        dir.join("undraft.toml").display()
+    );
 
-    let router = Router::new().fallback(obey).layer(DefaultBodyLimit::disable()).with_state(sim);
+    let router = Router::new()
+        .fallback(obey)
+        .layer(DefaultBodyLimit::disable())
+        .with_state(sim);
     Ok(axum::serve(control, router).await?)
 }
 
@@ -49,14 +70,24 @@ fn write_files(sim: &Sim, dir: &Path, bot: SocketAddr, control: SocketAddr) -> R
     std::fs::create_dir_all(dir)?;
     let dir = dir.canonicalize()?;
     // JSON's strings are valid in TOML too.
-    let quoted = |prefix: &str, file: &str| Value::from(format!("{prefix}{}", dir.join(file).display()));
+    let quoted =
+        |prefix: &str, file: &str| Value::from(format!("{prefix}{}", dir.join(file).display()));
     let mut config = String::new();
     writeln!(config, "listen = \"{bot}\"")?;
     writeln!(config, "database = {}", quoted("sqlite://", "undraft.db"))?;
     writeln!(config, "go_proxy = \"{}\"", sim.go_proxy_url())?;
-    writeln!(config, "\n[github]\napi_url = \"{}\"\napp_id = {}", sim.api_url(), sim.app_id())?;
+    writeln!(
+        config,
+        "\n[github]\napi_url = \"{}\"\napp_id = {}",
+        sim.api_url(),
+        sim.app_id()
+    )?;
     writeln!(config, "private_key_file = {}", quoted("", "app.pem"))?;
-    writeln!(config, "webhook_secret_file = {}", quoted("", "webhook-secret"))?;
+    writeln!(
+        config,
+        "webhook_secret_file = {}",
+        quoted("", "webhook-secret")
+    )?;
     writeln!(config, "\n[registries.mirrors]")?;
     for (host, url) in sim.mirrors() {
         writeln!(config, "\"{host}\" = \"{url}\"")?;
@@ -71,13 +102,27 @@ fn write_files(sim: &Sim, dir: &Path, bot: SocketAddr, control: SocketAddr) -> R
     for (name, content) in files {
         std::fs::write(dir.join(name), content)?;
     }
-    Ok(std::fs::rename(dir.join("undraft.toml.new"), dir.join("undraft.toml"))?)
+    Ok(std::fs::rename(
+        dir.join("undraft.toml.new"),
+        dir.join("undraft.toml"),
+    )?)
 }
 
 /// The scenario API panics when asked for the impossible, and its message is the one for the user.
-async fn obey(State(sim): State<Sim>, Json(order): Json<Order>) -> Result<String, (StatusCode, String)> {
-    tokio::task::spawn_blocking(move || order.execute(&sim)).await.map_err(|failure| {
-        let message = failure.try_into_panic().ok().and_then(|panic| panic.downcast::<String>().ok());
-        (StatusCode::UNPROCESSABLE_ENTITY, message.map_or_else(|| "the command failed".to_owned(), |message| *message))
-    })
+async fn obey(
+    State(sim): State<Sim>,
+    Json(order): Json<Order>,
+) -> Result<String, (StatusCode, String)> {
+    tokio::task::spawn_blocking(move || order.execute(&sim))
+        .await
+        .map_err(|failure| {
+            let message = failure
+                .try_into_panic()
+                .ok()
+                .and_then(|panic| panic.downcast::<String>().ok());
+            (
+                StatusCode::UNPROCESSABLE_ENTITY,
+                message.map_or_else(|| "the command failed".to_owned(), |message| *message),
+            )
+        })
 }

@@ -50,12 +50,22 @@ fn describe_repository(outline: &mut Outline, repository: &Repository) {
     }
     for check in repository.check_runs() {
         let result = check.conclusion.unwrap_or(check.status);
-        outline.add(1, &format!("check run {:?} on {:.7}: {result}", check.name, check.sha));
-        for text in [check.title, check.summary, check.text].into_iter().flatten() {
+        outline.add(
+            1,
+            &format!("check run {:?} on {:.7}: {result}", check.name, check.sha),
+        );
+        for text in [check.title, check.summary, check.text]
+            .into_iter()
+            .flatten()
+        {
             outline.quote(2, &text);
         }
     }
-    for issue in repository.issues().iter().chain(&repository.pull_requests()) {
+    for issue in repository
+        .issues()
+        .iter()
+        .chain(&repository.pull_requests())
+    {
         describe_issue(outline, repository, issue);
     }
 }
@@ -73,22 +83,43 @@ fn describe_release(outline: &mut Outline, release: &Release, latest: Option<&st
     outline.add(1, &format!("release {}: {state}{mark}", release.tag));
     outline.quote(2, release.notes.as_deref().unwrap_or_default());
     for asset in &release.assets {
-        let size = if asset.uploaded { format!("{} bytes", asset.content.len()) } else { "unfinished".to_owned() };
-        outline.add(2, &format!("asset {}: {size}, by {}", asset.name, asset.uploader));
+        let size = if asset.uploaded {
+            format!("{} bytes", asset.content.len())
+        } else {
+            "unfinished".to_owned()
+        };
+        outline.add(
+            2,
+            &format!("asset {}: {size}, by {}", asset.name, asset.uploader),
+        );
     }
 }
 
 fn describe_issue(outline: &mut Outline, repository: &Repository, issue: &Issue) {
-    let kind = if issue.pull.is_some() { "pull request" } else { "issue" };
+    let kind = if issue.pull.is_some() {
+        "pull request"
+    } else {
+        "issue"
+    };
     let state = match &issue.pull {
         Some(pull) if pull.merged_at.is_some() => "merged",
         _ if issue.is_open() => "open",
         _ => "closed",
     };
-    outline.add(1, &format!("{kind} #{} {:?} by {}: {state}", issue.number, issue.title, issue.author));
+    outline.add(
+        1,
+        &format!(
+            "{kind} #{} {:?} by {}: {state}",
+            issue.number, issue.title, issue.author
+        ),
+    );
     outline.quote(2, &issue.body);
     for comment in repository.issue(issue.number).comments() {
-        let reactions: String = comment.reactions.iter().flat_map(|reaction| [" :", &reaction.content, ":"]).collect();
+        let reactions: String = comment
+            .reactions
+            .iter()
+            .flat_map(|reaction| [" :", &reaction.content, ":"])
+            .collect();
         outline.add(2, &format!("comment by {}{reactions}", comment.author));
         outline.quote(3, &comment.body);
     }
