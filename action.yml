@@ -24,6 +24,8 @@ inputs:
   dry-run:
     description: For publish, true prints the next steps and writes nothing
     default: "false"
+  accept:
+    description: For publish, the codes of the doubts that are meant, one on each line
   policy:
     description: A policy file. For publish, one on the default branch comes first
   wait:
@@ -60,6 +62,7 @@ runs:
         INPUT_PREVIOUS: ${{ inputs.previous }}
         INPUT_OFFLINE: ${{ inputs.offline }}
         INPUT_DRY_RUN: ${{ inputs.dry-run }}
+        INPUT_ACCEPT: ${{ inputs.accept }}
         INPUT_POLICY: ${{ inputs.policy }}
         INPUT_WAIT: ${{ inputs.wait }}
         INPUT_MIRRORS: ${{ inputs.mirrors }}

@@ -31,7 +31,7 @@ pub(crate) struct Services {
 }
 
 /// One repository, as a pass or a command sees it.
-pub(crate) struct Site<'a> {
+pub(crate) struct Project<'a> {
     pub(crate) services: &'a Services,
     pub(crate) repository: Repository,
     pub(crate) about: About,
@@ -93,7 +93,7 @@ impl Services {
     }
 }
 
-impl<'a> Site<'a> {
+impl<'a> Project<'a> {
     /// A repository as the command line reaches it, with a token or without. The policy is the empty one.
     pub(crate) async fn with_token(
         services: &'a Services,

@@ -19,6 +19,7 @@ Every finding has a stable code, which the [policy](policy.md) can raise or lowe
 | Severity | Meaning |
 |---|---|
 | error | A supported consumer rejects the release or installs the wrong thing. The release fails. |
+| doubt | It may be meant, and is often a mistake. `verify` passes, with a warning that has `\"doubt\": true` in its JSON, and the release waits for an approver. |
 | warning | A convention is broken, or users should be told. It does not block. |
 | wait | Something has not happened yet. It blocks until it does. |
 | unknown | A service did not answer. It blocks, and no level changes that. |
@@ -57,6 +58,7 @@ pub fn catalogue() -> String {
         lines.extend(codes.iter().map(|code| {
             let severity = match code.severity {
                 Severity::Error => "error",
+                Severity::Warning if code.doubt => "doubt",
                 Severity::Warning => "warning",
                 Severity::Wait => "wait",
                 Severity::Unknown => "unknown",

@@ -29,5 +29,7 @@ pub use gates::{evaluate, gate_names, own_images, wanted};
 pub use names::{CommitSha, Digest, InvalidName, RepositoryName};
 pub use policy::{Policy, PolicyError};
 pub use reference::ImageReference;
-pub use report::{Finding, Fingerprint, GateReport, Report, Severity, Status, Verdict, Verified};
+pub use report::{
+    Finding, FindingId, Fingerprint, GateReport, Report, Severity, Status, Verdict, Verified,
+};
 pub use tag::Tag;

@@ -1,6 +1,6 @@
 //! What the gates found. The terminal, the JSON output, the comment and the dashboard all render this.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +37,10 @@ impl Report {
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
         self.gates.iter().flat_map(|gate| &gate.findings)
+    }
+
+    pub fn doubts(&self) -> impl Iterator<Item = &Finding> {
+        self.findings().filter(|finding| finding.doubt)
     }
 
     /// The findings that keep the release from passing, errors first.
@@ -114,6 +118,32 @@ pub struct Finding {
     pub hint: String,
     pub file: Option<String>,
     pub line: Option<u64>,
+    /// A warning that may be meant and is often a mistake, so the release waits for an approver.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub doubt: bool,
+    /// The names of what it is about. With the code, they identify it however it is worded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub subjects: Vec<String>,
+}
+
+/// One thing that a finding says: its code, and one of its subjects if it has any.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct FindingId {
+    pub code: String,
+    pub subject: Option<String>,
+}
+
+impl Finding {
+    pub fn ids(&self) -> BTreeSet<FindingId> {
+        let id = |subject| FindingId {
+            code: self.code.clone(),
+            subject,
+        };
+        if self.subjects.is_empty() {
+            return BTreeSet::from([id(None)]);
+        }
+        self.subjects.iter().cloned().map(Some).map(id).collect()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

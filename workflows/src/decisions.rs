@@ -28,6 +28,8 @@ pub struct Approval {
     pub by: String,
     /// What existed when it was given. An approval in advance covers less, or nothing.
     pub covers: Option<Fingerprint>,
+    #[serde(default)]
+    pub doubts: std::collections::BTreeSet<undraft_policies::FindingId>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +55,7 @@ impl Decisions {
         let Some(Approval {
             by,
             covers: Some(covered),
+            ..
         }) = &self.approval
         else {
             return;

@@ -154,6 +154,7 @@ pub(crate) fn pattern(literal: &'static str) -> Regex {
 pub(crate) fn finding(finding: &Finding) -> String {
     let icon = match finding.severity {
         Severity::Error => "❌",
+        Severity::Warning if finding.doubt => "🤔",
         Severity::Warning => "⚠️",
         Severity::Wait => "⏳",
         Severity::Unknown => "❔",

@@ -79,6 +79,7 @@ pub(crate) fn list(planner: &Planner<'_>, refused: &[Action]) -> Vec<Wait> {
             .chain(others),
     );
     waits.extend(blocking_tasks(planner));
+    waits.extend(doubts(planner));
     waits.extend(approval(planner).filter(|_| !record.is_dormant()));
     waits.extend(last_step_by_hand(planner).filter(|_| waits.is_empty()));
     waits
@@ -277,6 +278,24 @@ fn stale_assets(planner: &Planner<'_>) -> Option<Wait> {
             "Remove it, or check it and comment `/release approve {}`",
             record.tag
         ),
+    ))
+}
+
+fn doubts(planner: &Planner<'_>) -> Option<Wait> {
+    let approval = planner.record.decisions.approval.as_ref();
+    let is_open =
+        |doubt: &&Finding| approval.is_none_or(|approval| !doubt.ids().is_subset(&approval.doubts));
+    let doubts = planner.report?.doubts().filter(is_open);
+    let messages: Vec<_> = doubts.map(|doubt| doubt.message.as_str()).collect();
+    if messages.is_empty() || planner.policy.publish == Publish::Never {
+        return None;
+    }
+    let how = format!("If so, comment `/release approve {}`", planner.record.tag);
+    Some(on_approvers(
+        planner,
+        "doubts",
+        format!("Is this meant? {}", messages.join(" ")),
+        how,
     ))
 }
 

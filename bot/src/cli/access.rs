@@ -10,7 +10,7 @@ use crate::{
     Clock, Config,
     github::{Error, GitHub},
     observe::companions,
-    services::{Services, Site},
+    services::{Project, Services},
 };
 
 #[derive(clap::Args)]
@@ -63,24 +63,24 @@ impl Access {
     }
 
     /// A repository under the given policy, or else under its own.
-    pub(super) async fn site(
+    pub(super) async fn project(
         &self,
         name: &RepositoryName,
         policy: Option<Policy>,
-    ) -> anyhow::Result<Site<'_>> {
-        let site = match Site::with_token(&self.services, name, self.token.clone()).await {
+    ) -> anyhow::Result<Project<'_>> {
+        let project = match Project::with_token(&self.services, name, self.token.clone()).await {
             Err(error) if error.downcast_ref().is_some_and(Error::is_missing) => {
                 anyhow::bail!(
                     "{name} does not exist, or is private and GITHUB_TOKEN does not open it"
                 )
             }
-            site => site?,
+            project => project?,
         };
         let policy = match policy {
             Some(policy) => policy,
-            None => policy::fetch(&site.repository).await?,
+            None => policy::fetch(&project.repository).await?,
         };
-        Ok(Site { policy, ..site })
+        Ok(Project { policy, ..project })
     }
 }
 

@@ -106,20 +106,20 @@ async fn audit(
     progress: &ProgressBar,
 ) -> anyhow::Result<Audit> {
     let look = async {
-        let mut site = access.site(name, Some(Policy::default())).await?;
+        let mut project = access.project(name, Some(Policy::default())).await?;
         // Whoever audits a provider that they depend on cannot mend its policy.
         match Policy::parse(
-            &site
+            &project
                 .repository
                 .file(policy::PATH)
                 .await?
                 .unwrap_or_default(),
         ) {
-            Ok(policy) => site.policy = policy,
+            Ok(policy) => project.policy = policy,
             Err(_) => progress
                 .suspend(|| eprintln!("note: the policy of {name} is not valid, and is not used.")),
         }
-        anyhow::Ok(observe::survey(&site).await?.audit(&site.policy))
+        anyhow::Ok(observe::survey(&project).await?.audit(&project.policy))
     };
     look.await.or_else(|error| {
         if !is_outage(&error) {

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     observe::{self, Listing, folder, published},
     registry::{Destination, Registries},
-    services::Site,
+    services::Project,
 };
 
 const EXAMPLES: &str = "\
@@ -61,7 +61,7 @@ pub(super) struct Arguments {
 
 enum Source<'a> {
     Folder(&'a Path),
-    Published(Box<(Site<'a>, Release)>),
+    Published(Box<(Project<'a>, Release)>),
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
@@ -171,19 +171,19 @@ async fn read<'a>(
             return Ok((Source::Folder(path), policy, facts));
         }
     };
-    let site = access.site(name, policy).await?;
-    let listing = Listing::read(&site.repository).await?;
+    let project = access.project(name, policy).await?;
+    let listing = Listing::read(&project.repository).await?;
     let release = listing.published().find(|release| release.tag == *tag);
     let release = release.with_context(|| {
         format!("{name} has no published release {tag}. Bundle a draft's files with --dir")
     })?;
-    let mut facts = published::facts(&site, &listing, release).await?;
+    let mut facts = published::facts(&project, &listing, release).await?;
     if !subject.offline {
-        observe::look_up(&site, &mut facts).await;
+        observe::look_up(&project, &mut facts).await;
     }
-    let policy = site.policy.clone();
+    let policy = project.policy.clone();
     Ok((
-        Source::Published(Box::new((site, release.clone()))),
+        Source::Published(Box::new((project, release.clone()))),
         policy,
         facts,
     ))
@@ -197,10 +197,10 @@ impl Source<'_> {
                 std::fs::read(path.join(name)).with_context(|| format!("cannot read {name}"))?
             }
             Self::Published(source) => {
-                let (site, release) = &**source;
-                let upload = published::upload(site, release, name).await?;
+                let (project, release) = &**source;
+                let upload = published::upload(project, release, name).await?;
                 observe::download_publicly(
-                    site,
+                    project,
                     &upload.with_context(|| format!("the release has no {name}"))?,
                 )
                 .await?

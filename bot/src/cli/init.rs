@@ -101,37 +101,40 @@ async fn survey(arguments: &Arguments, root: &Path) -> anyhow::Result<Survey> {
         .repository
         .clone()
         .or_else(|| remote(root, &access.api).filter(|_| wants_remote));
-    let site = match &name {
+    let project = match &name {
         Some(name) => Some(
             access
-                .site(name, Some(Policy::default()))
+                .project(name, Some(Policy::default()))
                 .await
                 .context("cannot look for the last release")?,
         ),
         None => None,
     };
 
-    let tree = match site.as_ref().filter(|_| arguments.repository.is_some()) {
-        Some(site) => Tree::Hosted(
-            &site.repository,
-            site.repository.head(&site.about.default_branch).await?,
+    let tree = match project.as_ref().filter(|_| arguments.repository.is_some()) {
+        Some(project) => Tree::Hosted(
+            &project.repository,
+            project
+                .repository
+                .head(&project.about.default_branch)
+                .await?,
         ),
         None => Tree::Checkout(root),
     };
     let mut survey = tree.survey().await?;
-    survey.release = match (arguments.dir.as_ref().zip(arguments.tag.as_ref()), &site) {
+    survey.release = match (arguments.dir.as_ref().zip(arguments.tag.as_ref()), &project) {
         (Some((path, tag)), _) => Some(Facts::new(tag.clone(), folder::files(path)?)),
-        (None, Some(site)) => {
-            let listing = Listing::read(&site.repository).await?;
+        (None, Some(project)) => {
+            let listing = Listing::read(&project.repository).await?;
             let last = listing
                 .published()
                 .map(|release| &release.tag)
                 .max_by_key(|tag| (!tag.is_prerelease(), *tag));
             match arguments.tag.as_ref().or(last) {
                 Some(tag) => Some(
-                    observe::hosted_facts(site, &listing, tag)
+                    observe::hosted_facts(project, &listing, tag)
                         .await?
-                        .with_context(|| format!("{} has no tag {tag}", site.about.name))?,
+                        .with_context(|| format!("{} has no tag {tag}", project.about.name))?,
                 ),
                 None => None,
             }

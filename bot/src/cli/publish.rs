@@ -20,7 +20,7 @@ use super::{
 use crate::{
     engine::{Errand, Rounds},
     github::Error,
-    services::Site,
+    services::Project,
 };
 
 const EXAMPLES: &str = "\
@@ -75,10 +75,10 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         let proxy = (address != "off").then(|| address.parse()).transpose();
         access.services.go_proxy = proxy.context("--go-proxy must be a URL or \"off\"")?;
     }
-    let Site {
+    let Project {
         repository, about, ..
     } = access
-        .site(&arguments.repository, Some(Policy::default()))
+        .project(&arguments.repository, Some(Policy::default()))
         .await?;
     let policy = match (repository.file(PATH).await?, &arguments.policy) {
         (None, Some(path)) => policy::load(path)?,

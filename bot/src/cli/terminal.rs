@@ -47,6 +47,7 @@ fn gate(gate: &GateReport) -> String {
 pub(super) fn finding(finding: &Finding) -> String {
     let (style, word) = match finding.severity {
         Severity::Error => (BAD, "error"),
+        Severity::Warning if finding.doubt => (NOTABLE, "doubt"),
         Severity::Warning => (NOTABLE, "warning"),
         Severity::Wait => (PENDING, "wait"),
         Severity::Unknown => (PENDING, "unknown"),

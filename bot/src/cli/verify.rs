@@ -114,20 +114,20 @@ async fn on_github(
     let mut opened = None;
     until_ready(arguments, async || {
         // Kept between looks, because its repeated reads cost no quota.
-        let site = match &opened {
-            Some(site) => site,
-            None => opened.insert(access.site(name, policy.clone()).await?),
+        let project = match &opened {
+            Some(project) => project,
+            None => opened.insert(access.project(name, policy.clone()).await?),
         };
-        let listing = Listing::read(&site.repository).await?;
-        let facts = observe::hosted_facts(site, &listing, tag).await?;
+        let listing = Listing::read(&project.repository).await?;
+        let facts = observe::hosted_facts(project, &listing, tag).await?;
         let mut facts = facts.with_context(|| {
             format!("{name} has no tag {tag}, and no draft of it that is aimed at a commit")
         })?;
         facts.previous = previous.clone().or(facts.previous);
         if !offline {
-            observe::look_up(site, &mut facts).await;
+            observe::look_up(project, &mut facts).await;
         }
-        Ok(evaluate(&site.policy, &facts))
+        Ok(evaluate(&project.policy, &facts))
     })
     .await
 }

@@ -25,7 +25,7 @@ impl Pass<'_> {
             .map(|baseline| baseline.since + FIRST);
         let is_due = first
             .max(self.ledger.next_audit)
-            .is_some_and(|due| due <= self.site.now());
+            .is_some_and(|due| due <= self.project.now());
         if is_due
             && self.ledger.unsettled_until.is_none()
             && let Err(error) = Box::pin(self.audit()).await
@@ -35,9 +35,9 @@ impl Pass<'_> {
     }
 
     async fn audit(&mut self) -> anyhow::Result<()> {
-        self.ledger.next_audit = Some(self.site.now() + RETRY);
+        self.ledger.next_audit = Some(self.project.now() + RETRY);
         self.save(None).await?;
-        let mut survey = observe::survey(&self.site).await?;
+        let mut survey = observe::survey(&self.project).await?;
         let worked_on = self
             .records
             .values()
@@ -54,9 +54,10 @@ impl Pass<'_> {
             .cloned()
             .collect();
 
-        let audit = survey.audit(&self.site.policy);
+        let audit = survey.audit(&self.project.policy);
         self.ledger.audit = Some(audit.clone());
-        let may_tell = self.site.about.has_issues && self.site.policy.publish != Publish::Never;
+        let may_tell =
+            self.project.about.has_issues && self.project.policy.publish != Publish::Never;
         let has_open_issue = may_tell && self.tell(&audit).await?;
         let is_well = !has_open_issue && audit.decay().is_empty() && !audit.has_unknowns();
         self.ledger.next_audit = Some(audit.at + if is_well { DAILY } else { SOONER });
@@ -65,7 +66,7 @@ impl Pass<'_> {
 
     /// Returns whether the issue is open afterwards.
     async fn tell(&mut self, audit: &Audit) -> anyhow::Result<bool> {
-        let repository = self.site.repository.clone();
+        let repository = self.project.repository.clone();
         let issues = repository.our_issues().await?;
         let ours = issues
             .into_iter()

@@ -17,7 +17,7 @@ impl Pass<'_> {
     pub(super) async fn without_policy(&mut self) -> anyhow::Result<()> {
         if self.ledger.baseline.is_some() {
             // "Not found" is also what a repository that we may no longer see answers.
-            self.site.repository.about().await?;
+            self.project.repository.about().await?;
             // Nothing is in flight any more, and a policy that comes back must not pick up where it left off.
             for record in self.records.values_mut().filter(|record| record.is_open()) {
                 (record.history, record.decisions.approval, record.looked) =
@@ -37,7 +37,7 @@ impl Pass<'_> {
                 .await?;
         }
         (self.ledger.baseline, self.ledger.policy, self.ledger.audit) = (None, None, None);
-        self.wake = self.site.now() + WITHOUT_POLICY;
+        self.wake = self.project.now() + WITHOUT_POLICY;
         self.refuse_commands(&format!(
             "this repository has no `{}`, so undraft does nothing here",
             policy::PATH
@@ -51,9 +51,9 @@ impl Pass<'_> {
         text: &str,
         error: &PolicyError,
     ) -> anyhow::Result<()> {
-        let tags = self.site.repository.tags().await?;
+        let tags = self.project.repository.tags().await?;
         self.take_in_history(&tags).await?;
-        let repository = &self.site.repository;
+        let repository = &self.project.repository;
         let mut checks = Vec::new();
         for record in self.records.values_mut().filter(|record| record.is_open()) {
             checks.push((record.commit.clone(), checks::release_name(&record.tag)));
@@ -81,12 +81,13 @@ impl Pass<'_> {
         let digest = Digest::of(text.as_bytes());
         if self.ledger.policy_reported.as_ref() != Some(&digest) {
             checks.push((
-                repository.head(&self.site.about.default_branch).await?,
+                repository.head(&self.project.about.default_branch).await?,
                 checks::POLICY_NAME.into(),
             ));
         }
         for (commit, name) in checks {
-            execute::ensure_check(&self.site, &commit, &checks::policy(&name, Some(error))).await?;
+            execute::ensure_check(&self.project, &commit, &checks::policy(&name, Some(error)))
+                .await?;
         }
         self.ledger.policy_reported = Some(digest);
 

@@ -31,7 +31,7 @@ const ROLES_AT_LAST_LOOK: usize = 2;
 impl Pass<'_> {
     /// Stores the commands whose webhooks were lost, and notes the pull requests that have changed.
     pub(super) async fn take_in_comments(&mut self) -> anyhow::Result<()> {
-        let now = self.site.now();
+        let now = self.project.now();
         let activity = self.store_new_comments(Depth::Routine).await?;
         // The cursor moves on whatever happens next, so the pull requests are noted until they have been checked.
         self.ledger.pulls_to_check.extend(activity.pulls);
@@ -48,7 +48,7 @@ impl Pass<'_> {
         if undecided.is_empty() || undecided.len() > ROLES_AT_LAST_LOOK {
             return Ok(undecided.is_empty());
         }
-        let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
+        let authority = owners::authority(&self.project.repository, &self.project.policy).await?;
         for comment in &undecided {
             if self.role_behind(comment, &authority).await? > Role::Anyone {
                 return Ok(false);
@@ -90,7 +90,7 @@ impl Pass<'_> {
     pub(super) async fn answer_commands(&mut self) -> anyhow::Result<()> {
         let pending = self.pending().await?;
         if pending.len() > REPLIES_PER_PASS {
-            self.wake_at(self.site.now() + SignedDuration::from_mins(1));
+            self.wake_at(self.project.now() + SignedDuration::from_mins(1));
         }
         for Pending { comment, answer } in pending.into_iter().take(REPLIES_PER_PASS) {
             if let Some(answer) = answer {
@@ -107,7 +107,7 @@ impl Pass<'_> {
     /// Answers every command with why it cannot be considered.
     pub(super) async fn refuse_commands(&mut self, why: &str) -> anyhow::Result<()> {
         for comment in &self.undecided().await? {
-            if self.ledger.take_turn_for_stranger(self.site.now()) {
+            if self.ledger.take_turn_for_stranger(self.project.now()) {
                 self.engine
                     .store
                     .save_decision(
@@ -135,7 +135,7 @@ impl Pass<'_> {
         );
         for comment in &self.undecided().await? {
             if self.ledger.put_off.insert(comment.key())
-                && self.ledger.take_turn_for_stranger(self.site.now())
+                && self.ledger.take_turn_for_stranger(self.project.now())
             {
                 self.send(comment, &Answer::impossible(&why), "notice")
                     .await?;
@@ -148,7 +148,7 @@ impl Pass<'_> {
         let Some(baseline) = &self.ledger.baseline else {
             return Ok(activity::Activity::default());
         };
-        let activity = activity::since(&self.site.repository, baseline, depth).await?;
+        let activity = activity::since(&self.project.repository, baseline, depth).await?;
         for comment in &activity.commands {
             self.engine
                 .store
@@ -177,7 +177,7 @@ impl Pass<'_> {
         match comment.kind {
             // The merge of a notes file has been through the project's own review.
             CommentKind::Merge => Ok(Role::Approver),
-            _ => owners::role(&self.site.repository, authority, &comment.author).await,
+            _ => owners::role(&self.project.repository, authority, &comment.author).await,
         }
     }
 
@@ -192,9 +192,9 @@ impl Pass<'_> {
         {
             return Ok(None);
         }
-        let authority = owners::authority(&self.site.repository, &self.site.policy).await?;
+        let authority = owners::authority(&self.project.repository, &self.project.policy).await?;
         let role = self.role_behind(comment, &authority).await?;
-        if role == Role::Anyone && !self.ledger.take_turn_for_stranger(self.site.now()) {
+        if role == Role::Anyone && !self.ledger.take_turn_for_stranger(self.project.now()) {
             return Ok(None);
         }
         let (place, listing) = (self.place(comment).await?, self.listing().await?);
@@ -209,7 +209,7 @@ impl Pass<'_> {
                 match start::request(&invocation, &place).filter(|_| role == Role::Approver) {
                     Some((tag, commit)) => {
                         proposal::check(
-                            &self.site,
+                            &self.project,
                             &listing,
                             &tag,
                             Occasion::Command(commit.as_deref()),
@@ -220,8 +220,8 @@ impl Pass<'_> {
                     None => None,
                 };
             let mut scene = Scene {
-                policy: &self.site.policy,
-                now: self.site.now(),
+                policy: &self.project.policy,
+                now: self.project.now(),
                 author: &comment.author,
                 role,
                 authority: &authority,
@@ -237,7 +237,7 @@ impl Pass<'_> {
     }
 
     async fn place(&self, comment: &Comment) -> github::Result<Place> {
-        let repository = &self.site.repository;
+        let repository = &self.project.repository;
         let listed = self
             .records
             .values()
@@ -254,7 +254,7 @@ impl Pass<'_> {
             None => match repository.pull(comment.issue).await.optional()? {
                 Some(pull) => {
                     let files = repository.changed_files(&pull).await?;
-                    pulls::notes_files(&self.site.policy, &files)
+                    pulls::notes_files(&self.project.policy, &files)
                         .into_iter()
                         .filter_map(|notes| notes.tag)
                         .collect()
@@ -280,10 +280,11 @@ impl Pass<'_> {
             .collect();
         for tag in requested {
             let tags = self.listing().await?.tags;
-            let Some(commit) = self.site.repository.commit_of(&tags, &tag).await? else {
+            let Some(commit) = self.project.repository.commit_of(&tags, &tag).await? else {
                 continue;
             };
-            let mut record = Record::inherited(tag.clone(), commit, Origin::Tag, self.site.now());
+            let mut record =
+                Record::inherited(tag.clone(), commit, Origin::Tag, self.project.now());
             record.decisions = self.ledger.early.remove(&tag).unwrap_or_default();
             self.records.insert(tag, record);
         }
@@ -306,7 +307,7 @@ impl Pass<'_> {
         }
         self.unsettle();
         self.save(None).await?;
-        let repository = &self.site.repository;
+        let repository = &self.project.repository;
         let sent = async {
             repository
                 .react(comment, answer.reaction)

@@ -12,7 +12,7 @@ use crate::{
     Config,
     github::{About, Repository},
     observe::{Workbench, rulings::Rulings},
-    services::{Services, Site},
+    services::{Project, Services},
     store::Claim,
 };
 
@@ -74,6 +74,7 @@ impl Errand {
         record.decisions.approval = Some(Approval {
             by: "undraft publish".into(),
             covers: None,
+            doubts: std::collections::BTreeSet::new(),
         });
         Ok(Self {
             engine,
@@ -114,7 +115,7 @@ impl Errand {
     async fn heed_checklist(&self) -> anyhow::Result<Record> {
         let mut record = self.record.clone();
         if record.published.is_none() {
-            Rulings::read(&self.pass().site, &record)
+            Rulings::read(&self.pass().project, &record)
                 .await?
                 .apply(&mut record);
         }
@@ -122,7 +123,7 @@ impl Errand {
     }
 
     fn pass(&self) -> Pass<'_> {
-        let site = Site {
+        let project = Project {
             services: &self.engine.services,
             repository: self.repository.clone(),
             about: self.claim.about.clone(),
@@ -131,7 +132,7 @@ impl Errand {
         };
         Pass {
             mandate: Mandate::Errand,
-            ..Pass::new(&self.engine, &self.claim, site, self.ledger.clone())
+            ..Pass::new(&self.engine, &self.claim, project, self.ledger.clone())
         }
     }
 }

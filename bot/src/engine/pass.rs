@@ -10,7 +10,7 @@ use super::{Engine, errand::Mandate};
 use crate::{
     github::{self, Repository},
     observe::Listing,
-    services::Site,
+    services::Project,
     store::Claim,
 };
 
@@ -23,7 +23,7 @@ pub(super) struct Pass<'a> {
     pub(super) engine: &'a Engine,
     pub(super) claim: &'a Claim,
     pub(super) mandate: Mandate,
-    pub(super) site: Site<'a>,
+    pub(super) project: Project<'a>,
     pub(super) ledger: Ledger,
     pub(super) records: BTreeMap<Tag, Record>,
     /// Nothing before it is needed, and after a write has outdated it.
@@ -41,7 +41,7 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
     }
     let app = engine.app()?;
     let github = app.client(claim.installation)?.fenced(claim.fence());
-    let site = Site {
+    let project = Project {
         services: &engine.services,
         repository: Repository::by_id(github, claim.about.id, &app.login().await?),
         about: claim.about.clone(),
@@ -51,7 +51,7 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
     let records = engine.store.unfinished_records(claim.about.id).await?;
     let mut pass = Pass {
         records,
-        ..Pass::new(engine, claim, site, ledger)
+        ..Pass::new(engine, claim, project, ledger)
     };
 
     let before = pass.ledger.clone();
@@ -71,7 +71,7 @@ impl<'a> Pass<'a> {
     pub(super) fn new(
         engine: &'a Engine,
         claim: &'a Claim,
-        site: Site<'a>,
+        project: Project<'a>,
         ledger: Ledger,
     ) -> Self {
         let (records, wake) = (BTreeMap::new(), engine.now() + IDLE);
@@ -79,7 +79,7 @@ impl<'a> Pass<'a> {
             engine,
             claim,
             mandate: Mandate::App,
-            site,
+            project,
             ledger,
             records,
             listing: None,
@@ -89,23 +89,23 @@ impl<'a> Pass<'a> {
     }
 
     async fn run(&mut self) -> anyhow::Result<()> {
-        let Some(text) = self.site.repository.file(policy::PATH).await? else {
+        let Some(text) = self.project.repository.file(policy::PATH).await? else {
             return self.without_policy().await;
         };
         self.ledger.policy = Some(text.to_string());
         match Policy::parse(&text) {
-            Ok(policy) => self.site.policy = policy,
+            Ok(policy) => self.project.policy = policy,
             Err(error) => return self.with_broken_policy(&text, &error).await,
         }
 
-        let tags = self.site.repository.tags().await?;
+        let tags = self.project.repository.tags().await?;
         self.take_in_history(&tags).await?;
         self.take_in_tags(tags).await?;
         self.take_in_comments().await?;
         self.decide_commands().await?;
 
         // A release that was cut off between its tag and its publication goes first.
-        let now = self.site.now();
+        let now = self.project.now();
         let due = self
             .records
             .values()
@@ -133,7 +133,7 @@ impl<'a> Pass<'a> {
     pub(super) async fn listing(&mut self) -> github::Result<Listing> {
         let listing = match self.listing.take() {
             Some(listing) => listing,
-            None => Listing::read(&self.site.repository).await?,
+            None => Listing::read(&self.project.repository).await?,
         };
         Ok(self.listing.insert(listing).clone())
     }
@@ -145,7 +145,7 @@ impl<'a> Pass<'a> {
     /// Call before a write that must not be sent twice. Until [`Self::settle`], a crash or a failure makes the next
     /// pass wait for GitHub's lists to show whether it took effect.
     pub(super) fn unsettle(&mut self) {
-        self.ledger.unsettled_until = Some(self.site.now() + LIST_LAG);
+        self.ledger.unsettled_until = Some(self.project.now() + LIST_LAG);
     }
 
     /// Call after that write, with its error if it failed.

@@ -41,13 +41,13 @@ impl Pass<'_> {
 
     /// Returns whether it is open and proposes a release.
     async fn check_pull(&mut self, number: u64) -> anyhow::Result<bool> {
-        let pull = &self.site.repository.pull(number).await?;
-        let may_start = pull.merged_at.is_some() && self.site.policy.flow == Flow::TagLast;
+        let pull = &self.project.repository.pull(number).await?;
+        let may_start = pull.merged_at.is_some() && self.project.policy.flow == Flow::TagLast;
         if !pull.is_open() && !may_start {
             return Ok(false);
         }
-        let files = self.site.repository.changed_files(pull).await?;
-        let notes = pulls::notes_files(&self.site.policy, &files);
+        let files = self.project.repository.changed_files(pull).await?;
+        let notes = pulls::notes_files(&self.project.policy, &files);
         if may_start {
             return self.start_from_merge(pull, &notes).await.map(|()| false);
         }
@@ -56,13 +56,13 @@ impl Pass<'_> {
             .iter()
             .any(|file| file.path == policy::PATH && file.change != Change::Removed)
             && let Some(text) = self
-                .site
+                .project
                 .repository
                 .file_at(policy::PATH, &pull.head.sha)
                 .await?
         {
             execute::ensure_check(
-                &self.site,
+                &self.project,
                 &pull.head.sha,
                 &checks::policy(checks::POLICY_NAME, Policy::parse(&text).err().as_ref()),
             )
@@ -73,10 +73,15 @@ impl Pass<'_> {
             return Ok(false);
         };
         if let Some(check) = self.judge(pull, &files, notes).await? {
-            execute::ensure_check(&self.site, &pull.head.sha, &check).await?;
+            execute::ensure_check(&self.project, &pull.head.sha, &check).await?;
         }
         Ok(notes.tag.is_some()
-            && self.site.now().duration_since(pull.updated_at).as_hours() < 7 * 24)
+            && self
+                .project
+                .now()
+                .duration_since(pull.updated_at)
+                .as_hours()
+                < 7 * 24)
     }
 
     async fn judge(
@@ -98,7 +103,7 @@ impl Pass<'_> {
         }
         let listing = self.listing().await?;
         let preflight = proposal::check(
-            &self.site,
+            &self.project,
             &listing,
             tag,
             Occasion::Pull(pull, files),
@@ -123,7 +128,7 @@ impl Pass<'_> {
             .store
             .has_record(self.claim.about.id, tag)
             .await?;
-        if is_new && pull.base.branch == self.site.about.default_branch {
+        if is_new && pull.base.branch == self.project.about.default_branch {
             let author = pull
                 .merged_by
                 .clone()
@@ -145,7 +150,7 @@ impl Pass<'_> {
                 .add_comment(self.claim.about.id, &start)
                 .await?
             {
-                self.wake_at(self.site.now());
+                self.wake_at(self.project.now());
             }
         }
         Ok(())

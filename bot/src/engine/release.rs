@@ -38,7 +38,7 @@ impl Pass<'_> {
         let was_timed = record.is_open() && !record.is_dormant();
         let result = self.reconcile(&mut record).await.map(drop);
         if let Some(window) = record
-            .window(self.site.now())
+            .window(self.project.now())
             .filter(|_| was_timed && record.published.is_some())
         {
             self.engine.metrics.window_closed(window);
@@ -61,7 +61,7 @@ impl Pass<'_> {
         listing: &Listing,
     ) -> anyhow::Result<()> {
         if let Some(create @ Action::CreateDraft { .. }) =
-            drafts::next(&self.site.policy, record, &listing.releases, true)
+            drafts::next(&self.project.policy, record, &listing.releases, true)
         {
             self.execute(record, &mut Workbench::default(), &create)
                 .await?;
@@ -76,14 +76,14 @@ impl Pass<'_> {
         workbench: &mut Workbench,
     ) -> anyhow::Result<Plan> {
         let listing = self.listing().await?;
-        let mut situation = observe::situation(&self.site, &listing, record, workbench).await?;
+        let mut situation = observe::situation(&self.project, &listing, record, workbench).await?;
         self.mandate.narrow(&mut situation);
         undraft_workflows::remember(record, &mut situation);
         let report = situation
             .facts
             .as_ref()
-            .map(|facts| undraft_policies::evaluate(&self.site.policy, facts));
-        let mut plan = undraft_workflows::plan(&self.site.policy, record, &situation, report);
+            .map(|facts| undraft_policies::evaluate(&self.project.policy, facts));
+        let mut plan = undraft_workflows::plan(&self.project.policy, record, &situation, report);
         plan.actions.retain(|action| self.mandate.covers(action));
         Ok(plan)
     }
@@ -94,7 +94,7 @@ impl Pass<'_> {
         record.shown.check_run = None;
         self.save(Some(record)).await?;
         if let Some(issue) = record.shown.checklist {
-            self.site
+            self.project
                 .repository
                 .comment_once(
                     issue,
@@ -103,7 +103,7 @@ impl Pass<'_> {
                 )
                 .await?;
         }
-        Ok(execute::ensure_check(&self.site, &record.commit, &check)
+        Ok(execute::ensure_check(&self.project, &record.commit, &check)
             .await
             .map(drop)?)
     }
@@ -112,7 +112,7 @@ impl Pass<'_> {
         let mut workbench = Workbench::default();
         for _ in 0..MOST_ROUNDS {
             let plan = self.look(record, &mut workbench).await?;
-            record.looked = plan.actions.is_empty().then(|| self.site.now());
+            record.looked = plan.actions.is_empty().then(|| self.project.now());
             self.save(Some(record)).await?;
 
             if plan.actions.is_empty() {
@@ -125,7 +125,7 @@ impl Pass<'_> {
                 if self.engine.stopping.is_cancelled()
                     || self.execute(record, &mut workbench, action).await? == Effect::Overtaken
                 {
-                    self.wake_at(self.site.now() + SHORTLY * i32::from(record.overtaken));
+                    self.wake_at(self.project.now() + SHORTLY * i32::from(record.overtaken));
                     return Ok(Rounds::CutShort);
                 }
             }
@@ -159,7 +159,7 @@ impl Pass<'_> {
                     record.refusals.insert(
                         action.to_string(),
                         Refusal {
-                            at: self.site.now(),
+                            at: self.project.now(),
                             message: refusal.to_string(),
                         },
                     );
@@ -178,7 +178,7 @@ impl Pass<'_> {
             record.refusals.insert(
                 action.to_string(),
                 Refusal {
-                    at: self.site.now(),
+                    at: self.project.now(),
                     message,
                 },
             );
@@ -197,11 +197,11 @@ impl Pass<'_> {
         if action.creates(record) {
             self.unsettle();
         }
-        let prepared = execute::prepare(&self.site, record, action).await?;
+        let prepared = execute::prepare(&self.project, record, action).await?;
         self.save(Some(record)).await?;
         match action {
             Action::Publish(publication) => self.publish(record, publication).await,
-            _ => execute::perform(&self.site, record, workbench, action, prepared).await,
+            _ => execute::perform(&self.project, record, workbench, action, prepared).await,
         }
     }
 
@@ -210,7 +210,7 @@ impl Pass<'_> {
         match self.mandate {
             Mandate::App => self.has_heard_every_maintainer().await,
             Mandate::Errand => {
-                Ok(Box::pin(Rulings::read(&self.site, record)).await? == Rulings::of(record))
+                Ok(Box::pin(Rulings::read(&self.project, record)).await? == Rulings::of(record))
             }
         }
     }
@@ -221,13 +221,13 @@ impl Pass<'_> {
         record: &mut Record,
         publication: &Publication,
     ) -> anyhow::Result<Effect> {
-        let site = &self.site;
-        let images_hold = last_look::images_hold(site, publication).await;
-        let published = last_look::other_releases(site, publication).await?;
+        let project = &self.project;
+        let images_hold = last_look::images_hold(project, publication).await;
+        let published = last_look::other_releases(project, publication).await?;
         let holds = images_hold
             && self.is_quiet(record).await?
-            && last_look::draft_holds(site, publication).await?
-            && last_look::tag_holds(site, publication).await?;
+            && last_look::draft_holds(project, publication).await?
+            && last_look::tag_holds(project, publication).await?;
         let Some(published) = published.filter(|_| holds) else {
             record.draft.publishing = false;
             return Ok(Effect::Overtaken);
@@ -239,6 +239,6 @@ impl Pass<'_> {
             .filter(|other| other.published.is_some())
             .map(|other| &other.tag);
         let latest = drafts::becomes_latest(&record.tag, published.iter().chain(ours));
-        execute::publish(&self.site, record, publication, latest).await
+        execute::publish(&self.project, record, publication, latest).await
     }
 }

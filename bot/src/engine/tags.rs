@@ -11,16 +11,19 @@ impl Pass<'_> {
         if self.ledger.baseline.is_some() {
             return Ok(());
         }
-        let (now, releases) = (self.site.now(), self.site.repository.releases().await?);
+        let (now, releases) = (
+            self.project.now(),
+            self.project.repository.releases().await?,
+        );
         let baseline = Baseline::new(now, tags.versions(), &releases);
         let mut found: Vec<_> = baseline
-            .interrupted(&self.site.policy, &releases)
+            .interrupted(&self.project.policy, &releases)
             .into_iter()
             .map(|(tag, commit)| (tag, commit, Origin::TagLast))
             .collect();
-        for tag in baseline.unfinished(&self.site.policy, &releases) {
+        for tag in baseline.unfinished(&self.project.policy, &releases) {
             found.extend(
-                self.site
+                self.project
                     .repository
                     .commit_of(tags, &tag)
                     .await?
@@ -63,15 +66,15 @@ impl Pass<'_> {
                 .store
                 .has_record(self.claim.about.id, &tag)
                 .await?;
-            let is_release = !is_known && !self.site.policy.ignores(&tag);
+            let is_release = !is_known && !self.project.policy.ignores(&tag);
             let commit = if is_release {
-                self.site.repository.commit_of(&tags, &tag).await?
+                self.project.repository.commit_of(&tags, &tag).await?
             } else {
                 None
             };
             let record = commit.map(|commit| {
                 self.ledger
-                    .begin(tag.clone(), commit, Origin::Tag, self.site.now())
+                    .begin(tag.clone(), commit, Origin::Tag, self.project.now())
             });
             self.ledger
                 .baseline
@@ -85,10 +88,10 @@ impl Pass<'_> {
             || self
                 .records
                 .values()
-                .any(|record| record.needs_look(self.site.now()))
+                .any(|record| record.needs_look(self.project.now()))
         {
             let listing = Listing {
-                releases: self.site.repository.releases().await?,
+                releases: self.project.repository.releases().await?,
                 tags,
             };
             for record in &mut begun {

@@ -5,37 +5,41 @@ use std::time::Duration;
 use undraft_policies::{RepositoryName, Tag};
 use undraft_workflows::{Record, record::Downloads, situation::Upload};
 
-use crate::{network, observe::hash, services::Site};
+use crate::{network, observe::hash, services::Project};
 
-pub(super) async fn check(site: &Site<'_>, record: &mut Record, uploads: &[Upload]) {
+pub(super) async fn check(project: &Project<'_>, record: &mut Record, uploads: &[Upload]) {
     // What the sweep last saw can be minutes old, and the name may have passed to another repository.
-    let about = site
+    let about = project
         .repository
         .about()
         .await
-        .unwrap_or_else(|_| site.about.clone());
+        .unwrap_or_else(|_| project.about.clone());
     // Nobody downloads from a private repository anonymously, and the proxy must not learn its name.
     let problem = if about.private {
         None
     } else {
-        ask_go_proxy(site, &about.name, &record.tag).await;
-        first_problem(site, record, uploads).await
+        ask_go_proxy(project, &about.name, &record.tag).await;
+        first_problem(project, record, uploads).await
     };
     if let Some(published) = &mut record.published {
         published.downloads = problem.map_or(Downloads::Good, |problem| Downloads::Bad {
-            at: site.now(),
+            at: project.now(),
             problem,
         });
     }
 }
 
-async fn first_problem(site: &Site<'_>, record: &Record, uploads: &[Upload]) -> Option<String> {
+async fn first_problem(
+    project: &Project<'_>,
+    record: &Record,
+    uploads: &[Upload],
+) -> Option<String> {
     for (name, verified) in &record.fingerprint.as_ref()?.assets {
         let Some(upload) = uploads.iter().find(|upload| upload.name == *name) else {
             return Some(format!("`{name}` is no longer on the release"));
         };
         let fetch = async {
-            let response = site
+            let response = project
                 .repository
                 .github
                 .download_anonymously(upload.download_url.parse()?)
@@ -52,8 +56,8 @@ async fn first_problem(site: &Site<'_>, record: &Record, uploads: &[Upload]) -> 
 }
 
 /// Left alone, the proxy can take half an hour to list a version. clusterctl asks under the GitHub path.
-async fn ask_go_proxy(site: &Site<'_>, name: &RepositoryName, tag: &Tag) {
-    let Some(proxy) = &site.services.go_proxy else {
+async fn ask_go_proxy(project: &Project<'_>, name: &RepositoryName, tag: &Tag) {
+    let Some(proxy) = &project.services.go_proxy else {
         return;
     };
     let major = if tag.version().major > 1 {
@@ -72,7 +76,7 @@ async fn ask_go_proxy(site: &Site<'_>, name: &RepositoryName, tag: &Tag) {
         .chars()
         .map(escape)
         .collect();
-    let request = site
+    let request = project
         .services
         .http
         .get(format!("{}/{path}", proxy.as_str().trim_end_matches('/')));

@@ -9,69 +9,69 @@ use undraft_workflows::{
 };
 
 use super::Effect;
-use crate::{github::Error, observe::Workbench, services::Site};
+use crate::{github::Error, observe::Workbench, services::Project};
 
 /// GitHub takes 125,000 characters.
 const NOTES_LIMIT: usize = 124_000;
 
 pub(super) async fn create(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     target: Option<&CommitSha>,
 ) -> anyhow::Result<()> {
-    let draft = site.repository.create_draft(&record.tag, target).await?;
+    let draft = project.repository.create_draft(&record.tag, target).await?;
     (record.draft.id, record.draft.created) = (Some(draft.id), Some(draft.id));
-    record.decisions.note(site.now(), "Drafted");
+    record.decisions.note(project.now(), "Drafted");
     Ok(())
 }
 
 pub(super) async fn delete(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &Record,
     spare: &Release,
 ) -> anyhow::Result<Effect> {
-    let Some(current) = site.repository.release(spare.id).await? else {
+    let Some(current) = project.repository.release(spare.id).await? else {
         return Ok(Effect::Overtaken);
     };
     if !drafts::is_untouched(record, &current) {
         return Ok(Effect::Overtaken);
     }
     // The list of releases never shows an unfinished upload, so looking again would not help.
-    if !site.repository.uploads(spare.id).await?.is_empty() {
+    if !project.repository.uploads(spare.id).await?.is_empty() {
         return Err(Error::Refused {
             status: StatusCode::CONFLICT,
             message: "somebody is uploading to it".into(),
         }
         .into());
     }
-    site.repository.delete_release(spare.id).await?;
+    project.repository.delete_release(spare.id).await?;
     Ok(Effect::Done)
 }
 
 pub(super) async fn edit(
-    site: &Site<'_>,
+    project: &Project<'_>,
     draft: &Release,
     fields: Value,
 ) -> anyhow::Result<Effect> {
-    if !is_unchanged(site, draft).await? {
+    if !is_unchanged(project, draft).await? {
         return Ok(Effect::Overtaken);
     }
-    site.repository.edit_release(draft, fields).await?;
+    project.repository.edit_release(draft, fields).await?;
     Ok(Effect::Done)
 }
 
 pub(super) async fn choose_notes(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     previous: Option<&Tag>,
 ) -> anyhow::Result<Option<String>> {
-    let from_file = notes_file(site, record).await?;
+    let from_file = notes_file(project, record).await?;
     record.draft.notes_generated = from_file.is_none();
     if from_file.is_some() {
         return Ok(from_file);
     }
     let target = record.tagged.is_none().then_some(&record.commit);
-    let generated = site
+    let generated = project
         .repository
         .generate_notes(&record.tag, previous, target)
         .await?;
@@ -79,11 +79,11 @@ pub(super) async fn choose_notes(
 }
 
 pub(super) async fn notes_file(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
 ) -> anyhow::Result<Option<String>> {
-    for pattern in site.policy.notes.patterns() {
-        if let Some(text) = site
+    for pattern in project.policy.notes.patterns() {
+        if let Some(text) = project
             .repository
             .file(&record.tag.fill(pattern))
             .await?
@@ -96,14 +96,14 @@ pub(super) async fn notes_file(
 }
 
 pub(super) async fn write_notes(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     draft: &Release,
     notes: Option<String>,
     is_final: bool,
 ) -> anyhow::Result<Effect> {
     if let Some(notes) = notes.filter(|notes| *notes != draft.notes)
-        && edit(site, draft, json!({ "body": notes })).await? == Effect::Overtaken
+        && edit(project, draft, json!({ "body": notes })).await? == Effect::Overtaken
     {
         return Ok(Effect::Overtaken);
     }
@@ -113,46 +113,46 @@ pub(super) async fn write_notes(
 }
 
 pub(super) async fn upload(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     workbench: &mut Workbench,
     draft: &Release,
     name: &str,
 ) -> anyhow::Result<Effect> {
-    let Some(file) = workbench.path(site, record, name).await? else {
+    let Some(file) = workbench.path(project, record, name).await? else {
         record.build.unpacked = None;
         return Ok(Effect::Overtaken);
     };
-    site.services.contents.learn(name, &file).await?;
-    if !is_draft(site, draft).await? {
+    project.services.contents.learn(name, &file).await?;
+    if !is_draft(project, draft).await? {
         return Ok(Effect::Overtaken);
     }
-    site.repository.upload_asset(draft, name, &file).await?;
+    project.repository.upload_asset(draft, name, &file).await?;
     Ok(Effect::Done)
 }
 
 pub(super) async fn delete_asset(
-    site: &Site<'_>,
+    project: &Project<'_>,
     draft: &Release,
     upload: &Upload,
 ) -> anyhow::Result<Effect> {
-    if !is_draft(site, draft).await? {
+    if !is_draft(project, draft).await? {
         return Ok(Effect::Overtaken);
     }
-    site.repository.delete_asset(upload.id).await?;
+    project.repository.delete_asset(upload.id).await?;
     Ok(Effect::Done)
 }
 
-async fn is_draft(site: &Site<'_>, draft: &Release) -> Result<bool, Error> {
-    Ok(site
+async fn is_draft(project: &Project<'_>, draft: &Release) -> Result<bool, Error> {
+    Ok(project
         .repository
         .release(draft.id)
         .await?
         .is_some_and(|current| current.published.is_none()))
 }
 
-async fn is_unchanged(site: &Site<'_>, draft: &Release) -> Result<bool, Error> {
-    let current = site.repository.release(draft.id).await?;
+async fn is_unchanged(project: &Project<'_>, draft: &Release) -> Result<bool, Error> {
+    let current = project.repository.release(draft.id).await?;
     Ok(current.is_some_and(|current| {
         current.published.is_none() && current.tag == draft.tag && current.notes == draft.notes
     }))

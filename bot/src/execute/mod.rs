@@ -9,7 +9,7 @@ use serde_json::json;
 pub(crate) use show::ensure_check;
 use undraft_workflows::{Action, Publication, Record};
 
-use crate::{github::Error, observe::Workbench, services::Site};
+use crate::{github::Error, observe::Workbench, services::Project};
 
 /// What came of an action that did not fail.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -29,17 +29,17 @@ pub(crate) struct Prepared {
 
 /// Changes the record as it must be on disk before an action is sent, because the answer may never come.
 pub(crate) async fn prepare(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     action: &Action,
 ) -> anyhow::Result<Prepared> {
     let mut prepared = Prepared::default();
     match action {
         Action::WriteNotes { previous, .. } => {
-            prepared.notes = draft::choose_notes(site, record, previous.as_ref()).await?
+            prepared.notes = draft::choose_notes(project, record, previous.as_ref()).await?
         }
-        Action::PreferNotesFile(_) => prepared.notes = draft::notes_file(site, record).await?,
-        Action::Dispatch { .. } => record.build.dispatches.push(site.now()),
+        Action::PreferNotesFile(_) => prepared.notes = draft::notes_file(project, record).await?,
+        Action::Dispatch { .. } => record.build.dispatches.push(project.now()),
         Action::Publish(_) => record.draft.publishing = true,
         // These are forgotten until the write is known to be done, so that a second try looks first.
         Action::ShowStatus { .. } => {
@@ -60,22 +60,22 @@ pub(crate) async fn prepare(
 
 /// Publication has its own entry, [`publish`].
 pub(crate) async fn perform(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     workbench: &mut Workbench,
     action: &Action,
     Prepared { notes, posted }: Prepared,
 ) -> anyhow::Result<Effect> {
-    let repository = &site.repository;
+    let repository = &project.repository;
     match action {
-        Action::CreateDraft { target } => draft::create(site, record, target.as_ref()).await?,
-        Action::DeleteDraft(spare) => return draft::delete(site, record, spare).await,
+        Action::CreateDraft { target } => draft::create(project, record, target.as_ref()).await?,
+        Action::DeleteDraft(spare) => return draft::delete(project, record, spare).await,
         Action::AimDraft(draft) => {
-            return draft::edit(site, draft, json!({ "target_commitish": record.commit })).await;
+            return draft::edit(project, draft, json!({ "target_commitish": record.commit })).await;
         }
         Action::WriteNotes { draft, .. } | Action::PreferNotesFile(draft) => {
             return draft::write_notes(
-                site,
+                project,
                 record,
                 draft,
                 notes,
@@ -84,10 +84,10 @@ pub(crate) async fn perform(
             .await;
         }
         Action::UploadAsset { draft, name } => {
-            return draft::upload(site, record, workbench, draft, name).await;
+            return draft::upload(project, record, workbench, draft, name).await;
         }
         Action::DeleteAsset { draft, upload } => {
-            return draft::delete_asset(site, draft, upload).await;
+            return draft::delete_asset(project, draft, upload).await;
         }
         Action::CreateBranch(name) => {
             let created = repository
@@ -124,13 +124,13 @@ pub(crate) async fn perform(
             }
             dispatched?;
         }
-        Action::PushPromotion(proposal) => return promotion::push(site, proposal).await,
-        Action::OpenPromotion(proposal) => promotion::open(site, record, proposal).await?,
+        Action::PushPromotion(proposal) => return promotion::push(project, proposal).await,
+        Action::OpenPromotion(proposal) => promotion::open(project, record, proposal).await?,
         Action::WithdrawPromotion { branch, pull } => {
-            promotion::withdraw(site, record, branch, *pull).await?
+            promotion::withdraw(project, record, branch, *pull).await?
         }
         Action::Publish(_) => anyhow::bail!("a publication needs the last look"),
-        Action::CheckDownloads(uploads) => downloads::check(site, record, uploads).await,
+        Action::CheckDownloads(uploads) => downloads::check(project, record, uploads).await,
         Action::OpenChecklist { title, body } => {
             record.shown.checklist = Some(repository.open_issue(title, body).await?)
         }
@@ -139,9 +139,9 @@ pub(crate) async fn perform(
             record.shown.closed_checklist = true;
         }
         Action::ShowStatus { issue, body } => {
-            show::status(site, record, *issue, body, posted).await?
+            show::status(project, record, *issue, body, posted).await?
         }
-        Action::ShowCheck(check) => show::check(site, record, check, posted).await?,
+        Action::ShowCheck(check) => show::check(project, record, check, posted).await?,
         Action::Remind {
             checklist,
             marker,
@@ -151,11 +151,11 @@ pub(crate) async fn perform(
             if let Some(issue) = checklist {
                 repository.comment_once(*issue, marker, comment).await?;
             }
-            show::chat(site.services, chat).await;
-            record.note_reminder(site.now());
+            show::chat(project.services, chat).await;
+            record.note_reminder(project.now());
         }
         Action::Announce(text) => {
-            show::chat(site.services, text).await;
+            show::chat(project.services, text).await;
             record.shown.announced = true;
         }
     }
@@ -164,7 +164,7 @@ pub(crate) async fn perform(
 
 /// In tag-last, the window is the time between these two calls.
 pub(crate) async fn publish(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     publication: &Publication,
     latest: bool,
@@ -179,17 +179,18 @@ pub(crate) async fn publish(
     }
     let mut tagged = None;
     if let Some(object) = tag_object {
-        site.repository
+        project
+            .repository
             .create_ref(&format!("tags/{}", draft.tag), object)
             .await?;
-        tagged = Some(site.now());
+        tagged = Some(project.now());
     }
-    let published = site.repository.edit_release(draft, fields).await?;
+    let published = project.repository.edit_release(draft, fields).await?;
     anyhow::ensure!(
         published.published.is_some(),
         Error::Unclear("the release is still a draft".into())
     );
     record.tagged = record.tagged.or(tagged);
-    record.mark_published(site.now(), &published.url);
+    record.mark_published(project.now(), &published.url);
     Ok(Effect::Done)
 }

@@ -7,10 +7,10 @@ use undraft_workflows::{
 };
 
 use super::Effect;
-use crate::{observe::promotion::Access, services::Site};
+use crate::{observe::promotion::Access, services::Project};
 
-pub(super) async fn push(site: &Site<'_>, proposal: &Proposal) -> anyhow::Result<Effect> {
-    let (access, path) = access(site).await?;
+pub(super) async fn push(project: &Project<'_>, proposal: &Proposal) -> anyhow::Result<Effect> {
+    let (access, path) = access(project).await?;
     // The text must come from the very commit that becomes the parent, or the change could undo someone else's.
     let parent = access.target.head(&access.about.default_branch).await?;
     let before = access
@@ -50,18 +50,18 @@ pub(super) async fn push(site: &Site<'_>, proposal: &Proposal) -> anyhow::Result
 }
 
 pub(super) async fn open(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     proposal: &Proposal,
 ) -> anyhow::Result<()> {
-    let (access, _) = access(site).await?;
+    let (access, _) = access(project).await?;
     let number = access
         .target
         .open_pull(&access.home_name, &access.about.default_branch, proposal)
         .await?;
     record.promotion.pull = Some(number);
     record.decisions.note(
-        site.now(),
+        project.now(),
         format!("Opened {}/pull/{number}", access.about.url),
     );
     Ok(())
@@ -69,12 +69,12 @@ pub(super) async fn open(
 
 /// GitHub closes a pull request whose branch is gone, so one that we may not close is left to that.
 pub(super) async fn withdraw(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     branch: &str,
     pull: Option<u64>,
 ) -> anyhow::Result<()> {
-    let (access, _) = access(site).await?;
+    let (access, _) = access(project).await?;
     if let Some(number) =
         pull.filter(|_| access.means == undraft_workflows::promotion::Means::PullRequest)
     {
@@ -85,14 +85,14 @@ pub(super) async fn withdraw(
     Ok(())
 }
 
-async fn access(site: &Site<'_>) -> anyhow::Result<(Access, String)> {
-    let policy = site
+async fn access(project: &Project<'_>) -> anyhow::Result<(Access, String)> {
+    let policy = project
         .policy
         .promotion
         .as_ref()
         .context("the policy has no promotion")?;
     Ok((
-        Access::to(site, policy)
+        Access::to(project, policy)
             .await?
             .context("the manifest repository is gone")?,
         policy.images_path(),

@@ -9,17 +9,17 @@ use undraft_workflows::{CheckRun, Record, record::Posted, wording};
 use crate::{
     github::{Optional, Result},
     network,
-    services::{Services, Site},
+    services::{Project, Services},
 };
 
 pub(super) async fn status(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     issue: u64,
     body: &str,
     known: Option<u64>,
 ) -> Result<()> {
-    let repository = &site.repository;
+    let repository = &project.repository;
     let edited = match known {
         Some(id) => repository
             .edit_comment(id, body)
@@ -47,18 +47,19 @@ pub(super) async fn status(
 }
 
 pub(super) async fn check(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &mut Record,
     check: &CheckRun,
     running: Option<u64>,
 ) -> Result<()> {
     let id = match running {
         Some(_) => {
-            site.repository
+            project
+                .repository
                 .write_check(&record.commit, check, running)
                 .await?
         }
-        None => ensure_check(site, &record.commit, check).await?,
+        None => ensure_check(project, &record.commit, check).await?,
     };
     record.shown.check_run = Some(Posted {
         id,
@@ -70,22 +71,23 @@ pub(super) async fn check(
 
 /// Makes a commit show this check run, and writes nothing if it does already.
 pub(crate) async fn ensure_check(
-    site: &Site<'_>,
+    project: &Project<'_>,
     commit: &CommitSha,
     check: &CheckRun,
 ) -> Result<u64> {
     // Only an App can write check runs.
-    let Some(app) = &site.services.app else {
+    let Some(app) = &project.services.app else {
         return Ok(0);
     };
-    match site
+    match project
         .repository
         .our_check(app.id, commit, &check.name)
         .await?
     {
         Some(shown) if shown.content == check.content().as_str() => Ok(shown.id),
         shown => {
-            site.repository
+            project
+                .repository
                 .write_check(
                     commit,
                     check,

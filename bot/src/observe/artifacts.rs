@@ -11,7 +11,7 @@ use undraft_workflows::{Record, record::Unpacked, runs::WorkflowRun};
 use super::{files::hash, unzip::Folder};
 use crate::{
     github::{Artifact, Error},
-    services::Site,
+    services::Project,
 };
 
 /// The files by name, or why the artifacts cannot become assets.
@@ -24,14 +24,14 @@ impl Workbench {
     /// Nothing when there is nothing to copy. An attempt is unpacked once, and the record remembers what it held.
     pub(super) async fn files(
         &mut self,
-        site: &Site<'_>,
+        project: &Project<'_>,
         record: &mut Record,
         run: &WorkflowRun,
     ) -> anyhow::Result<Option<Files>> {
-        if site.policy.build.artifacts.is_empty() || run.outcome != Outcome::Succeeded {
+        if project.policy.build.artifacts.is_empty() || run.outcome != Outcome::Succeeded {
             return Ok(None);
         }
-        let names = site.policy.build.artifacts.clone();
+        let names = project.policy.build.artifacts.clone();
         let is_current = |known: &&Unpacked| {
             (known.run, known.attempt, &known.artifacts) == (run.id, run.attempt, &names)
         };
@@ -39,11 +39,11 @@ impl Workbench {
             return Ok(Some(known.files.clone()));
         }
         // A missing artifact is not remembered, since the list may lag.
-        let artifacts = match choose(site, run.id).await? {
+        let artifacts = match choose(project, run.id).await? {
             Ok(artifacts) => artifacts,
             Err(reason) => return Ok(Some(Err(reason))),
         };
-        let files = self.unpack(site, &artifacts).await?;
+        let files = self.unpack(project, &artifacts).await?;
         record.build.unpacked = Some(Unpacked {
             run: run.id,
             attempt: run.attempt,
@@ -56,7 +56,7 @@ impl Workbench {
     /// Where a file that the record lists is on disk. Nothing when the artifacts no longer hold that file.
     pub(crate) async fn path(
         &mut self,
-        site: &Site<'_>,
+        project: &Project<'_>,
         record: &Record,
         name: &str,
     ) -> anyhow::Result<Option<PathBuf>> {
@@ -66,9 +66,9 @@ impl Workbench {
             .as_ref()
             .context("no artifacts were unpacked")?;
         if self.0.is_none()
-            && let Ok(artifacts) = choose(site, unpacked.run).await?
+            && let Ok(artifacts) = choose(project, unpacked.run).await?
         {
-            self.unpack(site, &artifacts).await?.ok();
+            self.unpack(project, &artifacts).await?.ok();
         }
         let same = self
             .0
@@ -77,10 +77,14 @@ impl Workbench {
         Ok(same.map(|(folder, _)| folder.path().join(name)))
     }
 
-    async fn unpack(&mut self, site: &Site<'_>, artifacts: &[Artifact]) -> anyhow::Result<Files> {
+    async fn unpack(
+        &mut self,
+        project: &Project<'_>,
+        artifacts: &[Artifact],
+    ) -> anyhow::Result<Files> {
         let mut folder = Folder::new()?;
         for artifact in artifacts {
-            let response = site.repository.download_artifact(artifact.id).await?;
+            let response = project.repository.download_artifact(artifact.id).await?;
             let kind = response
                 .headers()
                 .get(header::CONTENT_TYPE)
@@ -132,8 +136,8 @@ impl Workbench {
 }
 
 /// Re-running failed jobs leaves two artifacts of one name, and the newer counts.
-async fn choose(site: &Site<'_>, run: u64) -> anyhow::Result<Result<Vec<Artifact>, String>> {
-    let all = site.repository.artifacts(run).await?;
+async fn choose(project: &Project<'_>, run: u64) -> anyhow::Result<Result<Vec<Artifact>, String>> {
+    let all = project.repository.artifacts(run).await?;
     let newest = |name: &String| match all
         .iter()
         .filter(|artifact| artifact.name == *name)
@@ -143,5 +147,5 @@ async fn choose(site: &Site<'_>, run: u64) -> anyhow::Result<Result<Vec<Artifact
         Some(artifact) if artifact.expired => Err(format!("`{name}` has expired")),
         Some(artifact) => Ok(artifact.clone()),
     };
-    Ok(site.policy.build.artifacts.iter().map(newest).collect())
+    Ok(project.policy.build.artifacts.iter().map(newest).collect())
 }

@@ -8,11 +8,11 @@ use undraft_workflows::{
 };
 
 use super::owners;
-use crate::{github::Result, services::Site};
+use crate::{github::Result, services::Project};
 
-pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checklist> {
-    let repository = &site.repository;
-    if !site.about.has_issues || site.policy.publish == Publish::Never {
+pub(super) async fn find(project: &Project<'_>, record: &mut Record) -> Result<Checklist> {
+    let repository = &project.repository;
+    if !project.about.has_issues || project.policy.publish == Publish::Never {
         return Ok(Checklist::Unavailable);
     }
     if let Some(number) = record.shown.checklist {
@@ -29,7 +29,7 @@ pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checkli
     for issue in checklist::candidates(&record.tag, &issues) {
         // Anyone can open an issue, and its author decides which tasks block.
         let by_maintainer = async {
-            let authority = owners::authority(repository, &site.policy).await?;
+            let authority = owners::authority(repository, &project.policy).await?;
             let role = owners::role(repository, &authority, &issue.author).await?;
             Result::<_>::Ok(role > Role::Anyone && !matches!(authority, Authority::Unreadable(_)))
         };
@@ -37,7 +37,7 @@ pub(super) async fn find(site: &Site<'_>, record: &mut Record) -> Result<Checkli
             return Ok(Checklist::Found(issue.clone()));
         }
     }
-    for path in checklist::template_paths(&site.policy) {
+    for path in checklist::template_paths(&project.policy) {
         if let Some(template) = repository.file(path).await? {
             return Ok(Checklist::Missing {
                 template: Some(template.to_string()),

@@ -13,7 +13,7 @@ use undraft_policies::{
 };
 use undraft_workflows::situation::Upload;
 
-use crate::{github::Error, network, services::Site};
+use crate::{github::Error, network, services::Project};
 
 /// GitHub's limit for one asset.
 pub(super) const ASSET_LIMIT: u64 = 2 << 30;
@@ -80,11 +80,11 @@ impl Contents {
 }
 
 /// The facts of these uploads. Fills in the digests that GitHub left out.
-pub(crate) async fn read(site: &Site<'_>, uploads: &mut [Upload]) -> anyhow::Result<Files> {
+pub(crate) async fn read(project: &Project<'_>, uploads: &mut [Upload]) -> anyhow::Result<Files> {
     let mut assets = Vec::new();
     for upload in uploads {
         let content = if upload.finished {
-            content(site, upload).await?
+            content(project, upload).await?
         } else {
             None
         };
@@ -99,20 +99,23 @@ pub(crate) async fn read(site: &Site<'_>, uploads: &mut [Upload]) -> anyhow::Res
     Ok(Files(assets))
 }
 
-async fn content(site: &Site<'_>, upload: &mut Upload) -> anyhow::Result<Option<Arc<Content>>> {
-    let contents = &site.services.contents;
+async fn content(
+    project: &Project<'_>,
+    upload: &mut Upload,
+) -> anyhow::Result<Option<Arc<Content>>> {
+    let contents = &project.services.contents;
     upload.digest = upload
         .digest
         .take()
         .or_else(|| contents.digests.get(&upload.id));
     if is_parsed(&upload.name, upload.size) {
         // A stranger sees only what is published, and has too few calls to spend one on each file.
-        let is_stranger = site.repository.github.is_anonymous();
+        let is_stranger = project.repository.github.is_anonymous();
         let bytes = async {
             if is_stranger {
-                download_publicly(site, upload).await
+                download_publicly(project, upload).await
             } else {
-                download(site, upload).await
+                download(project, upload).await
             }
         };
         let (digest, content) = contents.recall_or(upload, Box::pin(bytes)).await?;
@@ -121,7 +124,7 @@ async fn content(site: &Site<'_>, upload: &mut Upload) -> anyhow::Result<Option<
     }
     if upload.digest.is_none() {
         let digest = hash(
-            site.repository.download_asset(upload.id).await?,
+            project.repository.download_asset(upload.id).await?,
             &mut tokio::io::sink(),
         )
         .await?;
@@ -132,18 +135,25 @@ async fn content(site: &Site<'_>, upload: &mut Upload) -> anyhow::Result<Option<
 }
 
 /// From the public address, which costs no quota. Like clusterctl, it turns to the API when that fails.
-pub(crate) async fn download_publicly(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
-    if !site.about.private
+pub(crate) async fn download_publicly(
+    project: &Project<'_>,
+    upload: &Upload,
+) -> anyhow::Result<Bytes> {
+    if !project.about.private
         && let Ok(address) = upload.download_url.parse()
-        && let Ok(response) = site.repository.github.download_anonymously(address).await
+        && let Ok(response) = project
+            .repository
+            .github
+            .download_anonymously(address)
+            .await
         && let Some(bytes) = as_listed(upload, response).await
     {
         return Ok(bytes);
     }
-    download(site, upload).await
+    download(project, upload).await
 }
 
-async fn download(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
+async fn download(project: &Project<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
     let damaged = || {
         Error::Unclear(format!(
             "the download of {:?} is not what GitHub lists",
@@ -151,7 +161,7 @@ async fn download(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Bytes> {
         ))
     };
     Ok(
-        as_listed(upload, site.repository.download_asset(upload.id).await?)
+        as_listed(upload, project.repository.download_asset(upload.id).await?)
             .await
             .ok_or_else(damaged)?,
     )

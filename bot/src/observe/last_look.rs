@@ -3,15 +3,15 @@
 use undraft_policies::{Fact, ImageReference, Tag, facts::DraftState};
 use undraft_workflows::{Publication, drafts, situation::Upload};
 
-use crate::{github::Result, services::Site};
+use crate::{github::Result, services::Project};
 
 /// Whether every image still has the digest that was verified.
-pub(crate) async fn images_hold(site: &Site<'_>, publication: &Publication) -> bool {
+pub(crate) async fn images_hold(project: &Project<'_>, publication: &Publication) -> bool {
     for (name, verified) in &publication.verified.fingerprint().images {
         let Ok(image) = name.parse::<ImageReference>() else {
             return false;
         };
-        if site.registries().digest(&image).await != Fact::Present(verified.clone()) {
+        if project.registries().digest(&image).await != Fact::Present(verified.clone()) {
             return false;
         }
     }
@@ -20,15 +20,15 @@ pub(crate) async fn images_hold(site: &Site<'_>, publication: &Publication) -> b
 
 /// The versions that compete for "latest", or nothing if another release of this tag has appeared.
 pub(crate) async fn other_releases(
-    site: &Site<'_>,
+    project: &Project<'_>,
     publication: &Publication,
 ) -> Result<Option<Vec<Tag>>> {
-    let (tag, releases) = (&publication.draft.tag, site.repository.releases().await?);
+    let (tag, releases) = (&publication.draft.tag, project.repository.releases().await?);
     let drafts = drafts::state(tag, &releases);
     let has_rival = matches!(drafts, DraftState::Rivals(_)) && drafts != publication.drafts;
     let releases = releases
         .into_iter()
-        .chain(site.repository.latest_release().await?);
+        .chain(project.repository.latest_release().await?);
     let published: Vec<_> = releases
         .filter(|release| release.published.is_some())
         .collect();
@@ -44,15 +44,15 @@ pub(crate) async fn other_releases(
 
 /// Whether it is still a draft, with the very uploads that were verified.
 pub(crate) async fn draft_holds(
-    site: &Site<'_>,
+    project: &Project<'_>,
     Publication {
         draft,
         uploads: verified,
         ..
     }: &Publication,
 ) -> Result<bool> {
-    let current = site.repository.release(draft.id).await?;
-    let uploads = site.repository.afresh().uploads(draft.id).await?;
+    let current = project.repository.release(draft.id).await?;
+    let uploads = project.repository.afresh().uploads(draft.id).await?;
     let is_same = |(now, then): (&Upload, &Upload)| {
         (now.id, &now.name, now.finished) == (then.id, &then.name, then.finished)
             && (now.digest.is_none() || now.digest == then.digest)
@@ -65,8 +65,8 @@ pub(crate) async fn draft_holds(
 }
 
 /// Whether the tag is on the verified commit, or still missing where the bot is about to make it.
-pub(crate) async fn tag_holds(site: &Site<'_>, publication: &Publication) -> Result<bool> {
-    let commit = site
+pub(crate) async fn tag_holds(project: &Project<'_>, publication: &Publication) -> Result<bool> {
+    let commit = project
         .repository
         .resolve(&format!("tags/{}", publication.draft.tag))
         .await?;

@@ -15,7 +15,7 @@ use undraft_workflows::{
 use super::Listing;
 use crate::{
     github::{Pull, Repository, Result, manifest},
-    services::Site,
+    services::Project,
 };
 
 const METADATA: &str = "metadata.yaml";
@@ -31,21 +31,21 @@ pub(crate) enum Occasion<'a> {
 
 /// Nothing when the named commit does not exist. `earlier` is an attempt that this one would replace.
 pub(crate) async fn check(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     tag: &Tag,
     occasion: Occasion<'_>,
     earlier: Option<&Record>,
 ) -> anyhow::Result<Option<Preflight>> {
-    let Site {
+    let Project {
         repository,
         policy,
         about,
         ..
-    } = site;
+    } = project;
     let default_head = repository.head(&about.default_branch).await?;
     let series_head = repository.branch(&tag.fill(&policy.branch.name)).await?;
-    let lacks_its_branch = series_head.is_none() && has_release_branches(site, listing).await?;
+    let lacks_its_branch = series_head.is_none() && has_release_branches(project, listing).await?;
     let cut = pulls::cut(
         policy,
         tag,
@@ -84,14 +84,14 @@ pub(crate) async fn check(
         .file_at(METADATA, tree)
         .await?
         .map(|text| Asset::new(METADATA, text.as_bytes()));
-    let previous = listing.previous(site, tag).await?;
-    let (images, mut production) = (future_images(site, tag, previous.as_ref()), Vec::new());
+    let previous = listing.previous(project, tag).await?;
+    let (images, mut production) = (future_images(project, tag, previous.as_ref()), Vec::new());
     for image in &images {
-        production.push((image.clone(), site.registries().digest(image).await));
+        production.push((image.clone(), project.registries().digest(image).await));
     }
     let proposal = Proposal {
         tag: tag.clone(),
-        now: site.now(),
+        now: project.now(),
         tags: listing.tags.versions(),
         files: Files(metadata.into_iter().collect()),
         checks: if policy.build.checks.is_empty() {
@@ -108,10 +108,10 @@ pub(crate) async fn check(
         },
         tag_last: match policy.flow {
             Flow::TagFirst => None,
-            Flow::TagLast => Some(tag_last(site, tag, (&commit, &default_head), earlier).await?),
+            Flow::TagLast => Some(tag_last(project, tag, (&commit, &default_head), earlier).await?),
         },
         commit,
-        promoted: super::promotion::is_listed(site, tag, &images).await,
+        promoted: super::promotion::is_listed(project, tag, &images).await,
         lacks_its_branch,
         previous,
         pull,
@@ -124,9 +124,9 @@ pub(crate) async fn check(
     }))
 }
 
-async fn has_release_branches(site: &Site<'_>, listing: &Listing) -> Result<bool> {
-    let pattern = &site.policy.branch.name;
-    let branches = site
+async fn has_release_branches(project: &Project<'_>, listing: &Listing) -> Result<bool> {
+    let pattern = &project.policy.branch.name;
+    let branches = project
         .repository
         .branches(pattern.split('{').next().unwrap_or_default())
         .await?;
@@ -139,11 +139,11 @@ async fn has_release_branches(site: &Site<'_>, listing: &Listing) -> Result<bool
 
 /// The policy's images, or else the previous release's own under the new tag.
 fn future_images(
-    site: &Site<'_>,
+    project: &Project<'_>,
     tag: &Tag,
     previous: Option<&(Tag, Files)>,
 ) -> Vec<ImageReference> {
-    let named: Vec<_> = site
+    let named: Vec<_> = project
         .policy
         .images
         .iter()
@@ -152,7 +152,8 @@ fn future_images(
     let Some((old, files)) = previous.filter(|_| named.is_empty()) else {
         return named;
     };
-    let own = undraft_policies::own_images(&site.policy, &Facts::new(old.clone(), files.clone()));
+    let own =
+        undraft_policies::own_images(&project.policy, &Facts::new(old.clone(), files.clone()));
     let retag = |image: &ImageReference| {
         image.with_tag(
             &image
@@ -164,18 +165,18 @@ fn future_images(
 }
 
 async fn tag_last(
-    site: &Site<'_>,
+    project: &Project<'_>,
     tag: &Tag,
     (commit, default_head): (&CommitSha, &CommitSha),
     earlier: Option<&Record>,
 ) -> Result<TagLast> {
-    let Site {
+    let Project {
         repository,
         policy,
         about,
         ..
-    } = site;
-    let installation = match &site.services.app {
+    } = project;
+    let installation = match &project.services.app {
         Some(app) => app.installation_on(&about.name).await?,
         None => None,
     };

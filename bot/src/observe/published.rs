@@ -11,42 +11,42 @@ use undraft_policies::{
 use undraft_workflows::situation::{Release, Upload};
 
 use super::{Listing, files, look_up};
-use crate::{github, services::Site};
+use crate::{github, services::Project};
 
 /// One audit asks for the same list several times.
 const LIST_LIFETIME: SignedDuration = SignedDuration::from_mins(5);
 
 /// Without the build and the tag's history, which no longer matter to anyone, and before [`look_up`].
 pub(crate) async fn facts(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     release: &Release,
 ) -> anyhow::Result<Facts> {
-    let mut facts = Facts::new(release.tag.clone(), assets(site, release).await?);
+    let mut facts = Facts::new(release.tag.clone(), assets(project, release).await?);
     facts.tags = listing.published().map(|other| other.tag.clone()).collect();
     if let Some(previous) = listing.before(&release.tag) {
-        facts.previous = Some((previous.tag.clone(), assets(site, previous).await?));
+        facts.previous = Some((previous.tag.clone(), assets(project, previous).await?));
     }
     Ok(facts)
 }
 
 pub(super) async fn facts_with_lookups(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     release: &Release,
 ) -> anyhow::Result<Facts> {
-    let mut facts = facts(site, listing, release).await?;
-    look_up(site, &mut facts).await;
+    let mut facts = facts(project, listing, release).await?;
+    look_up(project, &mut facts).await;
     Ok(facts)
 }
 
 /// Nothing when users cannot download a file of this name.
 pub(crate) async fn upload(
-    site: &Site<'_>,
+    project: &Project<'_>,
     release: &Release,
     name: &str,
 ) -> github::Result<Option<Upload>> {
-    Ok(uploads(site, release)
+    Ok(uploads(project, release)
         .await?
         .into_iter()
         .find(|upload| upload.finished && upload.name == name))
@@ -54,38 +54,40 @@ pub(crate) async fn upload(
 
 /// Nothing for a file that no gate looks into.
 pub(super) async fn content(
-    site: &Site<'_>,
+    project: &Project<'_>,
     upload: &Upload,
 ) -> anyhow::Result<Option<(Digest, Arc<Content>)>> {
     if !upload.finished || !files::is_parsed(&upload.name, upload.size) {
         return Ok(None);
     }
-    site.services
+    project
+        .services
         .contents
-        .recall_or(upload, Box::pin(files::download_publicly(site, upload)))
+        .recall_or(upload, Box::pin(files::download_publicly(project, upload)))
         .await
         .map(Some)
 }
 
-pub(super) async fn read(site: &Site<'_>, uploads: &[Upload]) -> anyhow::Result<Files> {
+pub(super) async fn read(project: &Project<'_>, uploads: &[Upload]) -> anyhow::Result<Files> {
     Ok(Files(
-        try_join_all(uploads.iter().map(|upload| asset(site, upload))).await?,
+        try_join_all(uploads.iter().map(|upload| asset(project, upload))).await?,
     ))
 }
 
-async fn uploads(site: &Site<'_>, release: &Release) -> github::Result<Vec<Upload>> {
-    site.repository
+async fn uploads(project: &Project<'_>, release: &Release) -> github::Result<Vec<Upload>> {
+    project
+        .repository
         .within(LIST_LIFETIME)
         .uploads(release.id)
         .await
 }
 
-async fn assets(site: &Site<'_>, release: &Release) -> anyhow::Result<Files> {
-    read(site, &uploads(site, release).await?).await
+async fn assets(project: &Project<'_>, release: &Release) -> anyhow::Result<Files> {
+    read(project, &uploads(project, release).await?).await
 }
 
-async fn asset(site: &Site<'_>, upload: &Upload) -> anyhow::Result<Asset> {
-    let (digest, content) = content(site, upload).await?.unzip();
+async fn asset(project: &Project<'_>, upload: &Upload) -> anyhow::Result<Asset> {
+    let (digest, content) = content(project, upload).await?.unzip();
     // Older assets have no digest. Nothing is pinned here, so a binary is not downloaded just to get one.
     let digest = digest
         .or_else(|| upload.digest.clone())

@@ -13,7 +13,7 @@ use undraft_workflows::{
 use super::{Workbench, build, checklist, companions, files, owners, promotion, published};
 use crate::{
     github::{self, Repository, Tags},
-    services::Site,
+    services::Project,
 };
 
 /// A repository's tags and releases.
@@ -48,68 +48,69 @@ impl Listing {
     /// The tag and the files of [`Self::before`].
     pub(super) async fn previous(
         &self,
-        site: &Site<'_>,
+        project: &Project<'_>,
         tag: &Tag,
     ) -> anyhow::Result<Option<(Tag, Files)>> {
         let Some(release) = self.before(tag) else {
             return Ok(None);
         };
         // Its download counts change all day, and its files do not.
-        let uploads = site
+        let uploads = project
             .repository
             .within(jiff::SignedDuration::from_hours(24))
             .uploads(release.id)
             .await?;
         Ok(Some((
             release.tag.clone(),
-            published::read(site, &uploads).await?,
+            published::read(project, &uploads).await?,
         )))
     }
 }
 
 pub(crate) async fn situation(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     record: &mut Record,
     workbench: &mut Workbench,
 ) -> anyhow::Result<Situation> {
-    let mut situation = on_github(site, listing, record).await?;
-    situation.checklist = checklist::find(site, record).await?;
+    let mut situation = on_github(project, listing, record).await?;
+    situation.checklist = checklist::find(project, record).await?;
     situation.approvers = owners::authority(
-        &site.repository.within(owners::NAMES_LIFETIME),
-        &site.policy,
+        &project.repository.within(owners::NAMES_LIFETIME),
+        &project.policy,
     )
     .await?
     .approvers();
     if record.origin == Origin::TagLast && !record.build.branch_removed {
-        situation.staging_branch = site
+        situation.staging_branch = project
             .repository
-            .branch(&record.tag.fill(&site.policy.build.staging_branch))
+            .branch(&record.tag.fill(&project.policy.build.staging_branch))
             .await?;
     }
     if record.needs_gates() {
-        let mut facts = facts(site, listing, record, workbench, &mut situation).await?;
-        look_up(site, &mut facts).await;
+        let mut facts = facts(project, listing, record, workbench, &mut situation).await?;
+        look_up(project, &mut facts).await;
         situation.facts = Some(facts);
     }
-    promotion::observe(site, record, &mut situation).await;
-    situation.now = site.now();
+    promotion::observe(project, record, &mut situation).await;
+    situation.now = project.now();
     Ok(situation)
 }
 
 /// Asks the registries and the companions' repositories what the other facts make it necessary to know.
-pub(crate) async fn look_up(site: &Site<'_>, facts: &mut Facts) {
-    let wanted = undraft_policies::wanted(&site.policy, facts);
-    let mut lookups = site.registries().look_up(&wanted).await;
-    let waiter = (site.about.name.clone(), facts.tag.clone());
-    lookups.companions = companions::look_up(&site.repository.github, Some(&waiter), &wanted).await;
+pub(crate) async fn look_up(project: &Project<'_>, facts: &mut Facts) {
+    let wanted = undraft_policies::wanted(&project.policy, facts);
+    let mut lookups = project.registries().look_up(&wanted).await;
+    let waiter = (project.about.name.clone(), facts.tag.clone());
+    lookups.companions =
+        companions::look_up(&project.repository.github, Some(&waiter), &wanted).await;
     facts.lookups = Some(lookups);
 }
 
 /// The facts of a release or draft that nobody keeps a record of, before [`look_up`]. Nothing when there is neither
 /// it nor its tag.
 pub(crate) async fn hosted_facts(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     tag: &Tag,
 ) -> anyhow::Result<Option<Facts>> {
@@ -119,18 +120,18 @@ pub(crate) async fn hosted_facts(
         .filter(|draft| draft.tag == *tag)
         .find_map(|draft| draft.target.parse().ok());
     let (commit, origin) = match (
-        site.repository.commit_of(&listing.tags, tag).await?,
+        project.repository.commit_of(&listing.tags, tag).await?,
         aimed_at,
     ) {
         (Some(commit), _) => (commit, Origin::Tag),
         (None, Some(commit)) => (commit, Origin::TagLast),
         (None, None) => return Ok(None),
     };
-    let mut record = Record::inherited(tag.clone(), commit, origin, site.now());
-    let mut situation = on_github(site, listing, &record).await?;
+    let mut record = Record::inherited(tag.clone(), commit, origin, project.now());
+    let mut situation = on_github(project, listing, &record).await?;
     situation.facts = Some(
         facts(
-            site,
+            project,
             listing,
             &mut record,
             &mut Workbench::default(),
@@ -144,19 +145,19 @@ pub(crate) async fn hosted_facts(
 
 /// The release and its assets, and nothing else yet.
 async fn on_github(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     record: &Record,
 ) -> github::Result<Situation> {
-    let releases = releases_of(site, listing, record).await?;
+    let releases = releases_of(project, listing, record).await?;
     let release = drafts::choose(record, &releases).cloned();
     let uploads = match &release {
-        Some(release) => site.repository.uploads(release.id).await?,
+        Some(release) => project.repository.uploads(release.id).await?,
         None => Vec::new(),
     };
     Ok(Situation {
-        now: site.now(),
-        repository: site.about.name.clone(),
+        now: project.now(),
+        repository: project.about.name.clone(),
         facts: None,
         release,
         releases,
@@ -172,7 +173,7 @@ async fn on_github(
 
 /// The list lags behind writes, so the release that we know of is read by id whenever the list may be wrong.
 async fn releases_of(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     record: &Record,
 ) -> github::Result<Vec<Release>> {
@@ -188,7 +189,8 @@ async fn releases_of(
         if listed.is_none_or(|listed| may_be_public && listed.published.is_none()) {
             releases.retain(|release| release.id != id);
             releases.extend(
-                site.repository
+                project
+                    .repository
                     .release(id)
                     .await?
                     .filter(|release| release.tag == record.tag),
@@ -199,28 +201,30 @@ async fn releases_of(
 }
 
 async fn facts(
-    site: &Site<'_>,
+    project: &Project<'_>,
     listing: &Listing,
     record: &mut Record,
     workbench: &mut Workbench,
     situation: &mut Situation,
 ) -> anyhow::Result<Facts> {
-    let Site {
+    let Project {
         policy, repository, ..
-    } = site;
+    } = project;
     let mut facts = Facts::new(
         record.tag.clone(),
-        files::read(site, &mut situation.uploads).await?,
+        files::read(project, &mut situation.uploads).await?,
     );
-    facts.previous = listing.previous(site, &record.tag).await?;
+    facts.previous = listing.previous(project, &record.tag).await?;
 
-    let run = build::trusted_run(site, record).await?;
+    let run = build::trusted_run(project, record).await?;
     let is_draft = situation
         .release
         .as_ref()
         .is_none_or(|release| release.published.is_none());
     let artifact_files = match &run {
-        Some(run) if is_draft && !record.is_dormant() => workbench.files(site, record, run).await?,
+        Some(run) if is_draft && !record.is_dormant() => {
+            workbench.files(project, record, run).await?
+        }
         _ => None,
     };
     let copy = match &artifact_files {
@@ -238,7 +242,7 @@ async fn facts(
 
     facts.tags = listing.tags.versions();
     facts.hosted = Some(Hosted {
-        now: site.now(),
+        now: project.now(),
         pinned: record.commit.clone(),
         tag: tag_state(repository, &listing.tags, record).await?,
         draft: drafts::state(&record.tag, &situation.releases),

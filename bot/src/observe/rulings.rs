@@ -9,7 +9,7 @@ use undraft_workflows::{
 };
 
 use super::owners;
-use crate::{github::Comment, services::Site};
+use crate::{github::Comment, services::Project};
 
 #[derive(Default, PartialEq)]
 pub(crate) struct Rulings {
@@ -20,14 +20,14 @@ pub(crate) struct Rulings {
 
 impl Rulings {
     /// Runs the checklist's commands again, oldest first, each with the authority that its author has now.
-    pub(crate) async fn read(site: &Site<'_>, record: &Record) -> anyhow::Result<Self> {
-        let comments = commands_about(site, record)
+    pub(crate) async fn read(project: &Project<'_>, record: &Record) -> anyhow::Result<Self> {
+        let comments = commands_about(project, record)
             .await
             .context("cannot look for a hold in the issues")?;
         if comments.is_empty() {
             return Ok(Self::default());
         }
-        let authority = owners::authority(&site.repository, &site.policy).await?;
+        let authority = owners::authority(&project.repository, &project.policy).await?;
         let blank = Record::new(
             record.tag.clone(),
             record.commit.clone(),
@@ -37,10 +37,10 @@ impl Rulings {
         let mut records = BTreeMap::from([(record.tag.clone(), blank)]);
         for comment in &comments {
             let mut scene = Scene {
-                policy: &site.policy,
+                policy: &project.policy,
                 now: comment.created,
                 author: &comment.author,
-                role: owners::role(&site.repository, &authority, &comment.author).await?,
+                role: owners::role(&project.repository, &authority, &comment.author).await?,
                 authority: &authority,
                 place: &Place {
                     versions: vec![record.tag.clone()],
@@ -77,9 +77,12 @@ impl Rulings {
 }
 
 /// Who opened an issue does not matter here, since each command is judged by its own author.
-async fn commands_about(site: &Site<'_>, record: &Record) -> crate::github::Result<Vec<Comment>> {
-    let issues = if site.about.has_issues {
-        site.repository.issues().await?
+async fn commands_about(
+    project: &Project<'_>,
+    record: &Record,
+) -> crate::github::Result<Vec<Comment>> {
+    let issues = if project.about.has_issues {
+        project.repository.issues().await?
     } else {
         Vec::new()
     };
@@ -92,7 +95,7 @@ async fn commands_about(site: &Site<'_>, record: &Record) -> crate::github::Resu
         .collect();
     let mut comments = Vec::new();
     for number in numbers {
-        comments.extend(site.repository.commands_on(number).await?);
+        comments.extend(project.repository.commands_on(number).await?);
     }
     comments.sort_by_key(|comment| (comment.created, comment.id));
     Ok(comments)

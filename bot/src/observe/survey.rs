@@ -7,19 +7,19 @@ use undraft_policies::{Fact, Tag, audit::Survey};
 use url::Url;
 
 use super::{Listing, published};
-use crate::{network, services::Site};
+use crate::{network, services::Project};
 
 const MOST_MAJORS: u64 = 100;
 const LIST_LIMIT: usize = 1 << 20;
 
 /// Fails when the tags or releases cannot be listed. Whatever else cannot be read is unknown in the survey.
-pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
-    let Site {
+pub(crate) async fn survey(project: &Project<'_>) -> anyhow::Result<Survey> {
+    let Project {
         repository, policy, ..
-    } = site;
-    let mut survey = Survey::new(site.about.name.clone(), site.now());
+    } = project;
+    let mut survey = Survey::new(project.about.name.clone(), project.now());
     // First, so that a tag which is pushed meanwhile does not look like one that git has lost.
-    survey.proxy = proxy_versions(site).await;
+    survey.proxy = proxy_versions(project).await;
     let listing = Listing::read(repository).await?;
     survey.tags = listing.tags.versions();
     for release in &listing.releases {
@@ -42,7 +42,7 @@ pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
         .published()
         .filter(|release| recent.contains(&release.tag))
     {
-        let facts = Box::pin(published::facts_with_lookups(site, &listing, release)).await;
+        let facts = Box::pin(published::facts_with_lookups(project, &listing, release)).await;
         survey.examined.insert(
             release.tag.clone(),
             facts.map_err(|error| format!("{error:#}")),
@@ -53,10 +53,10 @@ pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
             let Some(release) = listing.published().find(|release| release.tag == tag) else {
                 return Ok(None);
             };
-            let Some(upload) = published::upload(site, release, "metadata.yaml").await? else {
+            let Some(upload) = published::upload(project, release, "metadata.yaml").await? else {
                 return Ok(None);
             };
-            published::content(site, &upload).await
+            published::content(project, &upload).await
         };
         let metadata = match read.await {
             Ok(found) => found.map_or(Fact::Absent, |(_, content)| Fact::Present(content)),
@@ -75,19 +75,19 @@ pub(crate) async fn survey(site: &Site<'_>) -> anyhow::Result<Survey> {
     Ok(survey)
 }
 
-async fn proxy_versions(site: &Site<'_>) -> Fact<BTreeSet<Tag>> {
+async fn proxy_versions(project: &Project<'_>) -> Fact<BTreeSet<Tag>> {
     // The proxy must not learn a private repository's name.
-    let Some(proxy) = site
+    let Some(proxy) = project
         .services
         .go_proxy
         .as_ref()
-        .filter(|_| !site.about.private)
+        .filter(|_| !project.about.private)
     else {
         return Fact::Absent;
     };
     let mut versions = BTreeSet::new();
     for major in 1..=MOST_MAJORS {
-        match proxy_list(site, proxy, major).await {
+        match proxy_list(project, proxy, major).await {
             Ok(Some(list)) => versions.extend(
                 list.split_whitespace()
                     .filter_map(|line| line.parse::<Tag>().ok()),
@@ -104,7 +104,11 @@ async fn proxy_versions(site: &Site<'_>) -> Fact<BTreeSet<Tag>> {
 }
 
 /// clusterctl asks under the GitHub path, and does not escape its capitals as the protocol wants.
-async fn proxy_list(site: &Site<'_>, proxy: &Url, major: u64) -> Result<Option<String>, String> {
+async fn proxy_list(
+    project: &Project<'_>,
+    proxy: &Url,
+    major: u64,
+) -> Result<Option<String>, String> {
     let suffix = if major > 1 {
         format!("/v{major}")
     } else {
@@ -113,9 +117,9 @@ async fn proxy_list(site: &Site<'_>, proxy: &Url, major: u64) -> Result<Option<S
     let address = format!(
         "{}/github.com/{}{suffix}/@v/list",
         proxy.as_str().trim_end_matches('/'),
-        site.about.name
+        project.about.name
     );
-    let request = site
+    let request = project
         .services
         .http
         .get(address)

@@ -24,14 +24,24 @@ pub(crate) struct Gate {
 pub(crate) struct Code {
     pub(crate) name: &'static str,
     pub(crate) severity: Severity,
+    pub(crate) doubt: bool,
     pub(crate) meaning: &'static str,
 }
 
-/// Declares a constant for each [`Code`] of a gate, and `CODES` with all of them.
+/// Declares a constant for each [`Code`] of a gate, and `CODES` with all of them. Each begins with
+/// a [`Severity`] or with `Doubt`.
 macro_rules! codes {
+    (@severity Doubt) => { $crate::Severity::Warning };
+    (@severity $severity:ident) => { $crate::Severity::$severity };
+    (@is_doubt Doubt) => { true };
+    (@is_doubt $severity:ident) => { false };
     ($($constant:ident = $severity:ident $name:literal $meaning:literal;)*) => {
-        $(const $constant: $crate::gates::Code =
-            $crate::gates::Code { name: $name, severity: $crate::Severity::$severity, meaning: $meaning };)*
+        $(const $constant: $crate::gates::Code = $crate::gates::Code {
+            name: $name,
+            severity: $crate::gates::codes!(@severity $severity),
+            doubt: $crate::gates::codes!(@is_doubt $severity),
+            meaning: $meaning,
+        };)*
         pub(crate) const CODES: &[$crate::gates::Code] = &[$($constant),*];
     };
 }
@@ -39,14 +49,15 @@ pub(crate) use codes;
 
 impl Code {
     pub(crate) fn finding(&self, message: impl Into<String>, hint: impl Into<String>) -> Finding {
-        let (message, hint) = (message.into(), hint.into());
         Finding {
             code: self.name.into(),
             severity: self.severity,
-            message,
-            hint,
+            message: message.into(),
+            hint: hint.into(),
             file: None,
             line: None,
+            doubt: self.doubt,
+            subjects: Vec::new(),
         }
     }
 }
@@ -67,7 +78,25 @@ impl Finding {
     }
 
     pub(crate) fn with_severity(self, severity: Severity) -> Self {
-        Self { severity, ..self }
+        Self {
+            severity,
+            doubt: false,
+            ..self
+        }
+    }
+
+    pub(crate) fn into_doubt(self) -> Self {
+        Self {
+            severity: Severity::Warning,
+            doubt: true,
+            ..self
+        }
+    }
+
+    /// Names what it is about. An approval settles a doubt for these subjects and for no others.
+    pub fn about(self, subjects: impl IntoIterator<Item = impl ToString>) -> Self {
+        let subjects = subjects.into_iter().map(|each| each.to_string()).collect();
+        Self { subjects, ..self }
     }
 }
 
@@ -213,22 +242,25 @@ fn levelled(finding: Finding, policy: &Policy) -> Option<Finding> {
         None => Some(finding),
         Some(Level::Error) => Some(finding.with_severity(Severity::Error)),
         Some(Level::Warning) => Some(finding.with_severity(Severity::Warning)),
+        Some(Level::Doubt) => Some(finding.into_doubt()),
         Some(Level::Ignore) => None,
     }
 }
 
 /// Keeps the first findings of each code and severity, and counts the rest in the last of them.
 fn without_repeats(findings: Vec<Finding>) -> Vec<Finding> {
-    let mut kept = Vec::new();
+    let mut kept: Vec<Finding> = Vec::new();
     let mut repeats = BTreeMap::new();
     for finding in findings {
         let (count, last) = repeats
-            .entry((finding.code.clone(), finding.severity as u8))
+            .entry((finding.code.clone(), finding.severity as u8, finding.doubt))
             .or_insert((0, 0));
         *count += 1;
         if *count <= MAX_REPEATS {
             *last = kept.len();
             kept.push(finding);
+        } else {
+            kept[*last].subjects.extend(finding.subjects);
         }
     }
     for (count, last) in repeats

@@ -389,6 +389,8 @@ pub enum ReleaseKind {
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Level {
     Error,
+    /// The release waits until an approver says that it is meant.
+    Doubt,
     Warning,
     Ignore,
 }

@@ -53,9 +53,19 @@ pub(super) fn approve(scene: &mut Scene<'_>, tag: &Tag) -> Result<(), Refusal> {
         .records
         .get(tag)
         .and_then(|record| record.fingerprint.clone());
+    let report = scene
+        .records
+        .get(tag)
+        .and_then(|record| record.report.as_ref());
+    let doubts = report
+        .iter()
+        .flat_map(|report| report.doubts())
+        .flat_map(undraft_policies::Finding::ids)
+        .collect();
     let approval = Approval {
         by: scene.author.into(),
         covers,
+        doubts,
     };
     scene.decide(tag, "approved it".into()).approval = Some(approval);
     Ok(())

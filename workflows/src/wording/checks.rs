@@ -38,6 +38,8 @@ pub fn policy(name: &str, error: Option<&PolicyError>) -> CheckRun {
         hint: error.hint.clone(),
         file: Some(policy::PATH.into()),
         line: Some(error.line.max(1)),
+        doubt: false,
+        subjects: Vec::new(),
     };
     CheckRun {
         annotations: vec![annotation],

@@ -6,7 +6,7 @@ use undraft_workflows::promotion::Means;
 
 use crate::{
     github::{About, GitHub, Optional, Repository, Result},
-    services::Site,
+    services::Project,
 };
 
 pub(crate) struct Access {
@@ -20,17 +20,17 @@ pub(crate) struct Access {
 
 impl Access {
     /// Nothing when the repository is missing, or private and not granted: a policy must not read a sibling's files.
-    pub(crate) async fn to(site: &Site<'_>, policy: &Promotion) -> Result<Option<Self>> {
+    pub(crate) async fn to(project: &Project<'_>, policy: &Promotion) -> Result<Option<Self>> {
         let name = policy.repository();
-        let grant = site
+        let grant = project
             .services
             .grants
             .iter()
-            .find(|(grant, _)| grant.covers(&site.about.name, policy));
+            .find(|(grant, _)| grant.covers(&project.about.name, policy));
         let home_name = grant
             .and_then(|(grant, _)| grant.fork.clone())
             .unwrap_or_else(|| name.clone());
-        let (for_target, for_home) = match (grant, &site.services.app) {
+        let (for_target, for_home) = match (grant, &project.services.app) {
             (Some((_, Some(token))), _) => (Some(token.clone()), Some(token.clone())),
             (Some(_), Some(app)) => (
                 app.client_for(&name).await?,
@@ -45,9 +45,10 @@ impl Access {
         };
 
         let open = |client: Option<GitHub>, name| {
-            let client = client.unwrap_or_else(|| site.repository.github.clone());
+            let client = client.unwrap_or_else(|| project.repository.github.clone());
             Repository::by_name(
-                site.fence
+                project
+                    .fence
                     .iter()
                     .fold(client, |client, fence| client.fenced(fence.clone())),
                 name,
@@ -64,7 +65,7 @@ impl Access {
             None => target.about().await.optional()?,
         };
         let about =
-            about.filter(|about| !about.private || grant.is_some() || about.id == site.about.id);
+            about.filter(|about| !about.private || grant.is_some() || about.id == project.about.id);
         Ok(about.map(|about| Self {
             about,
             target,

@@ -8,13 +8,13 @@ use undraft_policies::{
 };
 use undraft_workflows::Record;
 
-use crate::{registry::Registries, services::Site};
+use crate::{registry::Registries, services::Project};
 
 /// A commit is built once for each branch and tag that it is pushed as.
 const MOST_BUILDS: usize = 10;
 
 pub(super) async fn observe(
-    site: &Site<'_>,
+    project: &Project<'_>,
     record: &Record,
     facts: Option<&Facts>,
     route: &Route,
@@ -23,7 +23,7 @@ pub(super) async fn observe(
     let Some(facts) = facts else {
         return Vec::new();
     };
-    let (registries, policy, memory) = (site.registries(), &site.policy, &record.promotion);
+    let (registries, policy, memory) = (project.registries(), &project.policy, &record.promotion);
 
     let mut required = BTreeMap::new();
     for own in undraft_policies::own_images(policy, facts) {

@@ -19,7 +19,7 @@ use undraft_workflows::{
 use super::owners;
 use crate::{
     github::{Error, Repository},
-    services::Site,
+    services::Project,
 };
 
 const MANIFEST_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
@@ -37,14 +37,14 @@ impl From<Error> for Stop {
 }
 
 /// Trouble in another repository is a fact about this release, and does not end the pass.
-pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mut Situation) {
-    let Some(policy) = &site.policy.promotion else {
+pub(super) async fn observe(project: &Project<'_>, record: &mut Record, situation: &mut Situation) {
+    let Some(policy) = &project.policy.promotion else {
         return;
     };
     if situation.facts.is_none() && (record.promotion.tidied || record.promotion.pins.is_empty()) {
         return;
     }
-    let progress = look(site, policy, record, situation)
+    let progress = look(project, policy, record, situation)
         .await
         .map_err(|stop| match stop {
             Stop::Broken(reason) => Unreadable::Broken(reason),
@@ -56,12 +56,16 @@ pub(super) async fn observe(site: &Site<'_>, record: &mut Record, situation: &mu
 }
 
 /// Whether a change that promotes this version has been merged.
-pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag, images: &[ImageReference]) -> Fact<()> {
-    let Some(policy) = &site.policy.promotion else {
+pub(super) async fn is_listed(
+    project: &Project<'_>,
+    tag: &Tag,
+    images: &[ImageReference],
+) -> Fact<()> {
+    let Some(policy) = &project.policy.promotion else {
         return Fact::Absent;
     };
     let text = async {
-        let Some(access) = Access::to(site, policy).await? else {
+        let Some(access) = Access::to(project, policy).await? else {
             return Ok(None);
         };
         access.target.file(&policy.images_path()).await
@@ -90,12 +94,12 @@ pub(super) async fn is_listed(site: &Site<'_>, tag: &Tag, images: &[ImageReferen
 }
 
 async fn look(
-    site: &Site<'_>,
+    project: &Project<'_>,
     policy: &Promotion,
     record: &mut Record,
     situation: &mut Situation,
 ) -> Result<Progress, Stop> {
-    let access = Access::to(site, policy).await?;
+    let access = Access::to(project, policy).await?;
     let access = access
         .ok_or_else(|| Stop::Broken(format!("`{}` is missing or private", policy.repository())))?;
     let (path, manifest_path) = (policy.images_path(), policy.manifest_path());
@@ -118,7 +122,7 @@ async fn look(
     let list = ImageList::parse(&images_yaml).map_err(|fault| broken(&path, &fault))?;
 
     let mut progress = Progress {
-        images: images::observe(site, record, situation.facts.as_ref(), &route, &list).await,
+        images: images::observe(project, record, situation.facts.as_ref(), &route, &list).await,
         pulls: Vec::new(),
         began: record.began,
         merged: None,
@@ -134,7 +138,8 @@ async fn look(
     record.promotion.tidied = is_over && branch.as_ref().is_none_or(|branch| !branch.ours);
     let mut pull = None;
     if !record.promotion.tidied {
-        (progress.pulls, pull) = pulls::observe(site, &access, policy, record, &progress).await?;
+        (progress.pulls, pull) =
+            pulls::observe(project, &access, policy, record, &progress).await?;
         record.promotion.pull = pull.or(record.promotion.pull);
     }
 

@@ -15,7 +15,7 @@ use undraft_workflows::{
 use super::Access;
 use crate::{
     github::{Optional, Result},
-    services::Site,
+    services::Project,
 };
 
 /// While a pull request is being followed, rivals are looked for only this often: the list changes all day.
@@ -25,7 +25,7 @@ const LEAD: SignedDuration = SignedDuration::from_hours(24);
 
 /// The pull requests for this version, and the number of our own if it is open.
 pub(super) async fn observe(
-    site: &Site<'_>,
+    project: &Project<'_>,
     access: &Access,
     policy: &Promotion,
     record: &mut Record,
@@ -87,7 +87,7 @@ pub(super) async fn observe(
                 continue;
             };
             let single_platform = image.pinned.as_ref() != Some(digest)
-                && site
+                && project
                     .registries()
                     .image(&image.source.with_digest(digest))
                     .await
