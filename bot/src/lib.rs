@@ -3,9 +3,11 @@
 //! A webhook (`web`), a timer or the sweep marks a repository as due (`store`). A pass (`engine`) then looks at it
 //! (`observe`), asks the two pure crates what to do, and does it (`execute`).
 
+mod archive;
 mod cli;
 mod clock;
 mod config;
+mod contents;
 mod engine;
 mod execute;
 mod github;

@@ -1,12 +1,16 @@
 //! The HTTP clients, and reading their answers within a limit.
 
 use std::{
+    io::{self, Read},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use anyhow::Context;
-use bytes::{Bytes, BytesMut};
+use aws_lc_rs::digest;
+use bytes::{Buf, Bytes, BytesMut};
+use tokio::sync::mpsc;
+use undraft_policies::Digest;
 
 pub(crate) const USER_AGENT: &str = concat!("undraft/", env!("CARGO_PKG_VERSION"));
 
@@ -68,7 +72,7 @@ fn builder(ca_file: Option<&Path>) -> anyhow::Result<reqwest::ClientBuilder> {
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum BodyError {
     #[error("the answer is larger than the limit of {0} bytes")]
-    TooLarge(usize),
+    TooLarge(u64),
     #[error("the answer broke off")]
     BrokeOff,
 }
@@ -80,11 +84,72 @@ pub(crate) async fn read_body(
     let mut body = BytesMut::new();
     while let Some(chunk) = response.chunk().await.map_err(|_| BodyError::BrokeOff)? {
         if body.len() + chunk.len() > limit {
-            return Err(BodyError::TooLarge(limit));
+            return Err(BodyError::TooLarge(limit as u64));
         }
         body.extend_from_slice(&chunk);
     }
     Ok(body.freeze())
+}
+
+pub(crate) struct Streamed<T> {
+    pub(crate) result: T,
+    /// Of the whole body. Nothing when the reader had seen enough before its end.
+    pub(crate) digest: Option<Digest>,
+}
+
+/// Hands a body to blocking code as it arrives. The download ends when `read` returns.
+pub(crate) async fn stream<T: Send + 'static>(
+    mut response: reqwest::Response,
+    limit: u64,
+    read: impl FnOnce(&mut dyn Read) -> T + Send + 'static,
+) -> Result<Streamed<T>, BodyError> {
+    let (sender, receiver) = mpsc::channel(2);
+    let reader = tokio::task::spawn_blocking(move || {
+        read(&mut Arriving {
+            receiver,
+            chunk: Bytes::new(),
+        })
+    });
+    let mut hasher = digest::Context::new(&digest::SHA256);
+    let mut size = 0;
+    let digest = loop {
+        let chunk = tokio::select! {
+            chunk = response.chunk() => chunk.map_err(|_| BodyError::BrokeOff)?,
+            () = sender.closed() => break None,
+        };
+        let Some(chunk) = chunk else {
+            let hash = hasher.finish();
+            break hash.as_ref().try_into().ok().map(Digest::from_hash);
+        };
+        size += chunk.len() as u64;
+        if size > limit {
+            return Err(BodyError::TooLarge(limit));
+        }
+        hasher.update(&chunk);
+        if sender.send(chunk).await.is_err() {
+            break None;
+        }
+    };
+    drop(sender);
+    let result = reader.await.map_err(|_| BodyError::BrokeOff)?;
+    Ok(Streamed { result, digest })
+}
+
+struct Arriving {
+    receiver: mpsc::Receiver<Bytes>,
+    chunk: Bytes,
+}
+
+impl Read for Arriving {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.chunk.is_empty() {
+            match self.receiver.blocking_recv() {
+                Some(chunk) => self.chunk = chunk,
+                None => return Ok(0),
+            }
+        }
+        (&mut self.chunk).reader().read(buffer)
+    }
 }
 
 /// Why a request got no answer. The address is left out, because a signed one is a credential.

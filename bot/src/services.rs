@@ -10,9 +10,9 @@ use url::Url;
 use crate::{
     Clock, Config,
     config::{Grant, read_secret},
+    contents::Contents,
     github::{About, App, Connection, Fence, GitHub, Repository},
     network,
-    observe::Contents,
     registry::Registries,
 };
 

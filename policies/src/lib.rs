@@ -8,6 +8,7 @@ pub mod bundle;
 mod catalogue;
 mod content;
 mod cosign;
+mod executable;
 pub mod facts;
 mod gates;
 mod layout;
@@ -24,6 +25,7 @@ mod tag;
 mod yaml;
 
 pub use catalogue::catalogue;
+pub use executable::Executable;
 pub use facts::{Fact, Facts, Wanted};
 pub use gates::{evaluate, gate_names, own_images, wanted};
 pub use names::{CommitSha, Digest, InvalidName, RepositoryName};

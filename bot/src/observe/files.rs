@@ -5,79 +5,18 @@ use std::sync::Arc;
 use anyhow::Context;
 use aws_lc_rs::digest;
 use bytes::Bytes;
-use quick_cache::sync::Cache;
-use tokio::{io::AsyncWriteExt, sync::Semaphore};
+use tokio::io::AsyncWriteExt;
 use undraft_policies::{
     Digest,
     facts::{Asset, Content, Files},
 };
 use undraft_workflows::situation::Upload;
 
+pub(super) use crate::contents::is_parsed;
 use crate::{github::Error, network, services::Project};
 
 /// GitHub's limit for one asset.
 pub(super) const ASSET_LIMIT: u64 = 2 << 30;
-/// How many files are in memory at once, whatever the number of releases.
-const PARSERS: usize = 2;
-
-pub(crate) struct Contents {
-    parsed: Cache<(String, Digest), Arc<Content>>,
-    /// By asset id, for the assets whose digest GitHub does not give.
-    digests: Cache<u64, Digest>,
-    parsers: Semaphore,
-}
-
-impl Default for Contents {
-    fn default() -> Self {
-        Self {
-            parsed: Cache::new(4096),
-            digests: Cache::new(8192),
-            parsers: Semaphore::new(PARSERS),
-        }
-    }
-}
-
-impl Contents {
-    /// Parses a file that is about to be uploaded, which spares its download.
-    pub(crate) async fn learn(&self, name: &str, file: &std::path::Path) -> anyhow::Result<()> {
-        if is_parsed(name, tokio::fs::metadata(file).await?.len()) {
-            let _turn = self.parsers.acquire().await?;
-            self.parse(name, tokio::fs::read(file).await?.into())
-                .await?;
-        }
-        Ok(())
-    }
-
-    /// Awaits the download only for an upload that has not been parsed yet.
-    pub(super) async fn recall_or(
-        &self,
-        upload: &Upload,
-        download: impl Future<Output = anyhow::Result<Bytes>>,
-    ) -> anyhow::Result<(Digest, Arc<Content>)> {
-        let digest = upload
-            .digest
-            .clone()
-            .or_else(|| self.digests.get(&upload.id));
-        if let Some(known) =
-            digest.and_then(|it| Some((it.clone(), self.parsed.get(&(upload.name.clone(), it))?)))
-        {
-            return Ok(known);
-        }
-        let _turn = self.parsers.acquire().await?;
-        let parsed = self.parse(&upload.name, download.await?).await?;
-        self.digests.insert(upload.id, parsed.0.clone());
-        Ok(parsed)
-    }
-
-    async fn parse(&self, name: &str, bytes: Bytes) -> anyhow::Result<(Digest, Arc<Content>)> {
-        let owned = name.to_owned();
-        let parse = move || (Digest::of(&bytes), Arc::new(Content::parse(&owned, &bytes)));
-        let (digest, content) = tokio::task::spawn_blocking(parse).await?;
-        self.parsed
-            .insert((name.into(), digest.clone()), content.clone());
-        Ok((digest, content))
-    }
-}
 
 /// The facts of these uploads. Fills in the digests that GitHub left out.
 pub(crate) async fn read(project: &Project<'_>, uploads: &mut [Upload]) -> anyhow::Result<Files> {
@@ -104,10 +43,7 @@ async fn content(
     upload: &mut Upload,
 ) -> anyhow::Result<Option<Arc<Content>>> {
     let contents = &project.services.contents;
-    upload.digest = upload
-        .digest
-        .take()
-        .or_else(|| contents.digests.get(&upload.id));
+    upload.digest = contents.digest_of(upload);
     if is_parsed(&upload.name, upload.size) {
         // A stranger sees only what is published, and has too few calls to spend one on each file.
         let is_stranger = project.repository.github.is_anonymous();
@@ -128,7 +64,7 @@ async fn content(
             &mut tokio::io::sink(),
         )
         .await?;
-        contents.digests.insert(upload.id, digest.clone());
+        contents.remember_digest(upload, &digest);
         upload.digest = Some(digest);
     }
     Ok(None)
@@ -206,8 +142,4 @@ pub(crate) async fn hash(
 
 pub(super) fn finish(hasher: digest::Context) -> anyhow::Result<Digest> {
     Ok(Digest::from_hash(hasher.finish().as_ref().try_into()?))
-}
-
-pub(super) fn is_parsed(name: &str, size: u64) -> bool {
-    Content::is_wanted(name) && size <= Content::MAX_SIZE
 }

@@ -18,6 +18,6 @@ mod survey;
 mod unzip;
 
 pub(crate) use artifacts::Workbench;
-pub(crate) use files::{Contents, download_publicly, hash};
+pub(crate) use files::{download_publicly, hash};
 pub(crate) use release::{Listing, hosted_facts, look_up, situation};
 pub(crate) use survey::survey;

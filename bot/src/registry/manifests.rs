@@ -7,11 +7,16 @@ use http::Method;
 use oci_client::manifest::{ImageIndexEntry, OciImageIndex, OciImageManifest};
 use serde::{Deserialize, de::DeserializeOwned};
 use undraft_policies::{
-    Digest, ImageReference,
-    facts::{Chart, Child, Image},
+    Digest, Fact, ImageReference,
+    facts::{Chart, Child, Image, Program},
 };
 
-use super::{Answer, Miss, Registries, concurrently, optional, transport::body};
+use super::{
+    Answer, Miss, Registries, concurrently,
+    layers::{ImageFiles, Startup},
+    optional,
+    transport::body,
+};
 
 /// Of a manifest or a config.
 pub(super) const MAX_SIZE: usize = 4 << 20;
@@ -27,6 +32,13 @@ const CHART_LAYERS: [&str; 2] = [
     "application/tar+gzip",
 ];
 
+/// How far into an image to look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Depth {
+    Manifests,
+    Layers,
+}
+
 #[derive(Deserialize)]
 #[serde(untagged)]
 pub(super) enum Manifest {
@@ -40,6 +52,7 @@ struct ImageConfig {
     os: String,
     architecture: String,
     variant: Option<String>,
+    config: Option<Startup>,
 }
 
 #[derive(Deserialize)]
@@ -55,8 +68,9 @@ impl Registries {
         &self,
         reference: &ImageReference,
         digest: Digest,
+        depth: Depth,
     ) -> Answer<Arc<Image>> {
-        let key = reference.with_digest(&digest);
+        let key = (reference.with_digest(&digest), depth);
         if let Some(image) = self.shared.images.get(&key) {
             return Ok(image);
         }
@@ -69,7 +83,7 @@ impl Registries {
         match self.manifest(reference, &digest).await? {
             Manifest::Index(index) => {
                 image.is_index = true;
-                image.children = self.children(reference, index).await?;
+                image.children = self.children(reference, index, depth).await?;
             }
             Manifest::Single(manifest) if is_chart(&manifest) => {
                 let config: ChartConfig =
@@ -80,17 +94,21 @@ impl Registries {
                 });
             }
             Manifest::Single(manifest) if is_image(&manifest) => {
-                let built_for = self.built_for(reference, &manifest).await?;
-                image.children.push(Child {
-                    platform: built_for.clone().unwrap_or_else(|| "unknown".into()),
-                    digest,
-                    built_for,
-                });
+                let mut child = self
+                    .platform_image(reference, digest, *manifest, None, depth)
+                    .await?;
+                // No index speaks for it, and its config may be that of a foreign base image.
+                if let Some(Ok(executable)) = child.programs.last().map(|each| &each.header)
+                    && !executable.runs_on(&child.platform)
+                {
+                    child.platform = executable.platform();
+                }
+                image.children.push(child);
             }
             Manifest::Single(_) => {}
         }
         let image = Arc::new(image);
-        if image.children.iter().all(|child| child.built_for.is_some()) {
+        if image.children.iter().all(|child| child.label.is_some()) {
             self.shared.images.insert(key, Arc::clone(&image));
         }
         Ok(image)
@@ -101,8 +119,11 @@ impl Registries {
         &self,
         reference: &ImageReference,
         index: OciImageIndex,
+        depth: Depth,
     ) -> Answer<Vec<Child>> {
-        let (mut entries, mut children, mut count) = (index.manifests, Vec::new(), 0);
+        let mut entries = index.manifests;
+        let mut children = Vec::new();
+        let mut count = 0;
         while !entries.is_empty() {
             entries.retain(|entry| !is_attestation(entry));
             count += entries.len();
@@ -111,7 +132,7 @@ impl Registries {
             }
             let reads = std::mem::take(&mut entries)
                 .into_iter()
-                .map(|entry| self.child(reference, entry))
+                .map(|entry| self.child(reference, entry, depth))
                 .collect();
             for read in concurrently(reads).await {
                 let (child, nested) = read?;
@@ -126,43 +147,100 @@ impl Registries {
         &self,
         reference: &ImageReference,
         entry: ImageIndexEntry,
+        depth: Depth,
     ) -> Answer<(Option<Child>, Vec<ImageIndexEntry>)> {
         let digest = parse_digest(&entry.digest)?;
-        let built_for = match optional(self.manifest(reference, &digest).await)? {
-            Some(Manifest::Index(nested)) => return Ok((None, nested.manifests)),
-            Some(Manifest::Single(manifest)) if !is_image(&manifest) => {
-                return Ok((None, Vec::new()));
-            }
-            Some(Manifest::Single(manifest)) => self.built_for(reference, &manifest).await?,
-            None => None,
-        };
         let listed = entry.platform.map(|listed| {
-            platform(ImageConfig {
-                os: listed.os.to_string(),
-                architecture: listed.architecture.to_string(),
-                variant: listed.variant,
-            })
+            let os = listed.os.to_string();
+            platform(
+                &os,
+                &listed.architecture.to_string(),
+                listed.variant.as_deref(),
+            )
         });
-        let platform = listed
-            .or_else(|| built_for.clone())
-            .unwrap_or_else(|| "unknown".into());
-        Ok((
-            Some(Child {
-                platform,
-                digest,
-                built_for,
-            }),
-            Vec::new(),
-        ))
+        let child = match optional(self.manifest(reference, &digest).await)? {
+            Some(Manifest::Index(nested)) => return Ok((None, nested.manifests)),
+            Some(Manifest::Single(manifest)) if is_image(&manifest) => {
+                let child = self.platform_image(reference, digest, *manifest, listed, depth);
+                Some(child.await?)
+            }
+            Some(Manifest::Single(_)) => None,
+            None => Some(lost(digest, listed)),
+        };
+        Ok((child, Vec::new()))
     }
 
-    async fn built_for(
+    /// `listed` is the platform that an index gives it.
+    async fn platform_image(
         &self,
         reference: &ImageReference,
-        manifest: &OciImageManifest,
-    ) -> Answer<Option<String>> {
-        let config = optional(self.blob(reference, &manifest.config.digest).await)?;
-        config.map(|bytes| parse(&bytes).map(platform)).transpose()
+        digest: Digest,
+        manifest: OciImageManifest,
+        listed: Option<String>,
+        depth: Depth,
+    ) -> Answer<Child> {
+        let Some(config) = optional(self.blob(reference, &manifest.config.digest).await)? else {
+            return Ok(lost(digest, listed));
+        };
+        let config: ImageConfig = parse(&config)?;
+        let label = config.platform();
+        let programs = match depth {
+            Depth::Manifests => Vec::new(),
+            Depth::Layers => {
+                let image = reference.with_digest(&digest);
+                self.programs(image, config, manifest).await?
+            }
+        };
+        Ok(Child {
+            platform: listed.unwrap_or_else(|| label.clone()),
+            digest,
+            label: Some(label),
+            programs,
+        })
+    }
+
+    /// Kept for each platform, so that one failed download does not repeat the others.
+    async fn programs(
+        &self,
+        image: ImageReference,
+        config: ImageConfig,
+        manifest: OciImageManifest,
+    ) -> Answer<Vec<Program>> {
+        if let Some(programs) = self.shared.programs.get(&image) {
+            return Ok(programs);
+        }
+        let mut files = self.files(&image, config, manifest);
+        let programs = Box::pin(files.programs()).await?;
+        self.shared.programs.insert(image, programs.clone());
+        Ok(programs)
+    }
+
+    /// The files of one platform's image, whose digest is that of a [`Child`].
+    #[expect(dead_code, reason = "for `undraft rehearse --run`")]
+    pub(crate) async fn open<'a>(
+        &'a self,
+        reference: &'a ImageReference,
+        digest: &Digest,
+    ) -> Fact<ImageFiles<'a>> {
+        let open = async {
+            let Manifest::Single(manifest) = self.manifest(reference, digest).await? else {
+                return Err(Miss::Absent);
+            };
+            let config = parse(&self.blob(reference, &manifest.config.digest).await?)?;
+            Ok(self.files(reference, config, *manifest))
+        };
+        super::fact(open.await)
+    }
+
+    fn files<'a>(
+        &'a self,
+        reference: &'a ImageReference,
+        config: ImageConfig,
+        manifest: OciImageManifest,
+    ) -> ImageFiles<'a> {
+        let label = config.platform();
+        let startup = config.config.unwrap_or_default();
+        ImageFiles::new(self, reference, &label, startup, manifest.layers)
     }
 
     pub(super) async fn manifest(
@@ -208,26 +286,36 @@ pub(super) fn parse_digest(text: &str) -> Answer<Digest> {
         .map_err(|_| Miss::Unknown("it names a digest that is not SHA-256".into()))
 }
 
-fn platform(
-    ImageConfig {
-        os,
-        architecture,
-        variant,
-    }: ImageConfig,
-) -> String {
-    let parts = [
-        Some(os),
-        Some(architecture),
-        variant.filter(|variant| !variant.is_empty()),
-    ];
-    parts
-        .into_iter()
-        .flatten()
-        .collect::<Vec<_>>()
-        .join("/")
-        .chars()
-        .take(64)
-        .collect()
+impl ImageConfig {
+    fn platform(&self) -> String {
+        platform(&self.os, &self.architecture, self.variant.as_deref())
+    }
+}
+
+fn platform(os: &str, architecture: &str, variant: Option<&str>) -> String {
+    // containerd takes these for Go's names.
+    let architecture = match architecture {
+        "x86_64" | "x86-64" => "amd64",
+        "aarch64" => "arm64",
+        "armhf" | "armel" => "arm",
+        "i386" => "386",
+        other => other,
+    };
+    let platform = match variant {
+        None | Some("") => format!("{os}/{architecture}"),
+        Some(variant) => format!("{os}/{architecture}/{variant}"),
+    };
+    platform.chars().take(64).collect()
+}
+
+/// A child whose manifest or config the registry lacks.
+fn lost(digest: Digest, listed: Option<String>) -> Child {
+    Child {
+        platform: listed.unwrap_or_else(|| "unknown".into()),
+        digest,
+        label: None,
+        programs: Vec::new(),
+    }
 }
 
 fn is_image(manifest: &OciImageManifest) -> bool {

@@ -4,6 +4,7 @@ mod challenge;
 mod config;
 mod docker;
 mod hosts;
+mod layers;
 mod manifests;
 mod push;
 mod signatures;
@@ -23,12 +24,13 @@ use quick_cache::sync::Cache;
 use serde::Deserialize;
 use undraft_policies::{
     Digest, Fact, ImageReference, RepositoryName, Wanted,
-    facts::{Image, Lookups, Signature},
+    facts::{Image, Lookups, Program, Signature},
 };
 
 use self::{
     challenge::Challenge,
     config::Login,
+    manifests::Depth,
     transport::{Door, Pass, Pause, body},
 };
 pub(crate) use self::{config::RegistryConfig, push::Destination};
@@ -65,7 +67,9 @@ struct Shared {
     /// By address, and by whether credentials were allowed.
     misses: Cache<(String, bool), (Timestamp, Miss)>,
     /// By digest. These are read only after the asker's own request has found that digest.
-    images: Cache<ImageReference, Arc<Image>>,
+    images: Cache<(ImageReference, Depth), Arc<Image>>,
+    /// By the digest of one platform's manifest.
+    programs: Cache<ImageReference, Vec<Program>>,
     signatures: Cache<ImageReference, Vec<Signature>>,
 }
 
@@ -100,6 +104,7 @@ impl Registries {
             pauses: Cache::new(256),
             misses: Cache::new(8192),
             images: Cache::new(2048),
+            programs: Cache::new(4096),
             signatures: Cache::new(512),
         };
         Ok(Self {
@@ -132,18 +137,20 @@ impl Registries {
         fact(self.resolve(reference).await)
     }
 
+    /// With the entrypoint of each platform.
     pub(crate) async fn image(&self, reference: &ImageReference) -> Fact<Arc<Image>> {
-        fact(match self.resolve(reference).await {
-            Ok(digest) => {
-                self.sparingly(
-                    reference,
-                    &format!("details/{digest}"),
-                    self.describe(reference, digest),
-                )
-                .await
-            }
-            Err(miss) => Err(miss),
-        })
+        fact(self.read(reference, Depth::Layers).await)
+    }
+
+    async fn read(&self, reference: &ImageReference, depth: Depth) -> Answer<Arc<Image>> {
+        let digest = self.resolve(reference).await?;
+        let question = format!("{depth:?}/{digest}");
+        self.sparingly(
+            reference,
+            &question,
+            self.describe(reference, digest, depth),
+        )
+        .await
     }
 
     /// All tags of the reference's repository.
@@ -155,8 +162,11 @@ impl Registries {
     }
 
     pub(crate) async fn look_up(&self, wanted: &Wanted) -> Lookups {
-        let (images, compared) =
-            tokio::join!(self.images(&wanted.images), self.images(&wanted.compared));
+        let none = BTreeSet::new();
+        let (images, compared) = tokio::join!(
+            self.images(&wanted.images, &wanted.inspected),
+            self.images(&wanted.compared, &none)
+        );
         let mut lookups = Lookups {
             images,
             compared,
@@ -183,14 +193,18 @@ impl Registries {
     async fn images(
         &self,
         references: &BTreeSet<ImageReference>,
+        inspected: &BTreeSet<ImageReference>,
     ) -> BTreeMap<ImageReference, Fact<Arc<Image>>> {
-        let facts = concurrently(
-            references
-                .iter()
-                .map(|reference| self.image(reference))
-                .collect(),
-        )
-        .await;
+        let mut reads = Vec::new();
+        for reference in references {
+            let depth = if inspected.contains(reference) {
+                Depth::Layers
+            } else {
+                Depth::Manifests
+            };
+            reads.push(self.read(reference, depth));
+        }
+        let facts = concurrently(reads).await.into_iter().map(fact);
         references.iter().cloned().zip(facts).collect()
     }
 

@@ -16,7 +16,7 @@ use oci_client::manifest::{
 use reqwest::{RequestBuilder, Response};
 use secrecy::ExposeSecret;
 use serde::Deserialize;
-use undraft_policies::ImageReference;
+use undraft_policies::{Digest, ImageReference};
 use url::Url;
 
 use super::{Answer, Miss, Registries, challenge::Challenge, config::Login, hosts};
@@ -24,6 +24,8 @@ use crate::network;
 
 const MAX_HOPS: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(20);
+/// For all of a download. It still ends early when nothing arrives for a while.
+const BLOB_TIMEOUT: Duration = Duration::from_mins(5);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(6);
 /// After a 429 that does not say how long.
 const USUAL_PAUSE: SignedDuration = SignedDuration::from_secs(10);
@@ -71,6 +73,7 @@ struct Request<'a> {
     reference: &'a ImageReference,
     is_for_referrers: bool,
     start: Url,
+    timeout: Duration,
 }
 
 impl Request<'_> {
@@ -96,6 +99,27 @@ impl Registries {
         reference: &ImageReference,
         path: &str,
     ) -> Answer<Response> {
+        self.request_within(TIMEOUT, method, reference, path).await
+    }
+
+    /// Asks for a blob that may be large.
+    pub(super) async fn download(
+        &self,
+        reference: &ImageReference,
+        digest: &Digest,
+    ) -> Answer<Response> {
+        let path = format!("blobs/{digest}");
+        self.request_within(BLOB_TIMEOUT, Method::GET, reference, &path)
+            .await
+    }
+
+    async fn request_within(
+        &self,
+        timeout: Duration,
+        method: Method,
+        reference: &ImageReference,
+        path: &str,
+    ) -> Answer<Response> {
         let host = reference.registry();
         let start = hosts::address(
             &self.shared.config,
@@ -115,6 +139,7 @@ impl Registries {
             reference,
             is_for_referrers: path.starts_with("referrers/"),
             start,
+            timeout,
         };
         let (mut url, mut is_first) = (request.start.clone(), true);
         for _ in 0..MAX_HOPS {
@@ -151,7 +176,10 @@ impl Registries {
     /// Whether a registry is at this host, with no image to ask about. Asking for a login is an answer too.
     pub(crate) async fn ping(&self, host: &str) -> Result<(), String> {
         let url = hosts::address(&self.shared.config, host, "/v2/")?;
-        match send(host, self.shared.http.get(url)).await?.status() {
+        match send(host, self.shared.http.get(url).timeout(TIMEOUT))
+            .await?
+            .status()
+        {
             StatusCode::OK | StatusCode::UNAUTHORIZED => Ok(()),
             status if status.is_redirection() => Ok(()),
             status => Err(format!("`{host}` answered {status}")),
@@ -173,7 +201,8 @@ impl Registries {
             let mut builder = self
                 .shared
                 .http
-                .request(request.method.clone(), url.clone());
+                .request(request.method.clone(), url.clone())
+                .timeout(request.timeout);
             if let Some(pass) = &pass {
                 builder = builder.header(header::AUTHORIZATION, &pass.authorization);
             }
@@ -272,7 +301,7 @@ impl Registries {
         basic: Option<&str>,
     ) -> Answer<Option<(String, i64)>> {
         let host = request.reference.registry();
-        let mut builder = self.shared.http.get(realm.clone());
+        let mut builder = self.shared.http.get(realm.clone()).timeout(TIMEOUT);
         if let Some(basic) = basic {
             builder = builder.header(header::AUTHORIZATION, basic);
         }
@@ -385,7 +414,7 @@ pub(super) async fn body(response: Response, limit: usize) -> Answer<Bytes> {
 
 async fn send(host: &str, builder: RequestBuilder) -> Result<Response, String> {
     let unanswered = |error| format!("`{host}` did not answer ({})", network::describe(error));
-    builder.timeout(TIMEOUT).send().await.map_err(unanswered)
+    builder.send().await.map_err(unanswered)
 }
 
 fn basic(Login { username, password }: &Login) -> String {

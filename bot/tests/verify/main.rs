@@ -6,6 +6,7 @@ mod audit;
 mod bundle;
 mod command_line;
 mod deploy;
+mod entrypoints;
 mod kubernetes;
 mod on_github;
 mod real_bundles;

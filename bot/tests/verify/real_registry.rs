@@ -158,6 +158,35 @@ fn images() {
 }
 
 #[test]
+#[ignore = "needs docker-registry and crane"]
+fn entrypoints() {
+    let registry = Registry::start();
+    let workspace = &registry.workspace;
+    // A program from a real linker, reached through `PATH`, a linked folder and a hard link.
+    workspace.write("base/usr/bin/.keep", "");
+    fs::copy("/bin/sh", workspace.path("base/usr/bin/a-first-name")).unwrap();
+    registry.run("ln base/usr/bin/a-first-name base/usr/bin/manager");
+    registry.run("ln -s usr/bin base/bin");
+    registry.run("tar --sort=name -C base -cf base.tar .");
+    let push = |architecture: &str| {
+        let child = "REGISTRY/pond/controller:child";
+        registry.run(&format!(
+            "crane append --oci-empty-base -f base.tar -f layer.tar -t {child}"
+        ));
+        registry.run(&format!(
+            "crane mutate --set-platform linux/{architecture} --cmd manager --env PATH=/bin {child}"
+        ));
+        registry.run(&format!(
+            "crane index append -m {child} -t REGISTRY/pond/controller:v1.2.0"
+        ));
+    };
+    push(std::env::consts::ARCH);
+    assert_eq!(registry.findings(""), NONE);
+    push("s390x");
+    assert_eq!(registry.findings(""), ["images.wrong-program"]);
+}
+
+#[test]
 #[ignore = "needs docker-registry, crane and helm"]
 fn charts() {
     let registry = Registry::start();

@@ -5,13 +5,15 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Digest, Fact, ImageReference, RepositoryName, Tag};
+use crate::{Digest, Executable, Fact, ImageReference, RepositoryName, Tag, prose::quoted};
 
 /// What to look up before the gates can decide.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Wanted {
     /// The images and charts that must exist.
     pub images: BTreeSet<ImageReference>,
+    /// Those of `images` whose entrypoints are read: the project's own.
+    pub inspected: BTreeSet<ImageReference>,
     /// Images that are only compared with, such as the previous release's. Nothing waits for them.
     pub compared: BTreeSet<ImageReference>,
     /// Those of `images` whose signatures are checked.
@@ -57,11 +59,22 @@ pub struct Image {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Child {
-    /// As the index says: `linux/arm64`, or `linux/arm/v7`.
+    /// As the index says: `linux/arm64`, or `linux/arm/v7`. A single image has its entrypoint's.
     pub platform: String,
     pub digest: Digest,
-    /// The platform that its own config names. Nothing when the registry lacks its manifest or config.
-    pub built_for: Option<String>,
+    /// The platform that its config names. Nothing when the registry lacks its manifest or config.
+    pub label: Option<String>,
+    /// The entrypoint, and what that runs if it is a wrapper. Empty when the image names none, or
+    /// its layers were not asked for.
+    pub programs: Vec<Program>,
+}
+
+/// A file that a container starts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Program {
+    pub path: String,
+    /// Or why it could not be read, as in "it is a script".
+    pub header: Result<Executable, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -85,6 +98,37 @@ impl Image {
             .collect()
     }
 
+    /// The platforms whose manifest or config the registry lacks.
+    pub(crate) fn lost_platforms(&self) -> Vec<String> {
+        let lost = self.children.iter().filter(|child| child.label.is_none());
+        lost.map(|child| child.platform.clone()).collect()
+    }
+
+    /// A phrase for each platform whose entrypoint cannot start there.
+    pub(crate) fn wrong_programs(
+        &self,
+        reference: &ImageReference,
+        wanted: &[String],
+    ) -> Vec<String> {
+        let mut wrong = Vec::new();
+        for child in &self.children {
+            // What a single image is meant for is said by the policy, its name, or else its label.
+            let is_meant = self.is_index || !wanted.is_empty() || child.is_named_in(reference);
+            let platform = match &child.label {
+                Some(label) if !is_meant => label,
+                _ => &child.platform,
+            };
+            wrong.extend(child.programs.iter().find_map(|program| {
+                let executable = program.header.as_ref().ok()?;
+                (!executable.runs_on(platform)).then(|| {
+                    let path = quoted(&program.path);
+                    format!("a {path} for `{executable}` under {}", quoted(platform))
+                })
+            }));
+        }
+        wrong
+    }
+
     pub fn platforms(&self) -> Vec<String> {
         self.children
             .iter()
@@ -98,13 +142,24 @@ impl Image {
 impl Child {
     /// Builders often leave the variant out of one of the two, so it counts only when both have one.
     pub(crate) fn is_mislabelled(&self) -> bool {
-        let agrees = |built_for: &String| {
-            built_for
-                .split('/')
-                .zip(self.platform.split('/'))
-                .all(|(a, b)| a == b)
+        let Some(label) = &self.label else {
+            return false;
         };
-        !self.built_for.as_ref().is_none_or(agrees)
+        let mut parts = label.split('/').zip(self.platform.split('/'));
+        parts.any(|(labelled, listed)| labelled != listed)
+    }
+
+    /// Whether the header of all that it starts was read.
+    pub(crate) fn is_checked(&self) -> bool {
+        !self.programs.is_empty() && self.programs.iter().all(|each| each.header.is_ok())
+    }
+
+    /// As in `controller-arm64:v1` or `controller:v1-arm64`.
+    fn is_named_in(&self, reference: &ImageReference) -> bool {
+        let architecture = self.platform.split('/').nth(1);
+        let name = reference.to_string();
+        name.split(['/', ':', '-', '_', '.'])
+            .any(|word| Some(word) == architecture)
     }
 }
 

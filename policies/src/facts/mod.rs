@@ -6,7 +6,9 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-pub use self::lookups::{Chart, Child, Companion, Image, Layout, Lookups, Signature, Wanted};
+pub use self::lookups::{
+    Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Wanted,
+};
 pub use crate::content::Content;
 use crate::{
     CommitSha, Digest, ImageReference, Tag,

@@ -36,7 +36,7 @@ macro_rules! codes {
     (@is_doubt Doubt) => { true };
     (@is_doubt $severity:ident) => { false };
     ($($constant:ident = $severity:ident $name:literal $meaning:literal;)*) => {
-        $(const $constant: $crate::gates::Code = $crate::gates::Code {
+        $(pub(super) const $constant: $crate::gates::Code = $crate::gates::Code {
             name: $name,
             severity: $crate::gates::codes!(@severity $severity),
             doubt: $crate::gates::codes!(@is_doubt $severity),

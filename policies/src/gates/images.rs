@@ -1,13 +1,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checked, Context, Gate, MAX_LOOKUPS, absence, answer, charts, codes};
+use super::{Checked, Context, Gate, MAX_LOOKUPS, absence, answer, charts, codes, platforms};
 use crate::{
     Fact, Finding, ImageReference, Severity, Tag,
     content::Located,
-    facts::{Image, Lookups},
+    facts::Lookups,
     layout::Components,
     policy::Level,
-    prose::{counted, joined, listed, quoted},
+    prose::{counted, listed, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
@@ -42,8 +42,12 @@ codes! {
         "An image lacks one of the policy's platforms. A warning for other projects' images.";
     CHILD_MISSING = Error "images.child-missing"
         "An index names a manifest that the registry lacks.";
-    MISLABELLED = Error "images.platform-mislabelled"
-        "An image's config disagrees with its entry in the index. A warning for other projects' images.";
+    WRONG_PROGRAM = Error "images.wrong-program"
+        "The entrypoint of the project's image is compiled for another platform than it is listed for.";
+    MISLABELLED = Warning "images.platform-mislabelled"
+        "An image's config names another platform than its entry in the index.";
+    UNCHECKED = Warning "images.platform-unchecked"
+        "The entrypoint of the project's image is a script, or could not be read from its layers.";
     DIGEST_MISMATCH = Error "images.digest-mismatch"
         "A pinned digest is not the one that the tag has. A warning for other projects' images.";
 }
@@ -157,6 +161,13 @@ pub(super) fn required<'a>(context: &Context<'a>) -> BTreeMap<ImageReference, Pl
         required.entry(reference).or_insert(None);
     }
     required
+}
+
+/// The project's own among the required images, however they are pinned.
+pub(super) fn inspected(context: &Context) -> BTreeSet<ImageReference> {
+    let own = own(context);
+    let is_own = |reference: &ImageReference| own.iter().any(|own| own.has_name_of(reference));
+    required(context).into_keys().filter(is_own).collect()
 }
 
 /// The tags of images that are pinned by digest too.
@@ -330,19 +341,17 @@ fn in_registry(
     } else {
         Severity::Warning
     };
+    let wanted = platforms::wanted(context, own);
     let graded = [
-        platforms(context, reference, &image, own),
-        mislabelled(reference, &image),
+        platforms::missing(reference, &image, &wanted, own),
         digest(lookups, reference, own),
     ];
-    let graded = graded
-        .into_iter()
-        .flatten()
-        .map(|finding| finding.with_severity(severity));
-    graded
-        .chain(missing_children(reference, &image))
-        .chain(uncompared(context, lookups, reference))
-        .collect()
+    let graded = graded.into_iter().flatten();
+    let mut findings: Vec<_> = graded.map(|each| each.with_severity(severity)).collect();
+    findings.extend(platforms::programs(reference, &image, &wanted));
+    findings.extend(platforms::missing_children(reference, &image));
+    findings.extend(uncompared(context, lookups, reference));
+    findings
 }
 
 fn unknown(reference: &ImageReference, reason: &str) -> Finding {
@@ -361,89 +370,6 @@ fn uncompared(context: &Context, lookups: &Lookups, reference: &ImageReference) 
         return None;
     };
     Some(unknown(&tagged, reason))
-}
-
-/// Other projects' images run beside ours, so they are held to the platforms that all of ours have.
-fn platforms(
-    context: &Context,
-    reference: &ImageReference,
-    image: &Image,
-    own: Option<&ImageReference>,
-) -> Option<Finding> {
-    let (declared, is_own) = (&context.policy.images, own.is_some());
-    let wanted = if is_own {
-        declared
-            .iter()
-            .find(|entry| entry.reference(&context.facts.tag).as_ref() == own)?
-            .platforms
-            .clone()
-    } else {
-        let is_shared =
-            |platform: &&String| declared.iter().all(|own| own.platforms.contains(platform));
-        declared
-            .first()?
-            .platforms
-            .iter()
-            .filter(is_shared)
-            .cloned()
-            .collect()
-    };
-    let missing = Some(image.missing_platforms(&wanted)).filter(|missing| !missing.is_empty())?;
-    let (missing, found) = (listed(missing), listed(image.platforms()));
-    Some(if is_own && !image.is_index && wanted.len() > 1 {
-        let message =
-            format!("`{reference}` is a single image for {found}, so it cannot run on {missing}.");
-        NOT_AN_INDEX.finding(
-            message,
-            "Push or promote the index of all platforms, not one of its images.",
-        )
-    } else {
-        let message =
-            format!("`{reference}` lacks {missing}, so it cannot run there. It has {found}.");
-        PLATFORM_MISSING.finding(
-            message,
-            "Build it for every platform, or correct `platforms` in the policy.",
-        )
-    })
-}
-
-fn missing_children(reference: &ImageReference, image: &Image) -> Option<Finding> {
-    let lost: Vec<_> = image
-        .children
-        .iter()
-        .filter(|child| child.built_for.is_none())
-        .map(|child| &child.platform)
-        .collect();
-    (!lost.is_empty()).then(|| {
-        let message = format!(
-            "The registry lacks the manifest or config of `{reference}` for {}, so pulls fail there.",
-            listed(lost)
-        );
-        CHILD_MISSING.finding(message, "Push the image again, and check the registry's clean-up rules.")
-    })
-}
-
-fn mislabelled(reference: &ImageReference, image: &Image) -> Option<Finding> {
-    let wrong = image.children.iter().filter(|child| child.is_mislabelled());
-    let wrong: Vec<_> = wrong
-        .map(|child| {
-            format!(
-                "{} is built for {}",
-                quoted(&child.platform),
-                listed(&child.built_for)
-            )
-        })
-        .collect();
-    (!wrong.is_empty()).then(|| {
-        let message = format!(
-            "In `{reference}`, the entry for {}. It may not start there.",
-            joined(wrong)
-        );
-        MISLABELLED.finding(
-            message,
-            "Pass the target platform to each build, and use a base image for it.",
-        )
-    })
 }
 
 fn digest(

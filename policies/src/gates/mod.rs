@@ -9,6 +9,7 @@ mod gate;
 mod images;
 pub(crate) mod metadata;
 mod operator;
+mod platforms;
 mod promotion;
 mod signatures;
 mod tag;
@@ -81,6 +82,7 @@ pub fn wanted(policy: &Policy, facts: &Facts) -> Wanted {
         .chain(upgrade::compared(&context));
     Wanted {
         images: required.take(MAX_LOOKUPS).collect(),
+        inspected: images::inspected(&context),
         compared: compared.take(MAX_LOOKUPS).collect(),
         signed: signatures::subjects(&context),
         signatures_required: policy.signatures.required == Some(true),

@@ -18,7 +18,7 @@ codes! {
     UNKNOWN = Unknown "promotion.unknown" "A registry or the manifest repository did not answer.";
     BUILDING = Wait "promotion.building" "The images are not in staging yet.";
     BUILD_LATE = Wait "promotion.build-late" "The images have not reached staging in the usual time.";
-    STAGING_UNSOUND = Error "promotion.staging-unsound" "A staging image lacks a platform, so it is not proposed.";
+    STAGING_UNSOUND = Error "promotion.staging-unsound" "A staging image lacks a platform or has a wrong program for one, so it is not proposed.";
     UNTIED = Wait "promotion.untied" "After a restart or a moved tag, nothing ties a staging image to the release's commit.";
     UNPROPOSED = Wait "promotion.unproposed" "The change is ready, and no pull request has it.";
     IN_REVIEW = Wait "promotion.in-review" "A pull request waits to be merged.";

@@ -138,13 +138,13 @@ impl Candidate {
     pub fn staging_flaw(&self) -> Option<String> {
         let image = self.staging.present()?;
         let mut missing = image.missing_platforms(&self.platforms);
-        let unsound = image
-            .children
-            .iter()
-            .filter(|child| child.built_for.is_none() || child.is_mislabelled());
-        missing.extend(unsound.map(|child| child.platform.clone()));
-        (!missing.is_empty())
-            .then(|| format!("has no sound image for {}", crate::prose::listed(missing)))
+        missing.extend(image.lost_platforms());
+        if !missing.is_empty() {
+            let missing = crate::prose::listed(missing);
+            return Some(format!("has no sound image for {missing}"));
+        }
+        let wrong = image.wrong_programs(&self.source, &self.platforms);
+        (!wrong.is_empty()).then(|| format!("has {}", crate::prose::joined(wrong)))
     }
 
     pub fn sound_staging_digest(&self) -> Option<&Digest> {

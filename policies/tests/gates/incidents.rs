@@ -86,9 +86,9 @@ fn an_architecture_is_missing_or_mislabelled() {
     .finds(&["error images.not-an-index"]);
 
     let mut image = index(&["linux/amd64", "linux/arm64"]);
-    image.children[1].built_for = Some("linux/amd64".into());
-    with(image.clone()).finds(&["error images.platform-mislabelled"]);
-    image.children[1].built_for = None;
+    image.children[1].label = Some("linux/amd64".into());
+    with(image.clone()).finds(&["warning images.platform-mislabelled"]);
+    image.children[1].label = None;
     with(image).finds(&["error images.child-missing"]);
 }
 

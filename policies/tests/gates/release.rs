@@ -199,7 +199,8 @@ pub(crate) fn index(platforms: &[&str]) -> Image {
     let child = |platform: &&str| Child {
         platform: (*platform).into(),
         digest: Digest::of(platform.as_bytes()),
-        built_for: Some((*platform).into()),
+        label: Some((*platform).into()),
+        programs: Vec::new(),
     };
     Image {
         digest: Digest::of(platforms.concat().as_bytes()),

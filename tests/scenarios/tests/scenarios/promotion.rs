@@ -6,7 +6,7 @@ use undraft_scenarios::{
     provider::{self, image},
     seconds,
 };
-use undraft_sim::{APP_LOGIN, Fault, Matching, Origin, Repeat};
+use undraft_sim::{APP_LOGIN, Fault, ImageFormat, Matching, Origin, PlatformImage, Repeat};
 
 const TAG: &str = "v1.0.0";
 const BRANCH: &str = "example-v1.0.0-image-promotion";
@@ -240,6 +240,40 @@ fn a_staging_image_that_is_late_or_lacks_a_platform_is_reported() {
         .sim
         .push_image_for(&promoter.staging(TAG), &["linux/amd64"]);
     story.held(TAG, minutes(1), "has no sound image for `linux/arm64`");
+}
+
+#[test]
+fn a_staging_image_is_judged_by_its_programs_and_each_layer_is_read_once() {
+    let (mut story, promoter) = with_access();
+    story.tag_and_build(TAG);
+    let staging = promoter.staging(TAG);
+    let platforms = ["linux/amd64", "linux/arm64"];
+    let all_amd64 = platforms.map(|platform| PlatformImage::manager(platform, "linux/amd64"));
+    story
+        .sim
+        .push_built_image(&staging, &all_amd64, ImageFormat::OciIndex);
+    story.held(
+        TAG,
+        minutes(2),
+        "has a `/manager` for `linux/amd64` under `linux/arm64`",
+    );
+    let blob_reads = |story: &Story| {
+        let requests = story.sim.requests();
+        requests
+            .iter()
+            .filter(|each| each.path.contains("/blobs/"))
+            .count()
+    };
+    let before = blob_reads(&story);
+    story.wait(minutes(5));
+    assert_eq!(blob_reads(&story), before);
+    assert!(promoter.repository.pull_requests().is_empty());
+
+    story.sim.push_cross_compiled_image(&staging, &platforms);
+    story.wait(minutes(2));
+    promoter.pull().merge();
+    promoter.copy_and_sign(TAG);
+    story.published_within(TAG, minutes(2));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The pull side of the OCI distribution API, with the habits of the well-known hosts.
 
+pub(crate) mod recipe;
 pub(crate) mod store;
 
 use std::time::Duration;

@@ -6,6 +6,7 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::recipe::{Compression, Layer, PlatformImage};
 use crate::crypto;
 use crate::world::World;
 
@@ -110,7 +111,7 @@ impl ImageRepository {
     pub(crate) fn build(
         &mut self,
         format: ImageFormat,
-        platforms: &[&str],
+        platforms: &[PlatformImage],
         build: u64,
         time: &str,
     ) -> PushedImage {
@@ -124,13 +125,14 @@ impl ImageRepository {
         for platform in platforms {
             let entry = self.add_platform(kind, platform, &build.to_string(), time);
             let digest = entry["digest"].as_str().unwrap_or_default().to_owned();
-            children.insert((*platform).to_owned(), digest.clone());
+            children.insert(platform.platform.clone(), digest.clone());
             entries.push(entry);
             match format {
                 ImageFormat::SingleManifest => return PushedImage { digest, children },
                 ImageFormat::DockerList => {}
                 ImageFormat::OciIndex => {
-                    let mut attestation = self.add_platform(kind, "unknown/unknown", &digest, time);
+                    let unknown = PlatformImage::empty("unknown/unknown");
+                    let mut attestation = self.add_platform(kind, &unknown, &digest, time);
                     attestation["annotations"] = json!({
                         "vnd.docker.reference.type": "attestation-manifest", "vnd.docker.reference.digest": digest,
                     });
@@ -166,18 +168,26 @@ impl ImageRepository {
     fn add_platform(
         &mut self,
         kind: &'static str,
-        platform: &str,
+        image: &PlatformImage,
         build: &str,
         time: &str,
     ) -> Value {
-        let platform: Value = ["os", "architecture", "variant"]
-            .into_iter()
-            .zip(platform.split('/'))
-            .collect();
-        let mut config = platform.clone();
+        let fields = |platform: &str| -> Value {
+            let names = ["os", "architecture", "variant"];
+            names.into_iter().zip(platform.split('/')).collect()
+        };
+        let platform = fields(&image.platform);
+        let unpacked = image
+            .layers
+            .iter()
+            .map(|layer| crypto::sha256(&layer.tar()));
+        let layers = image.layers.iter().map(|layer| self.add_layer(kind, layer));
+        let layers: Vec<_> = layers.collect();
+        let mut config = fields(&image.label);
         config["created"] = time.into();
-        config["config"] = json!({"Labels": {"build": build}});
-        config["rootfs"] = json!({"type": "layers", "diff_ids": []});
+        config["config"] = image.config.clone();
+        config["config"]["Labels"] = json!({"build": build});
+        config["rootfs"] = json!({"type": "layers", "diff_ids": unpacked.collect::<Vec<_>>()});
         let config_type = match kind {
             DOCKER_MANIFEST => "application/vnd.docker.container.image.v1+json",
             _ => "application/vnd.oci.image.config.v1+json",
@@ -185,15 +195,37 @@ impl ImageRepository {
         let config = self.add_blob(config_type, &config);
         let (digest, size) = self.add_manifest(
             kind,
-            json!({"config": config, "layers": []}),
+            json!({"config": config, "layers": layers}),
             BTreeMap::new(),
         );
         json!({"mediaType": kind, "digest": digest, "size": size, "platform": platform})
     }
 
+    /// Adds a chart as `helm push` does, and gives its digest.
+    pub(crate) fn add_chart(&mut self, metadata: &Value, archive: &Layer) -> String {
+        let config = self.add_blob("application/vnd.cncf.helm.config.v1+json", metadata);
+        let media_type = "application/vnd.cncf.helm.chart.content.v1.tar+gzip";
+        let layer = self.add_bytes(media_type, archive.bytes());
+        let manifest = json!({"config": config, "layers": [layer]});
+        self.add_manifest(OCI_MANIFEST, manifest, BTreeMap::new()).0
+    }
+
+    fn add_layer(&mut self, kind: &str, layer: &Layer) -> Value {
+        let media_type = match (kind, layer.compression) {
+            (DOCKER_MANIFEST, _) => "application/vnd.docker.image.rootfs.diff.tar.gzip",
+            (_, Compression::Gzip) => "application/vnd.oci.image.layer.v1.tar+gzip",
+            (_, Compression::Zstd) => "application/vnd.oci.image.layer.v1.tar+zstd",
+            (_, Compression::None) => "application/vnd.oci.image.layer.v1.tar",
+        };
+        self.add_bytes(media_type, layer.bytes())
+    }
+
     fn add_blob(&mut self, media_type: &str, content: &Value) -> Value {
-        let content = content.to_string();
-        let digest = crypto::sha256(content.as_bytes());
+        self.add_bytes(media_type, content.to_string().into())
+    }
+
+    fn add_bytes(&mut self, media_type: &str, content: Vec<u8>) -> Value {
+        let digest = crypto::sha256(&content);
         let descriptor = json!({"mediaType": media_type, "digest": digest, "size": content.len()});
         self.blobs.insert(digest, content.into());
         descriptor

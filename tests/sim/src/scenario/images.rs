@@ -8,7 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use crate::registry::REDIRECTING_HOST;
 use crate::registry::store::{ImageRepository, Reference, Registry};
 use crate::server::Listener;
-use crate::{ImageFormat, Origin, PushedImage, Sim, json};
+use crate::{ImageFormat, Layer, Origin, PlatformImage, PushedImage, Sim, json};
 
 impl Sim {
     /// The URL of the registry that stands for `host`, which is started if need be.
@@ -66,6 +66,48 @@ impl Sim {
         &self,
         image: &str,
         platforms: &[&str],
+        format: ImageFormat,
+    ) -> PushedImage {
+        let empty = platforms.iter().copied().map(PlatformImage::empty);
+        self.push_built_image(image, &empty.collect::<Vec<_>>(), format)
+    }
+
+    /// Pushes an image as the OpenStack, AWS and GCP providers build theirs: each platform has a
+    /// `/manager` of its own on the same base image, so every config says `linux/amd64`.
+    pub fn push_cross_compiled_image(&self, image: &str, platforms: &[&str]) -> PushedImage {
+        let build =
+            |platform: &&str| PlatformImage::manager(platform, platform).labelled("linux/amd64");
+        let platforms: Vec<_> = platforms.iter().map(build).collect();
+        self.push_built_image(image, &platforms, ImageFormat::DockerList)
+    }
+
+    /// Pushes a Helm chart, and gives its digest. Its name and version are those in `chart`, which
+    /// is `HOST/PATH/NAME:VERSION`. `files` are the others beside `Chart.yaml`.
+    pub fn push_chart(&self, chart: &str, app_version: &str, files: &[(&str, &str)]) -> String {
+        let reference = Reference::parse(chart);
+        let name = reference.repository.rsplit('/').next().unwrap_or_default();
+        let metadata = serde_json::json!({
+            "apiVersion": "v2",
+            "name": name,
+            "version": reference.version.replace('_', "+"),
+            "appVersion": app_version,
+        });
+        let mut archive = Layer::new().file(&format!("{name}/Chart.yaml"), metadata.to_string());
+        for (path, text) in files {
+            archive = archive.file(&format!("{name}/{path}"), *text);
+        }
+        self.change_repository(chart, |repository, tag| {
+            let digest = repository.add_chart(&metadata, &archive);
+            repository.tags.insert(tag, digest.clone());
+            digest
+        })
+    }
+
+    /// Pushes an image with real layers, and with the labels and commands of `platforms`.
+    pub fn push_built_image(
+        &self,
+        image: &str,
+        platforms: &[PlatformImage],
         format: ImageFormat,
     ) -> PushedImage {
         let time = json::time(self.now());

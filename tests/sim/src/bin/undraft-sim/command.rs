@@ -5,7 +5,9 @@ use std::path::Path;
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
-use undraft_sim::{Access, Fault, Matching, Repeat, Role, Sim, Treatment};
+use undraft_sim::{
+    Access, Fault, ImageFormat, Matching, PlatformImage, Repeat, Repository, Role, Sim, Treatment,
+};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Order {
@@ -52,39 +54,11 @@ pub(crate) enum Command {
         at: String,
     },
     /// Finish the run of a workflow file for a tag or a branch, starting it if need be
-    FinishWorkflow {
-        repository: String,
-        workflow: String,
-        tag_or_branch: String,
-        /// The files of its artifact
-        #[arg(value_parser = File::read)]
-        files: Vec<File>,
-        #[arg(long, default_value = "release-assets")]
-        artifact: String,
-        #[arg(long, default_value = "success")]
-        conclusion: String,
-    },
+    FinishWorkflow(FinishWorkflow),
     /// Make a draft release with these files as its assets
-    Draft {
-        repository: String,
-        tag: String,
-        #[arg(value_parser = File::read)]
-        files: Vec<File>,
-        #[arg(long)]
-        notes: Option<String>,
-        /// Publish it too
-        #[arg(long)]
-        publish: bool,
-    },
+    Draft(Draft),
     /// Push the image HOST/PATH:TAG, and print its digest
-    PushImage {
-        image: String,
-        #[arg(long, value_delimiter = ',', default_value = "linux/amd64,linux/arm64")]
-        platforms: Vec<String>,
-        /// Copy this image with its digest, as a promotion does
-        #[arg(long, conflicts_with = "platforms")]
-        from: Option<String>,
-    },
+    PushImage(PushImage),
     /// Open an issue, and print its number
     OpenIssue {
         repository: String,
@@ -120,6 +94,49 @@ pub(crate) enum Command {
     Token,
     /// Print repositories, images and broken promises
     State,
+}
+
+#[derive(clap::Args, Serialize, Deserialize)]
+pub(crate) struct FinishWorkflow {
+    repository: String,
+    workflow: String,
+    tag_or_branch: String,
+    /// The files of its artifact
+    #[arg(value_parser = File::read)]
+    files: Vec<File>,
+    #[arg(long, default_value = "release-assets")]
+    artifact: String,
+    #[arg(long, default_value = "success")]
+    conclusion: String,
+}
+
+#[derive(clap::Args, Serialize, Deserialize)]
+pub(crate) struct Draft {
+    repository: String,
+    tag: String,
+    #[arg(value_parser = File::read)]
+    files: Vec<File>,
+    #[arg(long)]
+    notes: Option<String>,
+    /// Publish it too
+    #[arg(long)]
+    publish: bool,
+}
+
+#[derive(clap::Args, Serialize, Deserialize)]
+pub(crate) struct PushImage {
+    image: String,
+    #[arg(long, value_delimiter = ',', default_value = "linux/amd64,linux/arm64")]
+    platforms: Vec<String>,
+    /// Copy this image with its digest, as a promotion does
+    #[arg(long, conflicts_with = "platforms")]
+    from: Option<String>,
+    /// Give each platform a layer with an entrypoint, compiled for the platform in this list
+    #[arg(long, value_delimiter = ',', conflicts_with = "from")]
+    compiled_for: Vec<String>,
+    /// The platform that every config names, in place of its own
+    #[arg(long, conflicts_with = "from")]
+    label: Option<String>,
 }
 
 /// A local file, read where the command was typed.
@@ -197,62 +214,9 @@ impl Order {
                 tag,
                 at,
             } => return open(&repository).push_tag(&tag, &at),
-            Command::FinishWorkflow {
-                repository,
-                workflow,
-                tag_or_branch,
-                files,
-                artifact,
-                conclusion,
-            } => {
-                let repository = open(&repository);
-                let started = repository
-                    .unfinished_runs(&workflow)
-                    .into_iter()
-                    .rfind(|run| run.branch() == tag_or_branch);
-                let run =
-                    started.unwrap_or_else(|| repository.start_run(&workflow, &tag_or_branch));
-                if !files.is_empty() {
-                    run.add_artifact(&artifact, &named(&files));
-                }
-                run.finish(&conclusion);
-            }
-            Command::Draft {
-                repository,
-                tag,
-                files,
-                notes,
-                publish,
-            } => {
-                let draft = open(&repository).create_draft(&tag);
-                draft.upload_all(&named(&files));
-                if let Some(notes) = notes {
-                    draft.set_notes(&notes);
-                }
-                if publish {
-                    draft.publish();
-                }
-            }
-            Command::PushImage {
-                image,
-                from: Some(source),
-                ..
-            } => {
-                sim.copy_image(&source, &image);
-                return sim.image_digest(&image).unwrap_or_default();
-            }
-            Command::PushImage {
-                image,
-                platforms,
-                from: None,
-            } => {
-                return sim
-                    .push_image_for(
-                        &image,
-                        &platforms.iter().map(String::as_str).collect::<Vec<_>>(),
-                    )
-                    .digest;
-            }
+            Command::FinishWorkflow(command) => command.execute(&open(&command.repository)),
+            Command::Draft(command) => command.execute(&open(&command.repository)),
+            Command::PushImage(command) => return command.execute(sim),
             Command::OpenIssue {
                 repository,
                 title,
@@ -296,5 +260,53 @@ impl Order {
             Command::State => return crate::state::describe(sim),
         }
         String::new()
+    }
+}
+
+impl FinishWorkflow {
+    fn execute(&self, repository: &Repository) {
+        let started = repository
+            .unfinished_runs(&self.workflow)
+            .into_iter()
+            .rfind(|run| run.branch() == self.tag_or_branch);
+        let run =
+            started.unwrap_or_else(|| repository.start_run(&self.workflow, &self.tag_or_branch));
+        if !self.files.is_empty() {
+            run.add_artifact(&self.artifact, &named(&self.files));
+        }
+        run.finish(&self.conclusion);
+    }
+}
+
+impl Draft {
+    fn execute(&self, repository: &Repository) {
+        let draft = repository.create_draft(&self.tag);
+        draft.upload_all(&named(&self.files));
+        if let Some(notes) = &self.notes {
+            draft.set_notes(notes);
+        }
+        if self.publish {
+            draft.publish();
+        }
+    }
+}
+
+impl PushImage {
+    /// Gives the digest.
+    fn execute(&self, sim: &Sim) -> String {
+        if let Some(source) = &self.from {
+            sim.copy_image(source, &self.image);
+            return sim.image_digest(&self.image).unwrap_or_default();
+        }
+        let mut images = Vec::new();
+        for (index, platform) in self.platforms.iter().enumerate() {
+            let image = match self.compiled_for.get(index) {
+                Some(compiled_for) => PlatformImage::manager(platform, compiled_for),
+                None => PlatformImage::empty(platform),
+            };
+            images.push(image.labelled(self.label.as_deref().unwrap_or(platform)));
+        }
+        let pushed = sim.push_built_image(&self.image, &images, ImageFormat::OciIndex);
+        pushed.digest
     }
 }
