@@ -73,13 +73,10 @@ pub fn catalogue() -> String {
     );
     let limits = [
         ("A YAML asset", format!("{} MiB", Content::MAX_SIZE >> 20)),
-        (
-            "The policy",
-            format!("{} KiB", policy::parse::MAX_SIZE >> 10),
-        ),
+        ("The policy", format!("{} KiB", policy::MAX_SIZE >> 10)),
         (
             "Items in a list of the policy",
-            policy::parse::MAX_ITEMS.to_string(),
+            policy::MAX_ITEMS.to_string(),
         ),
         ("Documents in a file", yaml::MAX_DOCUMENTS.to_string()),
         (

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use crate::{
     Digest,
-    facts::{Layout, Signature},
+    lookups::{Layout, Signature},
 };
 
 /// Attestations come in the same bundles, with another predicate.

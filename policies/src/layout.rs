@@ -2,6 +2,7 @@
 
 use wildmatch::WildMatch;
 
+pub(crate) use crate::content::is_template;
 use crate::{
     Facts, ImageReference, Policy, Tag,
     content::{Located, manifest::Manifest},
@@ -145,11 +146,6 @@ pub(crate) fn provider_type(name: &str) -> Option<&'static str> {
 /// Whether shipped clusterctl binaries ask for a file of this name.
 pub(crate) fn is_conventional(name: &str) -> bool {
     name.ends_with("-components.yaml") && provider_type(name).is_some()
-}
-
-pub(crate) fn is_template(name: &str) -> bool {
-    Content::is_wanted(name)
-        && (name.starts_with("cluster-template") || name.starts_with("clusterclass-"))
 }
 
 pub(crate) fn matches(pattern: &str, tag: &Tag, name: &str) -> bool {

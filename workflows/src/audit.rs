@@ -31,7 +31,8 @@ pub fn is_notice(text: &str) -> bool {
 /// an issue that a person closed stays closed until the causes change.
 pub fn notice(audit: &Audit, last: Option<&str>) -> Option<Notice> {
     const RESOLVED: &str = "resolved";
-    let (causes, told) = (audit.decay(), last.and_then(key).unwrap_or(RESOLVED));
+    let causes = audit.decay();
+    let told = last.and_then(key).unwrap_or(RESOLVED);
     if audit.may_hide_decay() && told != RESOLVED {
         return None;
     }
@@ -49,14 +50,7 @@ pub fn notice(audit: &Audit, last: Option<&str>) -> Option<Notice> {
             consumers(audit),
             audit.repository
         );
-        // Messages hold ages, and begin with the name of what is broken.
-        let names = causes
-            .iter()
-            .map(|(_, finding)| finding.message.split('`').nth(1).unwrap_or(&finding.code));
-        (
-            Digest::of(names.collect::<Vec<_>>().join(" ").as_bytes()).hex()[..16].to_owned(),
-            text,
-        )
+        (key_of(&causes), text)
     };
     let text = format!("{}\n{}", finish(&text), marker(&format!("audit {key}")));
     (key != told).then_some(Notice {
@@ -86,6 +80,15 @@ pub fn verdict(audit: &Audit) -> &'static str {
         Verdict::Wait => "could not be fully checked",
         Verdict::Fail => "fails",
     }
+}
+
+/// Tells one set of causes from another. Open issues hold these keys, so a change here repeats every notice.
+fn key_of(causes: &[(Option<&Tag>, &Finding)]) -> String {
+    let subjects: Vec<_> = causes
+        .iter()
+        .map(|(_, finding)| finding.subjects.first().unwrap_or(&finding.code).as_str())
+        .collect();
+    Digest::of(subjects.join(" ").as_bytes()).hex()[..16].to_owned()
 }
 
 fn key(text: &str) -> Option<&str> {

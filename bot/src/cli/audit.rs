@@ -119,7 +119,7 @@ async fn audit(
             Err(_) => progress
                 .suspend(|| eprintln!("note: the policy of {name} is not valid, and is not used.")),
         }
-        anyhow::Ok(observe::survey(&project).await?.audit(&project.policy))
+        anyhow::Ok(observe::versions(&project).await?.audit(&project.policy))
     };
     look.await.or_else(|error| {
         if !is_outage(&error) {

@@ -37,7 +37,7 @@ impl Pass<'_> {
     async fn audit(&mut self) -> anyhow::Result<()> {
         self.ledger.next_audit = Some(self.project.now() + RETRY);
         self.save(None).await?;
-        let mut survey = observe::survey(&self.project).await?;
+        let mut versions = observe::versions(&self.project).await?;
         let worked_on = self
             .records
             .values()
@@ -48,13 +48,13 @@ impl Pass<'_> {
                 .as_ref()
                 .is_some_and(|baseline| !baseline.tags.contains(tag))
         };
-        survey.in_flight = worked_on
+        versions.in_flight = worked_on
             .map(|record| &record.tag)
-            .chain(survey.tags.iter().filter(is_new))
+            .chain(versions.tags.iter().filter(is_new))
             .cloned()
             .collect();
 
-        let audit = survey.audit(&self.project.policy);
+        let audit = versions.audit(&self.project.policy);
         self.ledger.audit = Some(audit.clone());
         let may_tell =
             self.project.about.has_issues && self.project.policy.publish != Publish::Never;

@@ -14,10 +14,10 @@ pub(crate) mod proposal;
 pub(crate) mod published;
 mod release;
 pub(crate) mod rulings;
-mod survey;
 mod unzip;
+mod versions;
 
 pub(crate) use artifacts::Workbench;
 pub(crate) use files::{download_publicly, hash};
 pub(crate) use release::{Listing, hosted_facts, look_up, situation};
-pub(crate) use survey::survey;
+pub(crate) use versions::versions;

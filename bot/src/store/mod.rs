@@ -2,9 +2,9 @@
 
 mod comments;
 mod intake;
+mod overview;
 mod queue;
 mod records;
-mod survey;
 #[cfg(test)]
 mod tests;
 mod watches;
@@ -14,6 +14,7 @@ use std::{fs::File, path::Path, sync::Arc, time::Duration};
 use anyhow::Context;
 pub(crate) use comments::Pending;
 pub(crate) use intake::{Delivery, Intake};
+pub(crate) use overview::Known;
 pub(crate) use queue::{Claim, Ending};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
@@ -21,7 +22,6 @@ use sqlx::{
     any::AnyPoolOptions,
     migrate::{MigrateError, Migration, MigrationType, Migrator},
 };
-pub(crate) use survey::Known;
 
 /// Never change one that has been released. Add another.
 const MIGRATIONS: &[(&str, &str)] = &[("start", include_str!("../../migrations/0001_start.sql"))];

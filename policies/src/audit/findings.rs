@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Consumer, Survey, resolve::Stop};
+use super::{Consumer, Versions, resolve::Stop};
 use crate::{
     Fact, Finding, Policy, Tag,
     gates::codes,
@@ -39,7 +39,7 @@ codes! {
 
 type Resolutions = [(Consumer, Result<Tag, Stop>)];
 
-pub(super) fn all(survey: &Survey, policy: &Policy, resolutions: &Resolutions) -> Vec<Finding> {
+pub(super) fn all(versions: &Versions, policy: &Policy, resolutions: &Resolutions) -> Vec<Finding> {
     let victims = |stop: &Stop| {
         let failing = resolutions
             .iter()
@@ -52,9 +52,9 @@ pub(super) fn all(survey: &Survey, policy: &Policy, resolutions: &Resolutions) -
         .collect();
     let mut findings: Vec<_> = stops
         .iter()
-        .filter_map(|stop| obstacle(survey, stop, &victims(stop)))
+        .filter_map(|stop| obstacle(versions, stop, &victims(stop)))
         .collect();
-    if survey.published.is_empty() {
+    if versions.published.is_empty() {
         findings.push(NO_RELEASE.finding(
             "No tag such as `v1.2.3` has a published release, so there is nothing to install.",
             "Publish one. A tag without the leading `v` does not count.",
@@ -62,18 +62,18 @@ pub(super) fn all(survey: &Survey, policy: &Policy, resolutions: &Resolutions) -
     }
     let is_harmless =
         |tag: &&Tag| !stops.contains(&Stop::Unreleased((*tag).clone())) && !policy.ignores(tag);
-    let unreleased: Vec<_> = survey
+    let unreleased: Vec<_> = versions
         .tags
-        .difference(&survey.published)
+        .difference(&versions.published)
         .filter(is_harmless)
         .collect();
-    findings.extend(harmless_tags(survey, &unreleased, resolutions));
-    match &survey.proxy {
+    findings.extend(harmless_tags(versions, &unreleased, resolutions));
+    match &versions.proxy {
         _ if resolutions.is_empty() => {}
-        Fact::Present(versions) => {
-            findings.extend(lost(&versions.difference(&survey.tags).filter(is_harmless).collect::<Vec<_>>()));
+        Fact::Present(known) => {
+            findings.extend(lost(&known.difference(&versions.tags).filter(is_harmless).collect::<Vec<_>>()));
             findings
-                .extend(survey.examined.keys().filter(|tag| !versions.contains(tag)).map(|tag| unlisted(survey, tag)));
+                .extend(versions.examined.keys().filter(|tag| !known.contains(tag)).map(|tag| unlisted(versions, tag)));
         }
         Fact::Unknown(reason) => findings.push(Finding {
             hint: "Try again, or name another proxy. With `GOPROXY=off`, versions come from the releases.".into(),
@@ -81,9 +81,9 @@ pub(super) fn all(survey: &Survey, policy: &Policy, resolutions: &Resolutions) -
         }),
         Fact::Absent => {}
     }
-    findings.extend(latest(survey));
-    findings.extend(prerelease_flags(survey));
-    findings.extend(unanswered(survey));
+    findings.extend(latest(versions));
+    findings.extend(prerelease_flags(versions));
+    findings.extend(unanswered(versions));
     findings
 }
 
@@ -123,24 +123,25 @@ fn victims(consumers: &[Consumer]) -> String {
     )
 }
 
-fn obstacle(survey: &Survey, stop: &Stop, victims: &str) -> Option<Finding> {
+fn obstacle(versions: &Versions, stop: &Stop, victims: &str) -> Option<Finding> {
     Some(match stop {
-        Stop::Unreleased(tag) if !survey.tags.contains(tag) => BURNT.finding(
+        Stop::Unreleased(tag) if !versions.tags.contains(tag) => BURNT.finding(
             format!("`{tag}` is gone from git, and the Go proxy still lists it. That breaks {victims}."),
-            format!("Release `{}` or higher. The proxy never forgets a version.", successor(survey, tag)),
-        ),
+            format!("Release `{}` or higher. The proxy never forgets a version.", successor(versions, tag)),
+        )
+        .about([tag]),
         Stop::Unreleased(tag) => {
-            let message = format!("{}. That breaks {victims}.", without_release(survey, tag));
-            if survey.in_flight.contains(tag) {
+            let message = format!("{}. That breaks {victims}.", without_release(versions, tag));
+            if versions.in_flight.contains(tag) {
                 IN_FLIGHT.finding(message, "Its checklist says what the release waits for.")
             } else {
-                let what = if survey.drafts.contains(tag) { "its draft" } else { "a release for it" };
-                let next = successor(survey, tag);
+                let what = if versions.drafts.contains(tag) { "its draft" } else { "a release for it" };
+                let next = successor(versions, tag);
                 let hint = format!(
                     "Publish {what}, or release `{next}` or higher. Deleting the tag does not help, since the Go \
                      proxy keeps it."
                 );
-                STRANDED.finding(message, hint)
+                STRANDED.finding(message, hint).about([tag])
             }
         }
         Stop::Metadata { of, fault } => METADATA.finding(
@@ -148,7 +149,7 @@ fn obstacle(survey: &Survey, stop: &Stop, victims: &str) -> Option<Finding> {
             format!(
                 "Upload a correct file to that release, or release `{}` with one. Only a new version reaches the \
                  operators that have already stored this one.",
-                successor(survey, of)
+                successor(versions, of)
             ),
         ),
         Stop::NoVersions | Stop::Unsupported(_) | Stop::Unknown(_) | Stop::Unread(_) => return None,
@@ -156,11 +157,11 @@ fn obstacle(survey: &Survey, stop: &Stop, victims: &str) -> Option<Finding> {
 }
 
 /// The lowest unused version above all of this one's series, and a prerelease if they end in one.
-fn successor(survey: &Survey, tag: &Tag) -> String {
-    let known = survey
+fn successor(versions: &Versions, tag: &Tag) -> String {
+    let known = versions
         .tags
         .iter()
-        .chain(survey.proxy.present().into_iter().flatten());
+        .chain(versions.proxy.present().into_iter().flatten());
     let highest = known
         .filter(|other| other.series() == tag.series())
         .max()
@@ -182,16 +183,16 @@ fn successor(survey: &Survey, tag: &Tag) -> String {
     }
 }
 
-fn without_release(survey: &Survey, tag: &Tag) -> String {
-    let state = if survey.drafts.contains(tag) {
+fn without_release(versions: &Versions, tag: &Tag) -> String {
+    let state = if versions.drafts.contains(tag) {
         "only a draft"
     } else {
         "no published release"
     };
-    let Some(date) = survey.dates.get(tag) else {
+    let Some(date) = versions.dates.get(tag) else {
         return format!("`{tag}` has {state}");
     };
-    let age = match usize::try_from(survey.now.duration_since(*date).as_mins()).unwrap_or(0) {
+    let age = match usize::try_from(versions.now.duration_since(*date).as_mins()).unwrap_or(0) {
         minutes @ ..120 => counted(minutes, "minute"),
         minutes @ ..4320 => counted(minutes / 60, "hour"),
         minutes => counted(minutes / 1440, "day"),
@@ -199,27 +200,30 @@ fn without_release(survey: &Survey, tag: &Tag) -> String {
     format!("`{tag}` was tagged {age} ago, and has {state}")
 }
 
-fn harmless_tags(survey: &Survey, tags: &[&Tag], resolutions: &Resolutions) -> Vec<Finding> {
+fn harmless_tags(versions: &Versions, tags: &[&Tag], resolutions: &Resolutions) -> Vec<Finding> {
     const HINT: &str = "Publish a release, or list the tag under `tag.ignore` in the policy if it is to have none.";
     let is_provider = !resolutions.is_empty();
-    let is_unsure = survey.examined.values().any(Result::is_err)
+    let is_unsure = versions.examined.values().any(Result::is_err)
         || resolutions
             .iter()
             .any(|(_, resolved)| matches!(resolved, Err(Stop::Unknown(_))));
     let (dated, undated): (Vec<&Tag>, Vec<_>) = tags
         .iter()
         .rev()
-        .partition(|tag| survey.dates.contains_key(tag));
+        .partition(|tag| versions.dates.contains_key(tag));
     let finding = |tag: &Tag| {
-        let effect = match &survey.proxy {
+        let effect = match &versions.proxy {
             Fact::Unknown(_) if is_provider => "Whether that hurts anyone depends on the Go proxy.",
-            _ if is_provider && survey.tags.last() == Some(tag) => {
+            _ if is_provider && versions.tags.last() == Some(tag) => {
                 "It is the highest tag, so upgrades fail wherever a Go proxy lists it."
             }
             _ if is_unsure => "Whether that hurts anyone is not known.",
             _ => "No client fails on it.",
         };
-        UNRELEASED.finding(format!("{}. {effect}", without_release(survey, tag)), HINT)
+        UNRELEASED.finding(
+            format!("{}. {effect}", without_release(versions, tag)),
+            HINT,
+        )
     };
     let rest = (!undated.is_empty()).then(|| {
         UNRELEASED.finding(
@@ -243,7 +247,7 @@ fn lost(versions: &[&Tag]) -> Option<Finding> {
     })
 }
 
-fn unlisted(survey: &Survey, tag: &Tag) -> Finding {
+fn unlisted(versions: &Versions, tag: &Tag) -> Finding {
     let major = tag.version().major;
     let suffix = if major > 1 {
         format!("/v{major}")
@@ -254,14 +258,20 @@ fn unlisted(survey: &Survey, tag: &Tag) -> Finding {
         format!("The Go proxy does not list `{tag}`, so `latest` and upgrades do not see it."),
         format!(
             "A new tag can take half an hour. To ask for it now, run `go list -m github.com/{}{suffix}@{tag}`.",
-            survey.repository
+            versions.repository
         ),
     )
 }
 
-fn latest(survey: &Survey) -> Option<Finding> {
-    let highest = survey.published.iter().rfind(|tag| !tag.is_prerelease())?;
-    let marked = survey.latest.as_ref().filter(|marked| *marked != highest)?;
+fn latest(versions: &Versions) -> Option<Finding> {
+    let highest = versions
+        .published
+        .iter()
+        .rfind(|tag| !tag.is_prerelease())?;
+    let marked = versions
+        .latest
+        .as_ref()
+        .filter(|marked| *marked != highest)?;
     Some(LATEST.finding(
         format!(
             "GitHub marks `{marked}` as the latest release, so `/releases/latest` links miss `{highest}`. clusterctl \
@@ -271,12 +281,12 @@ fn latest(survey: &Survey) -> Option<Finding> {
     ))
 }
 
-fn prerelease_flags(survey: &Survey) -> impl Iterator<Item = Finding> {
-    let wrong = survey
+fn prerelease_flags(versions: &Versions) -> impl Iterator<Item = Finding> {
+    let wrong = versions
         .published
         .iter()
         .rev()
-        .filter(|tag| tag.is_prerelease() != survey.flagged.contains(tag));
+        .filter(|tag| tag.is_prerelease() != versions.flagged.contains(tag));
     let (unflagged, flagged): (Vec<_>, Vec<_>) = wrong.partition(|tag| tag.is_prerelease());
     let flagged = (!flagged.is_empty()).then(|| {
         PRERELEASE.finding(
@@ -297,19 +307,22 @@ fn prerelease_flags(survey: &Survey) -> impl Iterator<Item = Finding> {
     flagged.into_iter().chain(unflagged)
 }
 
-fn unanswered(survey: &Survey) -> impl Iterator<Item = Finding> {
-    let releases = survey.examined.iter().rev().filter_map(|(tag, facts)| {
+fn unanswered(versions: &Versions) -> impl Iterator<Item = Finding> {
+    let releases = versions.examined.iter().rev().filter_map(|(tag, facts)| {
         Some(unknown(
             &format!("The files of `{tag}` could not be read"),
             facts.as_ref().err()?,
         ))
     });
-    let metadata = survey.metadata.iter().filter_map(|(tag, fact)| match fact {
-        Fact::Unknown(reason) => Some(unknown(
-            &format!("`metadata.yaml` of `{tag}` could not be downloaded"),
-            reason,
-        )),
-        Fact::Present(_) | Fact::Absent => None,
-    });
+    let metadata = versions
+        .metadata
+        .iter()
+        .filter_map(|(tag, fact)| match fact {
+            Fact::Unknown(reason) => Some(unknown(
+                &format!("`metadata.yaml` of `{tag}` could not be downloaded"),
+                reason,
+            )),
+            Fact::Present(_) | Fact::Absent => None,
+        });
     releases.chain(metadata)
 }

@@ -1,7 +1,7 @@
 //! Can people install and upgrade this provider right now?
 //!
-//! The caller fills a [`Survey`], fetching `metadata.yaml` for as long as [`Survey::metadata_wanted`] names a
-//! release, and [`Survey::audit`] judges it.
+//! The caller fills [`Versions`], fetching `metadata.yaml` for as long as [`Versions::metadata_wanted`] names a
+//! release, and [`Versions::audit`] judges it.
 
 mod clusterctl_config;
 mod findings;
@@ -34,7 +34,7 @@ const DATED_TAGS: usize = 3;
 
 /// What was observed about a repository's versions.
 #[derive(Clone, Debug)]
-pub struct Survey {
+pub struct Versions {
     pub repository: RepositoryName,
     pub now: Timestamp,
     pub tags: BTreeSet<Tag>,
@@ -57,7 +57,7 @@ pub struct Survey {
     pub examined: BTreeMap<Tag, Result<Facts, String>>,
 }
 
-impl Survey {
+impl Versions {
     /// A repository without tags or releases.
     pub fn new(repository: RepositoryName, now: Timestamp) -> Self {
         Self {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Consumer, Outcome, Survey};
+use super::{Consumer, Outcome, Versions};
 use crate::{
     Fact, Tag,
     content::metadata::Metadata,
@@ -26,7 +26,7 @@ pub(super) enum Stop {
     NoVersions,
     Unsupported(String),
     Unknown(String),
-    /// The survey lacks this release's `metadata.yaml`.
+    /// This release's `metadata.yaml` has not been read.
     Unread(Tag),
 }
 
@@ -51,16 +51,16 @@ impl From<Stop> for Outcome {
     }
 }
 
-pub(super) fn version(survey: &Survey, consumer: Consumer) -> Result<Tag, Stop> {
+pub(super) fn version(versions: &Versions, consumer: Consumer) -> Result<Tag, Stop> {
     // The two lists are never merged.
-    let versions = match &survey.proxy {
+    let listed = match &versions.proxy {
         Fact::Present(listed) => listed,
-        Fact::Absent => &survey.published,
+        Fact::Absent => &versions.published,
         Fact::Unknown(_) => return Err(Stop::Unknown("the Go proxy did not answer".into())),
     };
     let client = Client {
-        survey,
         versions,
+        listed,
         consumer,
     };
     // Every command resolves `latest` first, whatever it goes on to ask for.
@@ -74,8 +74,8 @@ pub(super) fn version(survey: &Survey, consumer: Consumer) -> Result<Tag, Stop> 
 }
 
 struct Client<'a> {
-    survey: &'a Survey,
-    versions: &'a BTreeSet<Tag>,
+    versions: &'a Versions,
+    listed: &'a BTreeSet<Tag>,
     consumer: Consumer,
 }
 
@@ -87,7 +87,7 @@ impl<'a> Client<'a> {
     /// The newest release, unless its metadata has another series as the highest with this client's contract.
     fn latest(&self) -> Result<&'a Tag, Stop> {
         let newest = self
-            .first_released(self.versions.iter())
+            .first_released(self.listed.iter())
             .ok_or(Stop::NoVersions)??;
         let contract = if self.knows_only_v1beta1() {
             "v1beta1"
@@ -106,7 +106,7 @@ impl<'a> Client<'a> {
         else {
             return Ok(newest);
         };
-        self.first_released(self.versions.iter().filter(|tag| tag.series() == series))
+        self.first_released(self.listed.iter().filter(|tag| tag.series() == series))
             .unwrap_or_else(|| {
                 Err(faulty(
                     newest,
@@ -136,7 +136,7 @@ impl<'a> Client<'a> {
         let released = ordered
             .into_iter()
             .take(attempts)
-            .find(|tag| self.survey.published.contains(tag));
+            .find(|tag| self.versions.published.contains(tag));
         Some(released.ok_or_else(|| Stop::Unreleased(first.clone())))
     }
 
@@ -163,15 +163,15 @@ impl<'a> Client<'a> {
     /// For someone on the stable series before the highest version's.
     fn upgrade(&self) -> Result<&'a Tag, Stop> {
         // Prereleases count here, and nothing is skipped.
-        let highest = self.versions.last().ok_or(Stop::NoVersions)?;
+        let highest = self.listed.last().ok_or(Stop::NoVersions)?;
         let metadata = self.validated_metadata(highest)?;
-        let stable = || self.versions.iter().filter(|tag| !tag.is_prerelease());
+        let stable = || self.listed.iter().filter(|tag| !tag.is_prerelease());
         let installed = stable()
             .map(Tag::series)
             .rfind(|series| *series < highest.series())
             .unwrap_or(highest.series());
         let passed = self
-            .versions
+            .listed
             .iter()
             .map(Tag::series)
             .filter(|series| *series >= installed);
@@ -209,11 +209,11 @@ impl<'a> Client<'a> {
     }
 
     fn metadata(&self, tag: &Tag) -> Result<&'a Metadata, Stop> {
-        if !self.survey.published.contains(tag) {
+        if !self.versions.published.contains(tag) {
             return Err(Stop::Unreleased(tag.clone()));
         }
         match self
-            .survey
+            .versions
             .metadata
             .get(tag)
             .ok_or_else(|| Stop::Unread(tag.clone()))?

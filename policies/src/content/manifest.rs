@@ -215,37 +215,10 @@ impl Manifest {
 
     fn add_object(&mut self, object: &Node, identities: &mut HashSet<String>) {
         let line = object.line;
-        let name = object
-            .text_at("metadata.name")
-            .or_else(|| object.text_at("metadata.generateName"));
-        let (api_version, kind, name) =
-            match (object.text_at("apiVersion"), object.text_at("kind"), name) {
-                (Some(api_version), Some(kind), Some(name)) => (api_version, kind, spelled(name)),
-                _ if object.type_of() != Type::Mapping => {
-                    let detail = format!(
-                        "a document is {}, not a mapping",
-                        object.type_of().described()
-                    );
-                    return self.flaw(FlawKind::NotAnObject, line, detail);
-                }
-                (None, ..) => {
-                    return self.flaw(
-                        FlawKind::NotAnObject,
-                        line,
-                        "a document has no `apiVersion`",
-                    );
-                }
-                (_, None, _) => {
-                    return self.flaw(FlawKind::NotAnObject, line, "a document has no `kind`");
-                }
-                _ => {
-                    return self.flaw(
-                        FlawKind::NotAnObject,
-                        line,
-                        "a document has no `metadata.name`",
-                    );
-                }
-            };
+        let (api_version, kind, name) = match header(object) {
+            Ok(header) => header,
+            Err(detail) => return self.flaw(FlawKind::NotAnObject, line, detail),
+        };
         self.objects += 1;
         let subject = quoted(format_args!("{kind}/{name}"));
         let (group, version) = api_version.split_once('/').unwrap_or(("", api_version));
@@ -311,7 +284,7 @@ impl Manifest {
                 self.check_injection(object, &subject);
             }
             (_, "Role" | "RoleBinding" | "ClusterRoleBinding") => {
-                self.check_version(object, version, &subject)
+                self.check_version(object, version, &subject);
             }
             (_, "Pod") => self.add_workload(object, Some(object), kind, name, &subject),
             (_, "CronJob") => {
@@ -510,6 +483,24 @@ impl Manifest {
             self.flaws.push(Flaw::new(kind, line, detail));
         }
     }
+}
+
+/// The API version, kind and name, or why the document is not an object.
+fn header<'a>(document: &'a Node) -> Result<(&'a str, &'a str, String), String> {
+    if document.type_of() != Type::Mapping {
+        let actual = document.type_of().described();
+        return Err(format!("a document is {actual}, not a mapping"));
+    }
+    let required = |path| {
+        document
+            .text_at(path)
+            .ok_or_else(|| format!("a document has no `{path}`"))
+    };
+    let api_version = required("apiVersion")?;
+    let kind = required("kind")?;
+    let name = required("metadata.name")
+        .or_else(|lack| document.text_at("metadata.generateName").ok_or(lack))?;
+    Ok((api_version, kind, spelled(name)))
 }
 
 /// `List`, or one kind's own such as `RoleList`.

@@ -75,6 +75,12 @@ impl Content {
     }
 }
 
+/// Whether `clusterctl generate cluster` reads the asset of this name.
+pub(crate) fn is_template(name: &str) -> bool {
+    Content::is_wanted(name)
+        && (name.starts_with("cluster-template") || name.starts_with("clusterclass-"))
+}
+
 /// Something wrong with a file, whoever reads it.
 #[derive(Clone, Debug)]
 pub(crate) struct Flaw {

@@ -132,13 +132,17 @@ fn fault(named: &Named, tag: &Tag, lookups: Option<&Lookups>) -> Option<Finding>
         return Some(INVALID.finding(message, "Give a lower-case name and an exact version."));
     };
     match answer(&lookups?.images, &reference) {
-        Fact::Absent => Some(MISSING.finding(
-            format!(
-                "The chart `{reference}` {}, so an install would fail or wait for ever.",
-                absence(&reference)
-            ),
-            "Push it with `helm push`, and make it public.",
-        )),
+        Fact::Absent => Some(
+            MISSING
+                .finding(
+                    format!(
+                        "The chart `{reference}` {}, so an install would fail or wait for ever.",
+                        absence(&reference)
+                    ),
+                    "Push it with `helm push`, and make it public.",
+                )
+                .about([&reference]),
+        ),
         Fact::Unknown(reason) => Some(UNKNOWN.finding(
             format!("The chart `{reference}` could not be looked up: {reason}."),
             "It is tried again. If this lasts, check the registry and the access to it.",

@@ -315,13 +315,17 @@ fn in_registry(
                 (Some(_), None) => "Push or promote it, and make it public.",
                 (None, _) => "Check its name and tag, and whether its project has moved it.",
             };
-            return vec![MISSING.finding(
-                format!(
-                    "`{reference}` {}, so users could not pull it.",
-                    absence(reference)
-                ),
-                hint,
-            )];
+            return vec![
+                MISSING
+                    .finding(
+                        format!(
+                            "`{reference}` {}, so users could not pull it.",
+                            absence(reference)
+                        ),
+                        hint,
+                    )
+                    .about([reference]),
+            ];
         }
         Fact::Unknown(reason) => return vec![unknown(reference, &reason)],
     };

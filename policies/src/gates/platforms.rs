@@ -64,7 +64,7 @@ pub(super) fn missing_children(reference: &ImageReference, image: &Image) -> Opt
             listed(lost)
         ),
         "Push the image again, and check the registry's clean-up rules.",
-    ))
+    ).about([reference]))
 }
 
 /// The program decides. Only where it is right or unknown is the label worth a word.

@@ -7,7 +7,7 @@ use std::{collections::BTreeMap, sync::Arc};
 pub use files::{ImageList, ListedImage, Route};
 use jiff::Timestamp;
 
-use crate::{Digest, Fact, ImageReference, RepositoryName, facts::Image, policy::Promotion};
+use crate::{Digest, Fact, ImageReference, RepositoryName, lookups::Image, policy::Promotion};
 
 impl Promotion {
     pub fn repository(&self) -> RepositoryName {

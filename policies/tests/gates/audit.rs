@@ -2,7 +2,7 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use undraft_policies::{
     Fact, Policy, Tag, Verdict,
-    audit::{Audit, Survey, configured_providers},
+    audit::{Audit, Versions, configured_providers},
     facts::Content,
 };
 
@@ -18,37 +18,37 @@ fn tags(list: &str) -> BTreeSet<Tag> {
 }
 
 /// Every tag is in git and on the proxy.
-fn survey(published: &str, unreleased: &str) -> Survey {
-    let mut survey = Survey::new(
+fn versions(published: &str, unreleased: &str) -> Versions {
+    let mut versions = Versions::new(
         "frogs/pond".parse().unwrap(),
         "2026-01-04T12:00:00Z".parse().unwrap(),
     );
-    survey.published = tags(published);
-    survey.flagged = survey
+    versions.published = tags(published);
+    versions.flagged = versions
         .published
         .iter()
         .filter(|tag| tag.is_prerelease())
         .cloned()
         .collect();
-    survey.tags = tags(&format!("{published} {unreleased}"));
-    survey.proxy = Fact::Present(survey.tags.clone());
-    survey
+    versions.tags = tags(&format!("{published} {unreleased}"));
+    versions.proxy = Fact::Present(versions.tags.clone());
+    versions
 }
 
 /// Every release's metadata lists these series of v1, each as its minor number and contract.
-fn audit(mut survey: Survey, series: &[(u64, &str)]) -> Audit {
+fn audit(mut versions: Versions, series: &[(u64, &str)]) -> Audit {
     let lines = series
         .iter()
         .map(|(minor, contract)| format!("- {{major: 1, minor: {minor}, contract: {contract}}}\n"));
     let text = lines.fold(HEADER.to_owned(), |text, line| text + &line);
     let policy = Policy::parse("preset: cluster-api").unwrap();
-    while let Some(tag) = survey.metadata_wanted(&policy) {
-        survey.metadata.insert(
+    while let Some(tag) = versions.metadata_wanted(&policy) {
+        versions.metadata.insert(
             tag,
             Fact::Present(Arc::new(Content::parse("metadata.yaml", text.as_bytes()))),
         );
     }
-    survey.audit(&policy)
+    versions.audit(&policy)
 }
 
 /// For `init` on v1.6, v1.7 and v1.11, `upgrade` and the operator: the version, or the first word of why not.
@@ -79,13 +79,13 @@ const OLD: &[(u64, &str)] = &[(1, "v1beta1"), (2, "v1beta1")];
 
 #[test]
 fn a_stranded_tag_breaks_old_clients_and_every_upgrade() {
-    let mut survey = survey("v1.1.0 v1.2.0", "v1.2.1 v1.1.1");
-    survey.dates = survey
+    let mut versions = versions("v1.1.0 v1.2.0", "v1.2.1 v1.1.1");
+    versions.dates = versions
         .dates_wanted()
         .into_iter()
         .map(|tag| (tag, "2026-01-01T09:00:00Z".parse().unwrap()))
         .collect();
-    let audit = audit(survey, OLD);
+    let audit = audit(versions, OLD);
     assert_eq!(table(&audit), "fails v1.2.0 v1.2.0 fails v1.2.0");
     assert_eq!(
         codes(&audit),
@@ -103,25 +103,25 @@ fn a_stranded_tag_breaks_old_clients_and_every_upgrade() {
 fn newer_clients_skip_four_tags_and_not_five() {
     let four = "v1.2.1 v1.2.2 v1.2.3 v1.2.4";
     assert_eq!(
-        table(&audit(survey("v1.2.0", four), OLD)),
+        table(&audit(versions("v1.2.0", four), OLD)),
         "fails v1.2.0 v1.2.0 fails v1.2.0"
     );
     assert_eq!(
-        table(&audit(survey("v1.2.0", &format!("{four} v1.2.5")), OLD)),
+        table(&audit(versions("v1.2.0", &format!("{four} v1.2.5")), OLD)),
         "fails fails fails fails fails"
     );
 }
 
 #[test]
 fn a_prerelease_matters_only_to_upgrades() {
-    let stranded = audit(survey("v1.2.0", "v1.3.0-alpha.0"), OLD);
+    let stranded = audit(versions("v1.2.0", "v1.3.0-alpha.0"), OLD);
     assert_eq!(table(&stranded), "v1.2.0 v1.2.0 v1.2.0 fails v1.2.0");
     assert!(
         stranded.findings[0]
             .hint
             .contains("`v1.3.0-alpha.1` or higher")
     );
-    let unlisted = audit(survey("v1.2.0 v1.3.0-alpha.0", ""), OLD);
+    let unlisted = audit(versions("v1.2.0 v1.3.0-alpha.0", ""), OLD);
     assert_eq!(
         unlisted.consumers[3].outcome.to_string(),
         "fails: `metadata.yaml` of `v1.3.0-alpha.0` lacks the series 1.3"
@@ -132,19 +132,19 @@ fn a_prerelease_matters_only_to_upgrades() {
 fn each_client_goes_to_the_series_of_its_own_contract() {
     let mixed = &[(1, "v1beta1"), (2, "v1beta2")];
     assert_eq!(
-        table(&audit(survey("v1.1.3 v1.2.0", ""), mixed)),
+        table(&audit(versions("v1.1.3 v1.2.0", ""), mixed)),
         "v1.1.3 v1.1.3 v1.2.0 v1.2.0 v1.2.0"
     );
     assert_eq!(
-        table(&audit(survey("v1.1.3 v1.2.0", "v1.1.4"), mixed)),
+        table(&audit(versions("v1.1.3 v1.2.0", "v1.1.4"), mixed)),
         "fails v1.1.3 v1.2.0 v1.2.0 v1.2.0"
     );
-    let modern = audit(survey("v1.2.0", ""), &[(2, "v1beta2")]);
+    let modern = audit(versions("v1.2.0", ""), &[(2, "v1beta2")]);
     assert_eq!(
         (table(&modern).as_str(), modern.verdict),
         ("not not v1.2.0 v1.2.0 v1.2.0", Verdict::Pass)
     );
-    let future = audit(survey("v1.2.0", ""), &[(2, "v1beta1"), (3, "v1beta2")]);
+    let future = audit(versions("v1.2.0", ""), &[(2, "v1beta1"), (3, "v1beta2")]);
     assert_eq!(
         (table(&future).as_str(), codes(&future)),
         ("v1.2.0 v1.2.0 fails fails fails", vec!["audit.metadata"])
@@ -153,18 +153,21 @@ fn each_client_goes_to_the_series_of_its_own_contract() {
 
 #[test]
 fn a_release_without_metadata_is_not_skipped() {
-    let mut survey = survey("v1.2.0 v1.2.1", "");
-    survey
+    let mut versions = versions("v1.2.0 v1.2.1", "");
+    versions
         .metadata
         .insert("v1.2.1".parse().unwrap(), Fact::Absent);
-    assert_eq!(table(&audit(survey, OLD)), "fails fails fails fails fails");
+    assert_eq!(
+        table(&audit(versions, OLD)),
+        "fails fails fails fails fails"
+    );
 }
 
 #[test]
 fn a_burnt_version_needs_a_higher_one() {
-    let mut survey = survey("v1.2.0", "v1.2.1 v1.1.9");
-    survey.tags = tags("v1.2.0");
-    let audit = audit(survey, OLD);
+    let mut versions = versions("v1.2.0", "v1.2.1 v1.1.9");
+    versions.tags = tags("v1.2.0");
+    let audit = audit(versions, OLD);
     assert_eq!(codes(&audit), ["audit.version-burnt", "audit.version-lost"]);
     assert!(
         audit.findings[0]
@@ -177,9 +180,9 @@ fn a_burnt_version_needs_a_higher_one() {
 fn without_a_proxy_the_releases_count_and_with_a_silent_one_nothing_does() {
     let with = |proxy| {
         audit(
-            Survey {
+            Versions {
                 proxy,
-                ..survey("v1.2.0", "v1.2.1")
+                ..versions("v1.2.0", "v1.2.1")
             },
             OLD,
         )
@@ -195,9 +198,9 @@ fn without_a_proxy_the_releases_count_and_with_a_silent_one_nothing_does() {
 
 #[test]
 fn wrong_flags_are_warnings() {
-    let mut survey = survey("v1.1.0 v1.2.0-rc.0 v1.2.0", "");
-    (survey.flagged, survey.latest) = (tags("v1.2.0"), "v1.1.0".parse().ok());
-    let audit = audit(survey, OLD);
+    let mut versions = versions("v1.1.0 v1.2.0-rc.0 v1.2.0", "");
+    (versions.flagged, versions.latest) = (tags("v1.2.0"), "v1.1.0".parse().ok());
+    let audit = audit(versions, OLD);
     assert_eq!(
         codes(&audit),
         [
@@ -211,12 +214,12 @@ fn wrong_flags_are_warnings() {
 
 #[test]
 fn a_withdrawn_image_is_an_error_and_not_a_wait() {
-    let mut survey = survey("v1.2.0", "");
-    survey.examined.insert(
+    let mut versions = versions("v1.2.0", "");
+    versions.examined.insert(
         "v1.2.0".parse().unwrap(),
         Ok(Release::good().registry(&[(IMAGE, Fact::Absent)]).facts),
     );
-    let audit = audit(survey, OLD);
+    let audit = audit(versions, OLD);
     assert_eq!(
         (codes(&audit), audit.decay().len()),
         (vec!["images.missing"], 1)
@@ -233,12 +236,12 @@ fn a_withdrawn_image_is_an_error_and_not_a_wait() {
 
 #[test]
 fn the_newest_release_of_three_series_is_examined() {
-    let survey = survey(
+    let versions = versions(
         "v1.0.0 v1.1.0 v1.1.1 v1.2.0 v1.2.1-rc.0 v1.3.0-rc.0",
         "v1.4.0",
     );
     assert!(
-        survey
+        versions
             .recent(&Policy::default())
             .iter()
             .rev()
@@ -276,16 +279,16 @@ fn a_clusterctl_config_is_read_or_refused_at_its_line() {
 #[test]
 fn broken_components_fail_the_consumers_that_mind() {
     let with = |from, to, policy: &str| {
-        let mut survey = survey("v1.2.0", "");
-        survey.examined.insert(
+        let mut versions = versions("v1.2.0", "");
+        versions.examined.insert(
             "v1.2.0".parse().unwrap(),
             Ok(Release::good().edit(COMPONENTS, from, to).facts),
         );
         let metadata = Arc::new(Content::parse(METADATA, METADATA_TEXT.as_bytes()));
-        survey
+        versions
             .metadata
             .insert("v1.2.0".parse().unwrap(), Fact::Present(metadata));
-        table(&survey.audit(&Policy::parse(policy).unwrap()))
+        table(&versions.audit(&Policy::parse(policy).unwrap()))
     };
     assert_eq!(
         with("replicas: 1", "replicas: '1'", ""),
@@ -304,13 +307,15 @@ fn broken_components_fail_the_consumers_that_mind() {
 
 #[test]
 fn a_tag_is_not_called_harmless_while_the_releases_are_unread() {
-    let mut survey = survey("v1.2.0", "v1.2.1");
-    survey.dates.insert("v1.2.1".parse().unwrap(), survey.now);
-    survey
+    let mut versions = versions("v1.2.0", "v1.2.1");
+    versions
+        .dates
+        .insert("v1.2.1".parse().unwrap(), versions.now);
+    versions
         .examined
         .insert("v1.2.0".parse().unwrap(), Err("timed out".into()));
     assert!(
-        survey.audit(&Policy::default()).findings[0]
+        versions.audit(&Policy::default()).findings[0]
             .message
             .ends_with("is not known.")
     );

@@ -1,19 +1,30 @@
 //! The policy file, `.github/undraft.yaml`. The doc comments here become its JSON Schema.
 
-pub(crate) mod parse;
-mod validate;
-
 use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-pub use self::parse::PolicyError;
 use crate::{ImageReference, RepositoryName, Tag};
 
 /// Where a repository keeps its policy, on the default branch.
 pub const PATH: &str = ".github/undraft.yaml";
+
+pub(crate) const MAX_SIZE: usize = 256 << 10;
+/// The gates hold each item against every asset or image of a release.
+pub(crate) const MAX_ITEMS: usize = 200;
+
+/// Why a policy file cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {message} {hint}")]
+pub struct PolicyError {
+    pub message: String,
+    pub hint: String,
+    /// Counted from 1, as is the column.
+    pub line: u64,
+    pub column: u64,
+}
 
 /// How a repository releases. Every key is optional.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]

@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, time::Duration};
 
 use http::StatusCode;
-use undraft_policies::{Fact, Tag, audit::Survey};
+use undraft_policies::{Fact, Tag, audit::Versions};
 use url::Url;
 
 use super::{Listing, published};
@@ -12,43 +12,43 @@ use crate::{network, services::Project};
 const MOST_MAJORS: u64 = 100;
 const LIST_LIMIT: usize = 1 << 20;
 
-/// Fails when the tags or releases cannot be listed. Whatever else cannot be read is unknown in the survey.
-pub(crate) async fn survey(project: &Project<'_>) -> anyhow::Result<Survey> {
+/// Fails when the tags or releases cannot be listed. Whatever else cannot be read is unknown in the result.
+pub(crate) async fn versions(project: &Project<'_>) -> anyhow::Result<Versions> {
     let Project {
         repository, policy, ..
     } = project;
-    let mut survey = Survey::new(project.about.name.clone(), project.now());
+    let mut versions = Versions::new(project.about.name.clone(), project.now());
     // First, so that a tag which is pushed meanwhile does not look like one that git has lost.
-    survey.proxy = proxy_versions(project).await;
+    versions.proxy = proxy_versions(project).await;
     let listing = Listing::read(repository).await?;
-    survey.tags = listing.tags.versions();
+    versions.tags = listing.tags.versions();
     for release in &listing.releases {
         if release.published.is_some() {
-            survey.published.insert(release.tag.clone());
-            survey
+            versions.published.insert(release.tag.clone());
+            versions
                 .flagged
                 .extend(release.prerelease.then(|| release.tag.clone()));
         } else {
-            survey.drafts.insert(release.tag.clone());
+            versions.drafts.insert(release.tag.clone());
         }
     }
-    survey.latest = repository
+    versions.latest = repository
         .latest_release()
         .await?
         .map(|release| release.tag);
 
-    let recent = survey.recent(policy);
+    let recent = versions.recent(policy);
     for release in listing
         .published()
         .filter(|release| recent.contains(&release.tag))
     {
         let facts = Box::pin(published::facts_with_lookups(project, &listing, release)).await;
-        survey.examined.insert(
+        versions.examined.insert(
             release.tag.clone(),
             facts.map_err(|error| format!("{error:#}")),
         );
     }
-    while let Some(tag) = survey.metadata_wanted(policy) {
+    while let Some(tag) = versions.metadata_wanted(policy) {
         let read = async {
             let Some(release) = listing.published().find(|release| release.tag == tag) else {
                 return Ok(None);
@@ -62,17 +62,17 @@ pub(crate) async fn survey(project: &Project<'_>) -> anyhow::Result<Survey> {
             Ok(found) => found.map_or(Fact::Absent, |(_, content)| Fact::Present(content)),
             Err(error) => Fact::Unknown(format!("{error:#}")),
         };
-        survey.metadata.insert(tag, metadata);
+        versions.metadata.insert(tag, metadata);
     }
-    for tag in survey.dates_wanted() {
+    for tag in versions.dates_wanted() {
         // A finding holds without its date.
         let date = repository
             .tagged_at(&listing.tags, &tag)
             .await
             .unwrap_or_default();
-        survey.dates.extend(date.map(|date| (tag, date)));
+        versions.dates.extend(date.map(|date| (tag, date)));
     }
-    Ok(survey)
+    Ok(versions)
 }
 
 async fn proxy_versions(project: &Project<'_>) -> Fact<BTreeSet<Tag>> {

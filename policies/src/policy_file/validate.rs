@@ -4,9 +4,12 @@
 
 use jiff::SignedDuration;
 
-use super::{Level, Policy, PolicyError};
 use crate::{
-    ImageReference, Severity, Tag, catalogue, cosign::PublicKey, facts::Content, gates,
+    ImageReference, Severity, Tag, catalogue,
+    cosign::PublicKey,
+    facts::Content,
+    gates,
+    policy::{Level, Policy, PolicyError},
     prose::quoted,
 };
 

@@ -1,15 +1,13 @@
 //! What was observed about one release. Gates read these and nothing else.
 
-mod lookups;
-
 use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-pub use self::lookups::{
+pub use crate::content::Content;
+pub use crate::lookups::{
     Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Wanted,
 };
-pub use crate::content::Content;
 use crate::{
     CommitSha, Digest, ImageReference, Tag,
     content::{
@@ -17,24 +15,6 @@ use crate::{
         metadata::{self, Metadata},
     },
 };
-
-/// The answer to a question put to another service.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Fact<T> {
-    Present(T),
-    Absent,
-    /// The service did not say, for this reason. Unknown never passes.
-    Unknown(String),
-}
-
-impl<T> Fact<T> {
-    pub fn present(&self) -> Option<&T> {
-        match self {
-            Self::Present(value) => Some(value),
-            Self::Absent | Self::Unknown(_) => None,
-        }
-    }
-}
 
 /// Everything that the gates may know about one release.
 #[derive(Clone, Debug)]
@@ -86,7 +66,7 @@ impl Files {
         let components = self
             .0
             .iter()
-            .filter(|asset| !crate::layout::is_template(&asset.name));
+            .filter(|asset| !crate::content::is_template(&asset.name));
         let images = components
             .filter_map(Asset::manifest)
             .flat_map(Manifest::images);

@@ -1,5 +1,7 @@
 //! From the text of a policy file to a [`Policy`], or to an error at its line.
 
+mod validate;
+
 use std::{collections::HashSet, fmt::Display, rc::Rc, slice};
 
 use serde::{
@@ -7,26 +9,11 @@ use serde::{
     de::{self, DeserializeSeed, IntoDeserializer, Visitor},
 };
 
-use super::{Policy, validate};
 use crate::{
+    policy::{MAX_ITEMS, MAX_SIZE, Policy, PolicyError},
     prose::{closest, listed, quoted},
     yaml::{self, Entry, Node, Reader, Type, Value},
 };
-
-pub(crate) const MAX_SIZE: usize = 256 << 10;
-/// The gates hold each item against every asset or image of a release.
-pub(crate) const MAX_ITEMS: usize = 200;
-
-/// Why a policy file cannot be used.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {message} {hint}")]
-pub struct PolicyError {
-    pub message: String,
-    pub hint: String,
-    /// Counted from 1, as is the column.
-    pub line: u64,
-    pub column: u64,
-}
 
 impl Policy {
     pub fn parse(text: &str) -> Result<Self, PolicyError> {
@@ -93,7 +80,7 @@ fn find<'a, 'text>(root: &'a Node<'text>, path: &str) -> &'a Node<'text> {
 }
 
 impl PolicyError {
-    pub(super) fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
+    fn new(message: impl Into<String>, hint: impl Into<String>) -> Self {
         Self {
             message: message.into(),
             hint: hint.into(),
@@ -102,7 +89,7 @@ impl PolicyError {
         }
     }
 
-    pub(super) fn unknown(noun: &str, name: &str, known: &[&str]) -> Self {
+    fn unknown(noun: &str, name: &str, known: &[&str]) -> Self {
         let hint = match closest(name, known.iter().copied()) {
             Some(suggestion) => format!("Did you mean `{suggestion}`?"),
             None if known.len() > 20 => "See docs/checks.md for all of them.".into(),
