@@ -26,6 +26,11 @@ impl Tag {
         !self.0.pre.is_empty()
     }
 
+    /// Whether this is a later patch version, or a prerelease of one, in the series of `other`.
+    pub(crate) fn is_patch_of(&self, other: &Self) -> bool {
+        self.series() == other.series() && self.0.patch > 0
+    }
+
     /// The version that users of this one come from. For a stable version, prereleases do not count.
     pub fn previous<'a>(&self, tags: impl IntoIterator<Item = &'a Self>) -> Option<&'a Self> {
         tags.into_iter()

@@ -7,6 +7,7 @@ mod companions;
 pub(crate) mod components;
 mod gate;
 mod images;
+mod lost_files;
 pub(crate) mod metadata;
 mod operator;
 mod platforms;

@@ -1,13 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checked, Code, Context, Gate, assets, codes, images};
+use super::{Checked, Code, Context, Gate, codes, images, lost_files};
 use crate::{
     Fact, ImageReference, Tag,
     content::manifest::{Crd, Workload},
     facts::Files,
     layout::Components,
-    policy::Preset,
-    prose::{MOST_LISTED, joined, listed, quoted},
+    prose::{joined, listed, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
@@ -20,12 +19,12 @@ pub(super) const GATE: Gate = Gate {
 codes! {
     COMPONENTS_RENAMED = Error "upgrade.components-renamed"
         "A components file that clusterctl asks for has another name.";
-    ASSET_REMOVED = Warning "upgrade.asset-removed"
-        "An asset is gone or renamed.";
+    ASSET_REMOVED = Doubt "upgrade.asset-removed"
+        "A file of the previous release is gone or renamed.";
     CONTRACT_CHANGED = Warning "upgrade.contract-changed"
         "The Cluster API contract is another.";
     CRD_REMOVED = Warning "upgrade.crd-removed"
-        "A CRD is no longer shipped.";
+        "A CRD is no longer shipped. In a patch release this is a doubt.";
     VERSION_REMOVED = Warning "upgrade.version-removed"
         "An API version is no longer served.";
     STORAGE_DROPPED = Warning "upgrade.storage-version-dropped"
@@ -50,6 +49,8 @@ struct Change<'a> {
     consequence: &'static str,
     hint: &'static str,
     file: Option<&'a str>,
+    /// The names by which an approval knows it.
+    subjects: Vec<String>,
 }
 
 const TELL_USERS: &str = "If this is meant, say so in the release notes.";
@@ -59,13 +60,14 @@ fn check(context: &Context) -> Checked {
         return Checked::skipped("no previous release");
     };
     let findings = differences(context).into_iter().map(|change| {
-        let finding = change.code.finding(
-            format!("{} {}", change.what, change.consequence),
-            change.hint,
-        );
+        let message = format!("{} {}", change.what, change.consequence);
+        let mut finding = change.code.finding(message, change.hint);
+        if change.code.name == CRD_REMOVED.name && context.facts.tag.is_patch_of(previous) {
+            finding = finding.into_doubt();
+        }
         crate::Finding {
             file: change.file.map(Into::into),
-            ..finding
+            ..finding.about(change.subjects)
         }
     });
     let compared = compared(context);
@@ -163,68 +165,16 @@ fn change<'a>(
         consequence,
         hint: TELL_USERS,
         file: None,
+        subjects: Vec::new(),
     })
 }
 
 fn removed_assets<'a>(context: &Context<'a>, previous: &Tag, before: &'a Files) -> Vec<Change<'a>> {
-    let names = |tag: &Tag, files: &'a Files| -> BTreeMap<String, &'a str> {
-        let version = tag.version().to_string();
-        files
-            .0
-            .iter()
-            .map(|asset| {
-                (
-                    asset.name.replace(&version, "{version}"),
-                    asset.name.as_str(),
-                )
-            })
-            .collect()
-    };
-    let (before, now) = (
-        names(previous, before),
-        names(&context.facts.tag, &context.facts.files),
-    );
-    let only_in =
-        |these: &BTreeMap<String, &'a str>, those: &BTreeMap<String, &str>| -> Vec<&'a str> {
-            these
-                .iter()
-                .filter(|(key, _)| !those.contains_key(*key))
-                .map(|(_, name)| *name)
-                .collect()
-        };
-    let (gone, new) = (only_in(&before, &now), only_in(&now, &before));
-    let inherited = if context.preset == Preset::ClusterApi {
-        assets::inherited(context)
-    } else {
-        Vec::new()
-    };
-    let (mut renamed, mut removed) = (Vec::new(), Vec::new());
-    let new_components = context
-        .components
-        .iter()
-        .map(|file| file.name)
-        .find(|name| new.contains(name));
-    for name in gone {
-        let is_shown = removed.len() < MOST_LISTED;
-        let similar = new
-            .iter()
-            .copied()
-            .find(|new| is_shown && strsim::normalized_levenshtein(name, new) > 0.8);
-        match (
-            new_components.filter(|_| inherited.contains(&name)),
-            similar,
-        ) {
-            (Some(new), _) => renamed.push(format!("{} to {}", quoted(name), quoted(new))),
-            (None, Some(new)) => {
-                removed.push(format!("{} (perhaps now {})", quoted(name), quoted(new)))
-            }
-            (None, None) => removed.push(quoted(name)),
-        }
-    }
+    let lost = lost_files::find(context, previous, before);
     let renamed = change(
         COMPONENTS_RENAMED,
         "The release renames",
-        renamed,
+        lost.renamed_components,
         "Every clusterctl that users have asks for the old name.",
     );
     let renamed = renamed.map(|change| Change {
@@ -234,9 +184,14 @@ fn removed_assets<'a>(context: &Context<'a>, previous: &Tag, before: &'a Files) 
     let removed = change(
         ASSET_REMOVED,
         "The release no longer has",
-        removed,
+        lost.phrases,
         "Links and scripts that use the name break.",
     );
+    let removed = removed.map(|change| Change {
+        hint: "Upload what is missing. If this is meant, say so in the release notes.",
+        subjects: lost.names,
+        ..change
+    });
     renamed.into_iter().chain(removed).collect()
 }
 
@@ -279,7 +234,7 @@ fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option
     let (mut unserved, mut dropped) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
     for old in &before.manifest.crds {
         let Some(new) = current.get(old.name.as_str()) else {
-            removed.push(quoted(&old.name));
+            removed.push(old.name.clone());
             continue;
         };
         for version in old.served.difference(&new.served) {
@@ -303,9 +258,13 @@ fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option
         change(
             CRD_REMOVED,
             "The release no longer ships the CRD",
-            removed,
+            removed.iter().map(quoted).collect(),
             "A controller that still needs it fails on a new cluster.",
-        ),
+        )
+        .map(|change| Change {
+            subjects: removed,
+            ..change
+        }),
         change(
             VERSION_REMOVED,
             "The API no longer serves",

@@ -134,3 +134,35 @@ fn k0rdents_templates_name_their_charts() {
     assert_eq!(awaited.len(), names(path).len());
     assert!(awaited.contains(&"ghcr.io/k0rdent/kcm/charts/kcm:1.11.0".parse().unwrap()));
 }
+
+/// The corpus keeps only some templates of each release, so those that it lacks count as lost.
+#[test]
+#[ignore = "needs the corpus"]
+fn a_release_is_doubted_only_for_what_it_lost() {
+    let mut projects = BTreeMap::<String, BTreeMap<_, _>>::new();
+    for name in names("releases") {
+        let project = name.rsplit_once("-v").unwrap().0.to_owned();
+        let release = load(&name).0;
+        let releases = projects.entry(project).or_default();
+        releases.insert(release.facts.tag.clone(), release);
+    }
+    let mut pairs = 0;
+    for (project, releases) in &projects {
+        for (tag, release) in releases {
+            let Some(previous) = tag.previous(releases.keys()) else {
+                continue;
+            };
+            let previous = releases[previous].clone();
+            let had = previous.facts.files.0.iter();
+            let mut lost: Vec<_> = had.map(|asset| asset.name.clone()).collect();
+            lost.retain(|name| release.facts.files.get(name).is_none());
+            lost.sort();
+
+            let report = release.clone().after(previous).report();
+            let doubts = report.doubts().flat_map(|doubt| doubt.subjects.clone());
+            assert_eq!(doubts.collect::<Vec<_>>(), lost, "{project} {tag}");
+            pairs += 1;
+        }
+    }
+    assert!(pairs >= 9, "{pairs}");
+}

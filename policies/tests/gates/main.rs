@@ -8,6 +8,7 @@ mod corpus;
 mod generated;
 mod hosted;
 mod incidents;
+mod lost_files;
 mod metadata;
 mod no_panic;
 mod policy;
