@@ -283,6 +283,15 @@ pub struct OwnChart {
     pub(crate) app_version: Option<String>,
 }
 
+impl OwnChart {
+    /// Nothing when the version makes no valid tag. Helm writes `_` for `+`.
+    pub(crate) fn reference(&self, tag: &Tag) -> Option<ImageReference> {
+        let version = tag.fill(self.tag.as_deref().unwrap_or("{version}"));
+        let name: ImageReference = self.name.trim_start_matches("oci://").parse().ok()?;
+        name.with_tag(&version.replace('+', "_"))
+    }
+}
+
 /// For releases with k0rdent `ProviderTemplate` objects.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

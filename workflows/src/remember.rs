@@ -124,14 +124,14 @@ fn remember_promotion(record: &mut Record, progress: &mut Progress, now: Timesta
                 .filter(|built| image.tied && promoted.is_none_or(|promoted| promoted == *built)),
             (false, false) => built.filter(|_| promoted.is_none()),
         };
-        if let Some(digest) = pin.filter(|_| !memory.pins.contains_key(&image.name)) {
-            memory.pins.insert(image.name.clone(), digest.clone());
+        if let Some(digest) = pin.filter(|_| !memory.pins.contains_key(&image.key)) {
+            memory.pins.insert(image.key.clone(), digest.clone());
             record.decisions.note(
                 now,
-                format!("Pinned `{}` to `{}`", image.name, digest.short()),
+                format!("Pinned `{}` to `{}`", image.key, digest.short()),
             );
         }
-        image.pinned = memory.pins.get(&image.name).cloned();
+        image.pinned = memory.pins.get(&image.key).cloned();
     }
 
     if progress.is_merged() && memory.merged.is_none() {

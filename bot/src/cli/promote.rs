@@ -8,7 +8,7 @@ use std::{
 use anyhow::{Context, anyhow};
 use undraft_policies::{
     Fact, Policy, Tag,
-    promotion::{Candidate, ImageList, Route},
+    promotion::{Candidate, ImageList, Reason, Route, Set},
 };
 use undraft_workflows::promotion::change::{self, Addition, ChangeError};
 
@@ -36,7 +36,7 @@ pub(super) struct Arguments {
     /// The project's promoter-manifest.yaml
     #[arg(long, value_name = "FILE")]
     manifest: PathBuf,
-    /// Promote this policy's images, and check their platforms [default: those of images.yaml that staging has]
+    /// Promote this policy's images and charts too, and check their platforms
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     #[command(flatten)]
@@ -80,6 +80,9 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
         Err(spent @ ChangeError::Spent { .. }) => return Ok(stop(Exit::Fails, &spent.to_string())),
         after => after?,
     };
+    for line in &list.malformed {
+        warn(&format!("{}: {line}", arguments.images.display()));
+    }
     if after == before {
         return Ok(stop(
             Exit::Passes,
@@ -102,80 +105,95 @@ pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     Ok(Exit::Passes)
 }
 
+/// Why there is no change to print.
+type Refusal = (Exit, String);
+
 async fn pin(
     registries: &Registries,
     policy: &Policy,
     route: &Route,
     list: &ImageList,
     tag: &Tag,
-) -> Result<Vec<Addition>, (Exit, String)> {
-    let named = policy.images.iter().filter_map(|own| {
-        let candidate =
-            Candidate::new(route, route.name_of(&own.name)?, own.reference(tag)?.tag()?)?;
-        Some(Candidate {
-            platforms: own.platforms.clone(),
-            ..candidate
-        })
-    });
-    let named: Vec<_> = named.collect();
-    let all_required = !named.is_empty();
-    let usual = || {
-        list.images
-            .iter()
-            .filter_map(|image| Candidate::new(route, &image.name, &tag.to_string()))
-            .collect()
-    };
-
-    let mut additions = Vec::new();
-    for mut image in if all_required { named } else { usual() } {
-        image.staging = registries.image(&image.source).await;
-        if let Some(flaw) = image.staging_flaw() {
-            return Err((
-                Exit::Fails,
-                format!("{} {flaw}; fix the image build first", image.source),
-            ));
-        }
-        match image.staging {
-            Fact::Present(built) => {
-                eprintln!(
-                    "{} ({}) -> {}",
-                    image.source,
-                    printable(&built.platforms().join(", ")),
-                    image.destination
-                );
-                additions.push(Addition {
-                    image: image.name,
-                    tag: image.tag,
-                    digest: built.digest.clone(),
-                });
-            }
-            Fact::Absent if all_required => {
-                return Err((
-                    Exit::NotReady,
-                    format!("{} is not in staging yet", image.source),
-                ));
-            }
-            Fact::Absent => {}
-            Fact::Unknown(reason) => {
-                return Err((
-                    Exit::NotReady,
-                    format!("cannot look up {}: {reason}", image.source),
-                ));
-            }
-        }
+) -> Result<Vec<Addition>, Refusal> {
+    let mut set = Set::of(policy, route, list, tag, &[]);
+    look_up(registries, &mut set.members).await?;
+    if set.needs_others() {
+        look_up(registries, &mut set.others).await?;
+        set.members.append(&mut set.others);
     }
-    if additions.is_empty() {
-        let hint = if list.images.is_empty() {
-            "; images.yaml names none, so name them with --policy"
-        } else {
-            ""
+    let images = set.members;
+
+    // No release works without the policy's images, so their absence is no mere warning.
+    let is_required = |image: &Candidate| {
+        let mut own = policy.images.iter();
+        own.any(|own| own.reference(tag).as_ref() == Some(&image.destination))
+    };
+    let absent: Vec<_> = images.iter().filter(|image| image.is_absent()).collect();
+    if let Some(image) = absent.iter().find(|image| is_required(image)) {
+        let reason = format!("{} is not in staging yet", image.source);
+        return Err((Exit::NotReady, reason));
+    }
+    if absent.len() == images.len() {
+        let mut reason = format!("{} has no image of {tag} yet", route.staging);
+        if list.images.is_empty() {
+            reason.push_str("; images.yaml names none, so name them with --policy");
+        }
+        return Err((Exit::NotReady, reason));
+    }
+
+    let additions = images.iter().filter_map(addition).collect();
+    for image in absent {
+        let why = match &image.reason {
+            Reason::Named => "the policy names it".into(),
+            Reason::Like(_) if image.has_twin_in(&images) => continue,
+            Reason::Like(previous) => format!("it was promoted with {previous}"),
+            Reason::Listed => continue,
         };
-        return Err((
-            Exit::NotReady,
-            format!("{} has no image of {tag} yet{hint}", route.staging),
+        let source = &image.source;
+        warn(&format!(
+            "{source} is not in staging and is left out, although {why}"
         ));
     }
     Ok(additions)
+}
+
+async fn look_up(registries: &Registries, images: &mut [Candidate]) -> Result<(), Refusal> {
+    for image in images {
+        image.staging = registries.image(&image.source).await;
+        let source = &image.source;
+        if let Some(flaw) = image.staging_flaw() {
+            let reason = format!("{source} {flaw}; fix the image build first");
+            return Err((Exit::Fails, reason));
+        }
+        if let Fact::Unknown(reason) = &image.staging {
+            return Err((Exit::NotReady, format!("cannot look up {source}: {reason}")));
+        }
+    }
+    Ok(())
+}
+
+/// Says what is promoted, if staging has the image.
+fn addition(image: &Candidate) -> Option<Addition> {
+    let built = image.staging.present()?;
+    let kind = match built.chart {
+        Some(_) => "chart".into(),
+        None => built.platforms().join(", "),
+    };
+    eprintln!(
+        "{} ({}) -> {}",
+        image.source,
+        printable(&kind),
+        image.destination
+    );
+    Some(Addition {
+        image: image.name.clone(),
+        tag: image.tag.clone(),
+        digest: built.digest.clone(),
+    })
+}
+
+fn warn(warning: &str) {
+    eprintln!("warning: {}", printable(warning));
 }
 
 fn stop(exit: Exit, reason: &str) -> Exit {

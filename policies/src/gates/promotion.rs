@@ -2,7 +2,7 @@ use super::{Checked, Context, Gate, codes};
 use crate::{
     Fact, Finding, Tag,
     policy::Promotion,
-    promotion::{Candidate, Progress, Pull, Stage, Unreadable},
+    promotion::{Candidate, Malformed, Progress, Pull, Reason, Stage, Unreadable},
     prose::{joined, listed, quoted},
 };
 
@@ -15,10 +15,12 @@ pub(super) const GATE: Gate = Gate {
 
 codes! {
     MANIFEST = Error "promotion.manifest-unusable" "The promoter's files for the project are missing or do not parse.";
+    MALFORMED = Warning "promotion.malformed-line" "An entry of another version in `images.yaml` is malformed.";
     UNKNOWN = Unknown "promotion.unknown" "A registry or the manifest repository did not answer.";
     BUILDING = Wait "promotion.building" "The images are not in staging yet.";
     BUILD_LATE = Wait "promotion.build-late" "The images have not reached staging in the usual time.";
     STAGING_UNSOUND = Error "promotion.staging-unsound" "A staging image lacks a platform or has a wrong program for one, so it is not proposed.";
+    LEFT_OUT = Doubt "promotion.left-out" "The previous version promoted an image or a chart that this one goes without.";
     UNTIED = Wait "promotion.untied" "After a restart or a moved tag, nothing ties a staging image to the release's commit.";
     UNPROPOSED = Wait "promotion.unproposed" "The change is ready, and no pull request has it.";
     IN_REVIEW = Wait "promotion.in-review" "A pull request waits to be merged.";
@@ -57,6 +59,9 @@ fn check(context: &Context) -> Checked {
         .iter()
         .flat_map(|image| faults(&facts.tag, progress, image))
         .collect();
+    let lines = progress.malformed.iter();
+    findings.extend(lines.map(|line| malformed(policy, progress, line)));
+    findings.extend(progress.left_out.iter().map(left_out));
     findings.extend(next_step(
         &facts.tag,
         policy,
@@ -75,6 +80,43 @@ fn check(context: &Context) -> Checked {
             arrived.as_deref().unwrap_or("nothing yet")
         ),
     )
+}
+
+fn malformed(policy: &Promotion, progress: &Progress, line: &Malformed) -> Finding {
+    let message = format!("In `{}`, {line}.", policy.images_path());
+    let mut unlisted = progress.unlisted();
+    if unlisted.any(|image| line.is_about(&image.name, &image.tag)) {
+        MANIFEST.finding(message, "It is this version's entry, so correct it.")
+    } else {
+        MALFORMED.finding(
+            message,
+            "Correct it or remove it. This release does not need it.",
+        )
+    }
+}
+
+fn left_out(image: &Candidate) -> Finding {
+    let previous = match &image.reason {
+        Reason::Like(version) => quoted(version),
+        Reason::Named | Reason::Listed => "the previous version".into(),
+    };
+    let name = quoted(&image.name);
+    let finding = if image.is_absent() {
+        let source = quoted(&image.source);
+        LEFT_OUT.finding(
+            format!("Staging lacks {source}, although {name} was promoted with {previous}."),
+            "Unless it is retired, run the image build again and have it promoted.",
+        )
+    } else {
+        let destination = quoted(&image.destination);
+        LEFT_OUT.finding(
+            format!(
+                "The promotion left out {destination}, although {name} was promoted with {previous}."
+            ),
+            "Unless it is retired, promote it too. `undraft promote` prints the change.",
+        )
+    };
+    finding.about([&image.key])
 }
 
 fn faults(tag: &Tag, progress: &Progress, image: &Candidate) -> Vec<Finding> {
@@ -130,7 +172,7 @@ fn mismatch(tag: &Tag, progress: &Progress, image: &Candidate) -> Option<Finding
 }
 
 fn wrong_digest(tag: &Tag, progress: &Progress, image: &Candidate, pull: &Pull) -> Option<Finding> {
-    let proposed = pull.proposes.get(&image.name)?;
+    let proposed = pull.proposes.get(&image.key)?;
     let fault = match &image.pinned {
         Some(pinned) if *pinned == proposed.digest => return None,
         Some(pinned) if proposed.single_platform => {

@@ -1,6 +1,6 @@
 //! `promoter-manifest.yaml` and `images.yaml`.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{collections::BTreeSet, fmt, rc::Rc};
 
 use crate::{
     Digest,
@@ -62,12 +62,35 @@ fn as_users_pull_it(destination: &str) -> String {
 #[derive(Clone, Debug, Default)]
 pub struct ImageList {
     pub images: Vec<ListedImage>,
+    pub malformed: Vec<Malformed>,
 }
 
 #[derive(Clone, Debug)]
 pub struct ListedImage {
     pub name: String,
     pub digests: Vec<(Digest, Vec<String>)>,
+}
+
+/// An entry that promotes nothing. Real files keep such lines for years.
+#[derive(Clone, Debug)]
+pub struct Malformed {
+    pub line: u64,
+    pub fault: String,
+    pub image: String,
+    pub tags: Vec<String>,
+}
+
+impl Malformed {
+    /// A second entry for the same tag would make the file worse.
+    pub fn is_about(&self, image: &str, tag: &str) -> bool {
+        self.image == image && self.tags.iter().any(|own| own == tag)
+    }
+}
+
+impl fmt::Display for Malformed {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "line {}: {}", self.line, self.fault)
+    }
 }
 
 impl ImageList {
@@ -81,13 +104,55 @@ impl ImageList {
                 root.line
             ));
         }
-        Ok(Self {
-            images: root
-                .items()
-                .iter()
-                .map(|item| listed_image(item))
-                .collect::<Result<_, _>>()?,
-        })
+        let mut list = Self::default();
+        for item in root.items() {
+            list.add_image(item)?;
+        }
+        Ok(list)
+    }
+
+    fn add_image(&mut self, item: &Node) -> Result<(), String> {
+        let name = item
+            .text_at("name")
+            .ok_or_else(|| format!("line {}: an image has no `name`", item.line))?;
+        let mut digests = Vec::new();
+        for (key, value) in item.entries_at("dmap") {
+            let text = key.text().unwrap_or_default();
+            let lone_tag = if value.is_null() { None } else { value.text() };
+            let tags = value.items().iter().filter_map(|tag| tag.text());
+            let tags = tags.chain(lone_tag).map(String::from).collect();
+            let fault = match (text.parse(), lone_tag) {
+                (Ok(digest), None) => {
+                    digests.push((digest, tags));
+                    continue;
+                }
+                (Ok(_), Some(tag)) => format!("{} is not a list of tags", quoted(tag)),
+                (Err(_), _) => format!("{} is not a digest", quoted(text)),
+            };
+            self.malformed.push(Malformed {
+                line: key.line,
+                fault,
+                image: name.into(),
+                tags,
+            });
+        }
+        self.images.push(ListedImage {
+            name: name.into(),
+            digests,
+        });
+        Ok(())
+    }
+
+    /// Every image and tag that somebody meant to promote.
+    pub(super) fn tags(&self) -> impl Iterator<Item = (&str, &str)> {
+        let sound = self.images.iter().flat_map(|image| {
+            let digests = image.digests.iter();
+            digests.map(|(_, tags)| (&image.name, tags))
+        });
+        let malformed = self.malformed.iter().map(|line| (&line.image, &line.tags));
+        sound
+            .chain(malformed)
+            .flat_map(|(image, tags)| tags.iter().map(|tag| (image.as_str(), tag.as_str())))
     }
 
     pub fn digest(&self, image: &str, tag: &str) -> Option<&Digest> {
@@ -114,29 +179,6 @@ impl ImageList {
             })
             .collect()
     }
-}
-
-fn listed_image(item: &Node) -> Result<ListedImage, String> {
-    let name = item
-        .text_at("name")
-        .ok_or_else(|| format!("line {}: an image has no `name`", item.line))?;
-    let digests = item.entries_at("dmap").iter().map(|(key, tags)| {
-        let text = key.text().unwrap_or_default();
-        let digest = text
-            .parse()
-            .map_err(|_| format!("line {}: {} is not a digest", key.line, quoted(text)))?;
-        Ok((
-            digest,
-            tags.items()
-                .iter()
-                .filter_map(|tag| tag.text().map(String::from))
-                .collect(),
-        ))
-    });
-    Ok(ListedImage {
-        name: name.into(),
-        digests: digests.collect::<Result<_, String>>()?,
-    })
 }
 
 fn document(text: &str) -> Result<Option<Rc<Node<'_>>>, String> {

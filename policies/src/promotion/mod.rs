@@ -1,13 +1,15 @@
 //! The Kubernetes image promoter: its two files, and how far one release's images have come.
 
 mod files;
+mod set;
 
 use std::{collections::BTreeMap, sync::Arc};
 
-pub use files::{ImageList, ListedImage, Route};
+pub use files::{ImageList, ListedImage, Malformed, Route};
 use jiff::Timestamp;
+pub use set::{Set, awaited_and_left_out};
 
-use crate::{Digest, Fact, ImageReference, RepositoryName, lookups::Image, policy::Promotion};
+use crate::{Digest, Fact, ImageReference, RepositoryName, Tag, lookups::Image, policy::Promotion};
 
 impl Promotion {
     pub fn repository(&self) -> RepositoryName {
@@ -32,6 +34,11 @@ impl Promotion {
         };
         self.manifest.clone().unwrap_or_else(usual)
     }
+
+    /// Whether the staging build of a release that began then should have ended.
+    pub fn is_overdue(&self, began: Timestamp, now: Timestamp) -> bool {
+        now.duration_since(began) >= self.staging_within
+    }
 }
 
 /// Where the promoter's manifests are unless a policy says otherwise.
@@ -53,6 +60,9 @@ pub enum Unreadable {
 #[derive(Clone, Debug)]
 pub struct Progress {
     pub images: Vec<Candidate>,
+    /// What the previous version promoted, and this one goes without.
+    pub left_out: Vec<Candidate>,
+    pub malformed: Vec<Malformed>,
     /// The open pull requests that promote this version.
     pub pulls: Vec<Pull>,
     pub began: Timestamp,
@@ -68,6 +78,9 @@ pub struct Candidate {
     /// As `images.yaml` names it.
     pub name: String,
     pub tag: String,
+    /// Tells it from the release's other images, since one image may have several tags.
+    pub key: String,
+    pub reason: Reason,
     pub source: ImageReference,
     pub destination: ImageReference,
     pub platforms: Vec<String>,
@@ -83,6 +96,17 @@ pub struct Candidate {
     pub signed: bool,
 }
 
+/// Why an image is promoted.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Reason {
+    /// The policy or the release's manifests name it.
+    Named,
+    /// This earlier version promoted it.
+    Like(Tag),
+    /// `images.yaml` has it, and nothing better is known.
+    Listed,
+}
+
 #[derive(Clone, Debug)]
 pub struct Pull {
     pub number: u64,
@@ -91,7 +115,7 @@ pub struct Pull {
     pub ours: bool,
     pub labels: Vec<String>,
     pub conflict: bool,
-    /// By the image's name.
+    /// By [`Candidate::key`].
     pub proposes: BTreeMap<String, Proposed>,
 }
 
@@ -118,8 +142,15 @@ pub enum Stage {
 
 impl Candidate {
     /// An image that nothing is known about yet.
-    pub fn new(route: &Route, name: &str, tag: &str) -> Option<Self> {
+    fn new(route: &Route, release: &Tag, name: &str, tag: &str, reason: Reason) -> Option<Self> {
+        let key = if tag == release.to_string() {
+            name.into()
+        } else {
+            format!("{name}:{tag}")
+        };
         Some(Self {
+            key,
+            reason,
             name: name.into(),
             tag: tag.into(),
             source: format!("{}/{name}:{tag}", route.staging).parse().ok()?,
@@ -194,7 +225,7 @@ impl Progress {
             };
             self.unlisted().all(|image| {
                 pull.proposes
-                    .get(&image.name)
+                    .get(&image.key)
                     .is_some_and(|proposed| is_right(image, proposed))
             })
         };
@@ -229,7 +260,7 @@ impl Progress {
             Stage::Unproposed
         } else if self.in_doubt && unpinned().any(|image| image.sound_staging_digest().is_some()) {
             Stage::Untied
-        } else if has_lasted(Some(self.began), policy.staging_within) {
+        } else if policy.is_overdue(self.began, now) {
             Stage::BuildLate
         } else {
             Stage::Building

@@ -46,6 +46,10 @@ pub fn diff(path: &str, before: &str, after: &str) -> String {
 fn add(text: &str, addition: &Addition) -> Result<String, ChangeError> {
     let Addition { image, tag, digest } = addition;
     let before = ImageList::parse(text).map_err(ChangeError::Unreadable)?;
+    let mut malformed = before.malformed.iter();
+    if let Some(line) = malformed.find(|line| line.is_about(image, tag)) {
+        return Err(ChangeError::Unreadable(line.to_string()));
+    }
     match before.digest(image, tag) {
         Some(listed) if listed == digest => return Ok(text.into()),
         Some(listed) => {
@@ -235,22 +239,29 @@ impl File {
     }
 }
 
-/// kpromo sorts tags as text, and people sort them as versions. The file is in whichever order it breaks less.
-fn order_of(entries: &[Entry<'_>]) -> fn(&str, &str) -> Ordering {
-    let as_text: fn(&str, &str) -> Ordering = |a, b| a.cmp(b);
-    let as_versions: fn(&str, &str) -> Ordering =
-        |a, b| (a.parse::<Tag>().ok(), a).cmp(&(b.parse().ok(), b));
-    let breaks = |order: fn(&str, &str) -> Ordering| {
-        entries
-            .windows(2)
+type Order = fn(&str, &str) -> Ordering;
+
+/// kpromo sorts tags as text, people sort them as versions, and some put the newest first. The file
+/// is in whichever order it breaks least.
+fn order_of(entries: &[Entry<'_>]) -> Order {
+    let breaks = |order: &Order| {
+        let pairs = entries.windows(2);
+        pairs
             .filter(|pair| order(pair[0].first_tag, pair[1].first_tag).is_gt())
             .count()
     };
-    if breaks(as_versions) < breaks(as_text) {
-        as_versions
-    } else {
-        as_text
-    }
+    let orders: [Order; 3] = [str::cmp, as_versions, |a, b| as_versions(b, a)];
+    orders.into_iter().min_by_key(breaks).unwrap_or(str::cmp)
+}
+
+fn as_versions(a: &str, b: &str) -> Ordering {
+    // A chart's tag has no `v`.
+    let version = |tag: &str| {
+        format!("v{}", tag.trim_start_matches('v'))
+            .parse::<Tag>()
+            .ok()
+    };
+    (version(a), a).cmp(&(version(b), b))
 }
 
 fn tag_separator(lines: &[String]) -> &'static str {

@@ -1,11 +1,16 @@
 //! The promotion change, for a person to open and for a reviewer to check.
 
-use undraft_policies::promotion::Stage;
+use std::collections::BTreeSet;
+
+use undraft_policies::promotion::{Stage, default_repository};
 
 use crate::{
     markdown::{self, fence},
     plan::Planner,
-    promotion::{Means, change},
+    promotion::{
+        Means,
+        change::{self, Addition},
+    },
 };
 
 /// The ways to propose the change, best first, for as long as nobody has.
@@ -28,15 +33,43 @@ pub(super) fn advice(planner: &Planner<'_>) -> Option<String> {
         }
         _ => "To promote, ".into(),
     };
-    let project = &planner.policy.promotion.as_ref()?.project;
-    let tag = &proposal.additions.first()?.tag;
-    Some(format!(
-        "{one_click}[edit `images.yaml`]({url}/edit/{base}/{path}) like this:\n\n{diff}\nor run:\n\n{}\n",
-        fence(
-            "sh",
-            &format!("kpromo pr --fork YOUR_HANDLE --project {project} --tag {tag}")
-        )
-    ))
+    let mut advice =
+        format!("{one_click}[edit `images.yaml`]({url}/edit/{base}/{path}) like this:\n\n{diff}\n");
+    if let Some(command) = kpromo(planner, &proposal.additions) {
+        advice = format!("{advice}or run:\n\n{}\n", fence("sh", &command));
+    }
+    Some(advice)
+}
+
+/// Without `--image`, kpromo takes all that staging has under a tag, and without `--digests`
+/// whatever was built last. It proposes to kubernetes/k8s.io only.
+fn kpromo(planner: &Planner<'_>, additions: &[Addition]) -> Option<String> {
+    let policy = planner.policy.promotion.as_ref()?;
+    if policy.repository() != default_repository() {
+        return None;
+    }
+    let project = &policy.project;
+    let mut lines = vec![format!("kpromo pr --fork YOUR_HANDLE --project {project}")];
+
+    let image = planner.progress()?.unlisted().next()?;
+    let source = image.source.name();
+    let staging = source.strip_suffix(&image.name)?.trim_end_matches('/');
+    // Older versions of kpromo lack the flag, and know only this registry.
+    if staging != format!("gcr.io/k8s-staging-{project}") {
+        lines.push(format!("--staging-repo {staging}"));
+    }
+
+    let tags: BTreeSet<_> = additions.iter().map(|new| &new.tag).collect();
+    let images: BTreeSet<_> = additions.iter().map(|new| &new.image).collect();
+    let digests: BTreeSet<_> = additions.iter().map(|new| &new.digest).collect();
+    // kpromo names its branch after the first tag, which should be one with the `v`.
+    let (with_v, without_v): (Vec<_>, Vec<_>) =
+        tags.into_iter().partition(|tag| tag.starts_with('v'));
+    let tags = with_v.into_iter().chain(without_v);
+    lines.extend(tags.map(|tag| format!("--tag {tag}")));
+    lines.extend(images.iter().map(|image| format!("--image {image}")));
+    lines.extend(digests.iter().map(|digest| format!("--digests {digest}")));
+    Some(lines.join(" \\\n  "))
 }
 
 pub(crate) fn description(planner: &Planner<'_>, project: &str) -> String {

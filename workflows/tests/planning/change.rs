@@ -48,6 +48,19 @@ fn it_keeps_to_the_files_own_order() {
 }
 
 #[test]
+fn it_keeps_the_newest_first_where_the_file_does() {
+    check(
+        "- name: one\n  dmap:\n    <a>: [\"0.10.0\"]\n    <b>: [\"0.9.0\"]\n    <c>: [\"0.8.0\"]\n",
+        &[
+            addition("one", "0.11.0", 'f'),
+            addition("one", "0.9.1", 'e'),
+        ],
+        "- name: one\n  dmap:\n    <f>: [\"0.11.0\"]\n    <a>: [\"0.10.0\"]\n    <e>: [\"0.9.1\"]\n    \
+         <b>: [\"0.9.0\"]\n    <c>: [\"0.8.0\"]\n",
+    );
+}
+
+#[test]
 fn it_keeps_every_other_byte() {
     check(
         "\u{feff}# Keep me\r\n---\r\n  - dmap:  # and me\r\n        <a>: ['v1.0.0']\r\n\r\n    name: one",

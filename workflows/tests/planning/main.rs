@@ -6,6 +6,7 @@ mod change;
 mod commands;
 mod local_tag;
 mod owners;
+mod set;
 mod text;
 
 use proptest::test_runner::{Config, RngSeed};

@@ -1,10 +1,8 @@
 //! A release's images in staging and in production.
 
-use std::collections::BTreeMap;
-
 use undraft_policies::{
     CommitSha, Digest, Fact, Facts, ImageReference,
-    promotion::{Candidate, ImageList, Route},
+    promotion::{Candidate, ImageList, Reason, Route, Set, awaited_and_left_out},
 };
 use undraft_workflows::Record;
 
@@ -13,73 +11,57 @@ use crate::{registry::Registries, services::Project};
 /// A commit is built once for each branch and tag that it is pushed as.
 const MOST_BUILDS: usize = 10;
 
+/// The images that the promotion waits for, and those that it goes on without.
 pub(super) async fn observe(
     project: &Project<'_>,
     record: &Record,
     facts: Option<&Facts>,
     route: &Route,
     list: &ImageList,
-) -> Vec<Candidate> {
-    let Some(facts) = facts else {
-        return Vec::new();
+) -> (Vec<Candidate>, Vec<Candidate>) {
+    let policy = &project.policy;
+    let (Some(facts), Some(promotion)) = (facts, &policy.promotion) else {
+        return (Vec::new(), Vec::new());
     };
-    let (registries, policy, memory) = (project.registries(), &project.policy, &record.promotion);
+    let registries = project.registries();
+    let is_overdue = promotion.is_overdue(record.began, project.now());
 
-    let mut required = BTreeMap::new();
-    for own in undraft_policies::own_images(policy, facts) {
-        if let (Some(name), Some(tag)) = (route.name_of(&own.name()), own.tag()) {
-            required.insert(name.to_owned(), tag.to_owned());
-        }
+    let own = undraft_policies::own_images(policy, facts);
+    let mut set = Set::of(policy, route, list, &record.tag, &own);
+    for image in &mut set.members {
+        look_up(&registries, record, image).await;
     }
-    // With no images in the policy, whatever was promoted before and is built again goes along, as with kpromo.
-    let usual = list
-        .images
-        .iter()
-        .filter(|_| policy.images.is_empty())
-        .map(|image| (image.name.clone(), record.tag.to_string()));
-    let all: BTreeMap<_, _> = usual.chain(required.clone()).collect();
-
-    let mut images = Vec::new();
-    for (name, tag) in &all {
-        let Some(mut image) = Candidate::new(route, name, tag) else {
-            continue;
-        };
-        let own = policy
-            .images
-            .iter()
-            .find(|own| own.name == image.destination.name());
-        image.platforms = own.map(|own| own.platforms.clone()).unwrap_or_default();
-        image.listed = list.digest(name, tag).cloned();
-        image.pinned = memory.pins.get(name).cloned();
-
-        // Once a digest is pinned or promoted, a rebuild of the staging tag is of no interest.
-        if memory.repin
-            || (image.pinned.is_none() && (image.listed.is_none() || memory.staging_in_doubt))
-        {
-            image.staging = registries.image(&image.source).await;
+    // While the build runs, staging has its `-amd64` images before it has any member.
+    if set.needs_others() && (is_overdue || !set.has_precedent) {
+        for image in &mut set.others {
+            look_up(&registries, record, image).await;
         }
-        if let Some(built) = image
-            .staging
-            .present()
-            .filter(|_| memory.staging_in_doubt || record.awaits_tag())
-        {
-            image.tied = is_tied(&registries, &image.source, &built.digest, &record.commit).await;
-        }
-        if !required.contains_key(name)
-            && image.listed.is_none()
-            && image.pinned.is_none()
-            && image.staging == Fact::Absent
-        {
-            continue;
-        }
-        image.production = registries.digest(&image.destination).await;
-        if let Some(digest) = image.production.present() {
-            image.signed =
-                registries.is_signed(&image.destination, digest).await == Fact::Present(());
-        }
-        images.push(image);
+        set.members.append(&mut set.others);
     }
-    images
+    awaited_and_left_out(&set.members, is_overdue)
+}
+
+async fn look_up(registries: &Registries, record: &Record, image: &mut Candidate) {
+    let memory = &record.promotion;
+    image.pinned = memory.pins.get(&image.key).cloned();
+
+    // Once a digest is pinned or promoted, a rebuild of the staging tag is of no interest.
+    let may_be_pinned = image.listed.is_none() || memory.staging_in_doubt;
+    if memory.repin || (image.pinned.is_none() && may_be_pinned) {
+        image.staging = registries.image(&image.source).await;
+    }
+    if let Some(built) = image.staging.present()
+        && (memory.staging_in_doubt || record.awaits_tag())
+    {
+        image.tied = is_tied(registries, &image.source, &built.digest, &record.commit).await;
+    }
+    if image.reason != Reason::Named && image.is_absent() {
+        return;
+    }
+    image.production = registries.digest(&image.destination).await;
+    if let Some(digest) = image.production.present() {
+        image.signed = registries.is_signed(&image.destination, digest).await == Fact::Present(());
+    }
 }
 
 /// Prow also tags each build with `git describe`, which ends in the commit's abbreviated id.

@@ -121,8 +121,12 @@ async fn look(
         .ok_or_else(|| broken(&path, "it does not exist"))?;
     let list = ImageList::parse(&images_yaml).map_err(|fault| broken(&path, &fault))?;
 
+    let (images, left_out) =
+        images::observe(project, record, situation.facts.as_ref(), &route, &list).await;
     let mut progress = Progress {
-        images: images::observe(project, record, situation.facts.as_ref(), &route, &list).await,
+        images,
+        left_out,
+        malformed: list.malformed,
         pulls: Vec::new(),
         began: record.began,
         merged: None,

@@ -94,7 +94,7 @@ pub(super) async fn observe(
                     .present()
                     .is_some_and(|found| !found.is_index);
             proposes.insert(
-                image.name.clone(),
+                image.key.clone(),
                 Proposed {
                     digest: digest.clone(),
                     single_platform,

@@ -33,3 +33,4 @@ mod safety;
 mod shell;
 mod tag_last;
 mod webhooks;
+mod whole_promotion;

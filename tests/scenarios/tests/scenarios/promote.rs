@@ -93,3 +93,31 @@ fn it_waits_prints_writes_and_refuses() {
     );
     insta::assert_snapshot!(runs.join("\n"));
 }
+
+#[test]
+fn it_promotes_what_the_previous_version_did_and_names_what_staging_lacks() {
+    let checkout = Checkout::new();
+    let entry = |name: &str, digest: &str, tags: &str| {
+        format!("- name: {name}\n  dmap:\n    \"sha256:{digest}\": [{tags}]\n")
+    };
+    let digest = "a".repeat(64);
+    let images = [
+        entry("agent", &digest, "v1.0.0"),
+        entry("charts/example", &digest, "v1.0.0, 1.0.0"),
+        entry("controller", &digest, "v1.0.0"),
+        entry("controller-amd64", &digest[1..], "v0.9.0"),
+    ];
+    std::fs::write(checkout.folder.path().join("images.yaml"), images.concat()).unwrap();
+    let push = |image: &str| {
+        let image = format!("gcr.io/k8s-staging-example/{image}");
+        checkout.sim.push_image(&image);
+    };
+    push("charts/example:1.1.0");
+    push("controller:v1.1.0");
+    push("controller-amd64:v1.1.0");
+    push("controller-amd64:v1.2.0");
+    push("controller-amd64:v0.9.0");
+
+    let runs = ["v1.1.0", "v1.2.0", "v0.9.0"].map(|tag| checkout.promote(&format!("--tag {tag}")));
+    insta::assert_snapshot!(runs.join("\n"));
+}
