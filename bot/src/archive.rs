@@ -6,13 +6,20 @@ use std::{
     ops::ControlFlow,
 };
 
+use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::MultiGzDecoder;
+use liblzma::{
+    bufread::XzDecoder,
+    stream::{CONCATENATED, Stream},
+};
 use undraft_policies::Executable;
 
 /// The tar crate keeps all of an entry's long name and attributes in memory.
 const MAX_ENTRY_HEADER: u64 = 1 << 20;
 /// 32 MiB, which is as much as builders use at their best compression.
 const MAX_ZSTD_WINDOW_LOG: u32 = 25;
+/// `xz -9` needs 65 MiB.
+const MAX_XZ_MEMORY: u64 = 72 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -61,7 +68,7 @@ pub(crate) fn header(file: &mut impl Read) -> io::Result<Vec<u8>> {
 }
 
 /// Like tar and container runtimes, it goes by the first bytes and not by a name or a media type.
-fn decompressed<'a>(source: &'a mut dyn Read) -> io::Result<Box<dyn Read + 'a>> {
+pub(crate) fn decompressed<'a>(source: &'a mut dyn Read) -> io::Result<Box<dyn Read + 'a>> {
     let mut magic = Vec::new();
     source.take(6).read_to_end(&mut magic)?;
     let rest = BufReader::with_capacity(1 << 16, source);
@@ -74,6 +81,11 @@ fn decompressed<'a>(source: &'a mut dyn Read) -> io::Result<Box<dyn Read + 'a>> 
             decoder.window_log_max(MAX_ZSTD_WINDOW_LOG)?;
             Box::new(decoder)
         }
+        [0xfd, b'7', b'z', b'X', b'Z', 0] => {
+            let stream = Stream::new_stream_decoder(MAX_XZ_MEMORY, CONCATENATED)?;
+            Box::new(XzDecoder::new_stream(whole, stream))
+        }
+        [b'B', b'Z', b'h', b'1'..=b'9', ..] => Box::new(MultiBzDecoder::new(whole)),
         _ => whole,
     })
 }

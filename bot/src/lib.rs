@@ -4,6 +4,7 @@
 //! (`observe`), asks the two pure crates what to do, and does it (`execute`).
 
 mod archive;
+mod attached;
 mod cli;
 mod clock;
 mod config;

@@ -2,8 +2,8 @@
 
 use crate::{
     Severity,
-    content::variables,
-    facts::Content,
+    content::{attached::MAX_CHART_SIZE, checksums::Checksums, variables},
+    facts::{Binaries, ChartFiles, Content},
     gates::{Code, GATES, MAX_REPEATS},
     policy, yaml,
 };
@@ -73,6 +73,27 @@ pub fn catalogue() -> String {
     );
     let limits = [
         ("A YAML asset", format!("{} MiB", Content::MAX_SIZE >> 20)),
+        (
+            "A checksum file",
+            format!("{} MiB", Checksums::MAX_SIZE >> 20),
+        ),
+        (
+            "An archive of binaries",
+            format!(
+                "{} GiB unpacked; its first {} programs are judged",
+                Binaries::MAX_UNPACKED >> 30,
+                Binaries::MAX_COUNT
+            ),
+        ),
+        (
+            "A chart",
+            format!(
+                "{} MiB unpacked and {} MiB for a file, as in Helm; an asset of more than {} MiB is not taken for one",
+                ChartFiles::MAX_UNPACKED >> 20,
+                ChartFiles::MAX_FILE_SIZE >> 20,
+                MAX_CHART_SIZE >> 20
+            ),
+        ),
         ("The policy", format!("{} KiB", policy::MAX_SIZE >> 10)),
         (
             "Items in a list of the policy",

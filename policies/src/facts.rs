@@ -4,13 +4,19 @@ use std::{collections::BTreeSet, sync::Arc};
 
 use jiff::Timestamp;
 
-pub use crate::content::Content;
+pub use crate::content::{
+    Content,
+    attached::{ArchiveFault, Attachment, Binaries},
+    chart::{ChartFiles, Package},
+};
 pub use crate::lookups::{
     Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Wanted,
 };
 use crate::{
     CommitSha, Digest, ImageReference, Tag,
     content::{
+        Flaw,
+        checksums::Checksums,
         manifest::Manifest,
         metadata::{self, Metadata},
     },
@@ -101,12 +107,14 @@ pub struct Asset {
     pub size: u64,
     /// Nothing until the upload has finished.
     pub digest: Option<Digest>,
-    /// Nothing for files that [`Content::is_wanted`] passes over.
+    /// In hex, and only for those of [`crate::sha512_wanted`].
+    pub sha512: Option<String>,
+    /// Nothing for a file that is neither YAML nor an [`Attachment`], or that was not read.
     pub content: Option<Arc<Content>>,
 }
 
 impl Asset {
-    /// A finished upload of these bytes.
+    /// A finished upload of these bytes. Only YAML is looked into.
     pub fn new(name: &str, bytes: &[u8]) -> Self {
         let size = bytes.len() as u64;
         let is_read = Content::is_wanted(name) && size <= Content::MAX_SIZE;
@@ -115,8 +123,21 @@ impl Asset {
             name: name.into(),
             size,
             digest: Some(Digest::of(bytes)),
+            sha512: None,
             content,
         }
+    }
+
+    pub(crate) fn checksums(&self) -> Option<&Result<Checksums, Flaw>> {
+        self.content.as_ref()?.checksums()
+    }
+
+    pub(crate) fn binaries(&self) -> Option<&Result<Binaries, ArchiveFault>> {
+        self.content.as_ref()?.binaries()
+    }
+
+    pub(crate) fn package(&self) -> Option<&Package> {
+        self.content.as_ref()?.package()
     }
 
     pub(crate) fn manifest(&self) -> Option<&Manifest> {

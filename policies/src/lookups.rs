@@ -5,14 +5,17 @@ use std::{
     sync::Arc,
 };
 
-use crate::{Digest, Executable, Fact, ImageReference, RepositoryName, Tag, prose::quoted};
+use crate::{
+    Digest, Executable, Fact, ImageReference, RepositoryName, Tag, content::chart::Package,
+    own::Own, prose::quoted,
+};
 
 /// What to look up before the gates can decide.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Wanted {
     /// The images and charts that must exist.
     pub images: BTreeSet<ImageReference>,
-    /// Those of `images` whose entrypoints are read: the project's own.
+    /// Those of `images` whose layers are read: the project's own images and charts.
     pub inspected: BTreeSet<ImageReference>,
     /// Images that are only compared with, such as the previous release's. Nothing waits for them.
     pub compared: BTreeSet<ImageReference>,
@@ -20,6 +23,35 @@ pub struct Wanted {
     pub signed: BTreeSet<ImageReference>,
     pub signatures_required: bool,
     pub companions: BTreeSet<(RepositoryName, Tag)>,
+    pub(crate) own: Option<Own>,
+}
+
+impl Wanted {
+    /// How many images and charts one release may have looked up.
+    pub(crate) const MAX_IMAGES: usize = 200;
+
+    /// What must be looked up next: the further images that the charts among these answers run.
+    pub fn after(&self, answers: &BTreeMap<ImageReference, Fact<Arc<Image>>>) -> Self {
+        let mut next = Self::default();
+        let Some(own) = &self.own else {
+            return next;
+        };
+        let charts = answers
+            .values()
+            .filter_map(|answer| answer.present()?.package()?.chart());
+        for image in charts.flat_map(|chart| chart.required_images(own)) {
+            if self.images.contains(image)
+                || self.images.len() + next.images.len() >= Self::MAX_IMAGES
+            {
+                continue;
+            }
+            next.images.insert(image.clone());
+            if own.has_name_of(image) {
+                next.inspected.insert(image.clone());
+            }
+        }
+        next
+    }
 }
 
 /// The answers to [`Wanted`]. One that is left out counts as unknown.
@@ -81,9 +113,15 @@ pub struct Program {
 pub struct Chart {
     pub version: String,
     pub app_version: Option<String>,
+    /// Its archive, if its layers were asked for.
+    pub package: Option<Package>,
 }
 
 impl Image {
+    pub(crate) fn package(&self) -> Option<&Package> {
+        self.chart.as_ref()?.package.as_ref()
+    }
+
     /// A wanted platform without a variant is met by any variant.
     pub(crate) fn missing_platforms(&self, wanted: &[String]) -> Vec<String> {
         let is_met = |wanted: &&String| {

@@ -229,7 +229,7 @@ pub(crate) struct Assets {
     pub(crate) required: Vec<String>,
     /// The files that users install, when their names do not tell.
     pub(crate) components: Vec<String>,
-    /// Files that are exempt from the image rules, besides `*-development.yaml`.
+    /// Files that are exempt from the rules for images, binaries and charts, besides `*-development.yaml`.
     pub(crate) exempt: Vec<String>,
 }
 
@@ -284,9 +284,13 @@ pub struct OwnChart {
 }
 
 impl OwnChart {
+    pub(crate) fn version(&self, tag: &Tag) -> String {
+        tag.fill(self.tag.as_deref().unwrap_or("{version}"))
+    }
+
     /// Nothing when the version makes no valid tag. Helm writes `_` for `+`.
     pub(crate) fn reference(&self, tag: &Tag) -> Option<ImageReference> {
-        let version = tag.fill(self.tag.as_deref().unwrap_or("{version}"));
+        let version = self.version(tag);
         let name: ImageReference = self.name.trim_start_matches("oci://").parse().ok()?;
         name.with_tag(&version.replace('+', "_"))
     }

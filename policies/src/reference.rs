@@ -64,6 +64,11 @@ impl ImageReference {
         matches!(self.registry.as_str(), "ghcr.io" | "quay.io" | "docker.io")
     }
 
+    /// The last part of its path, which it keeps when it is promoted or mirrored.
+    pub(crate) fn last_name(&self) -> &str {
+        self.repository.rsplit('/').next().unwrap_or_default()
+    }
+
     pub(crate) fn has_name_of(&self, other: &Self) -> bool {
         self.registry == other.registry && self.repository == other.repository
     }

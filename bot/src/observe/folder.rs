@@ -2,17 +2,19 @@
 
 use std::{
     fs::{self, File},
-    io::Read,
     path::Path,
+    sync::Arc,
 };
 
 use anyhow::Context;
-use aws_lc_rs::digest::{self, SHA256};
 use undraft_policies::{
     Tag,
     bundle::ConfigMaps,
     facts::{Asset, Content, Files},
+    sha512_wanted,
 };
+
+use crate::contents;
 
 /// The files directly in `folder`, as they would be uploaded: without subfolders and hidden files.
 pub(crate) fn files(folder: &Path) -> anyhow::Result<Files> {
@@ -20,10 +22,8 @@ pub(crate) fn files(folder: &Path) -> anyhow::Result<Files> {
     let mut assets = Vec::new();
     for entry in fs::read_dir(folder).with_context(unreadable)? {
         let entry = entry.with_context(unreadable)?;
-        let (name, path) = (
-            entry.file_name().to_string_lossy().into_owned(),
-            entry.path(),
-        );
+        let name = entry.file_name().to_string_lossy().into_owned();
+        let path = entry.path();
         if !name.starts_with('.') {
             assets.extend(
                 asset(&name, &path).with_context(|| format!("cannot read {}", path.display()))?,
@@ -31,7 +31,18 @@ pub(crate) fn files(folder: &Path) -> anyhow::Result<Files> {
         }
     }
     assets.sort_by(|a, b| a.name.cmp(&b.name));
-    Ok(Files(assets))
+    let mut files = Files(assets);
+    let wanted = sha512_wanted(&files);
+    for asset in files
+        .0
+        .iter_mut()
+        .filter(|asset| wanted.contains(&asset.name))
+    {
+        let path = folder.join(&asset.name);
+        let hash = || contents::sha512(&mut File::open(&path)?);
+        asset.sha512 = Some(hash().with_context(|| format!("cannot read {}", path.display()))?);
+    }
+    Ok(files)
 }
 
 /// Nothing unless the folder holds the operator's ConfigMaps in place of a release's own files.
@@ -40,7 +51,8 @@ pub(crate) fn config_maps(folder: &Path, files: &Files) -> anyhow::Result<Option
         return Ok(None);
     }
     let mut config_maps = ConfigMaps::default();
-    for asset in files.0.iter().filter(|asset| asset.content.is_some()) {
+    let is_yaml = |asset: &&Asset| Content::is_wanted(&asset.name) && asset.content.is_some();
+    for asset in files.0.iter().filter(is_yaml) {
         let path = folder.join(&asset.name);
         config_maps.add(
             &asset.name,
@@ -58,20 +70,13 @@ fn asset(name: &str, path: &Path) -> anyhow::Result<Option<Asset>> {
     if Content::is_wanted(name) && metadata.len() <= Content::MAX_SIZE {
         return Ok(Some(Asset::new(name, &fs::read(path)?)));
     }
-    let (mut file, mut hasher, mut buffer) = (
-        File::open(path)?,
-        digest::Context::new(&SHA256),
-        vec![0; 1 << 16],
-    );
-    while let count @ 1.. = file.read(&mut buffer)? {
-        hasher.update(&buffer[..count]);
-    }
-    let digest = Some(super::files::finish(hasher)?);
+    let mut file = File::open(path)?;
     Ok(Some(Asset {
         name: name.into(),
         size: metadata.len(),
-        digest,
-        content: None,
+        digest: Some(contents::sha256(&mut file)?),
+        sha512: None,
+        content: contents::content(name, metadata.len(), &mut file)?.map(Arc::new),
     }))
 }
 

@@ -96,6 +96,7 @@ async fn asset(project: &Project<'_>, upload: &Upload) -> anyhow::Result<Asset> 
         name: upload.name.clone(),
         size: upload.size,
         digest: upload.finished.then_some(digest),
+        sha512: None,
         content,
     })
 }

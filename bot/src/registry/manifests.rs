@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use http::Method;
-use oci_client::manifest::{ImageIndexEntry, OciImageIndex, OciImageManifest};
+use oci_client::manifest::{ImageIndexEntry, OciDescriptor, OciImageIndex, OciImageManifest};
 use serde::{Deserialize, de::DeserializeOwned};
 use undraft_policies::{
     Digest, Fact, ImageReference,
-    facts::{Chart, Child, Image, Program},
+    facts::{Chart, ChartFiles, Child, Image, Package, Program},
 };
 
 use super::{
@@ -16,6 +16,10 @@ use super::{
     layers::{ImageFiles, Startup},
     optional,
     transport::body,
+};
+use crate::{
+    attached,
+    network::{self, BodyError},
 };
 
 /// Of a manifest or a config.
@@ -88,7 +92,12 @@ impl Registries {
             Manifest::Single(manifest) if is_chart(&manifest) => {
                 let config: ChartConfig =
                     parse(&self.blob(reference, &manifest.config.digest).await?)?;
+                let package = match depth {
+                    Depth::Manifests => None,
+                    Depth::Layers => Some(self.package(reference, &manifest).await?),
+                };
                 image.chart = Some(Chart {
+                    package,
                     version: config.version,
                     app_version: config.app_version,
                 });
@@ -112,6 +121,32 @@ impl Registries {
             self.shared.images.insert(key, Arc::clone(&image));
         }
         Ok(image)
+    }
+
+    async fn package(
+        &self,
+        reference: &ImageReference,
+        chart: &OciImageManifest,
+    ) -> Answer<Package> {
+        let layer = chart_layer(chart).ok_or(Miss::Absent)?;
+        let digest = parse_digest(&layer.digest)?;
+        let Some(response) = optional(self.download(reference, &digest).await)? else {
+            return Ok(Package::Broken("the registry lacks its archive".into()));
+        };
+        let streamed = network::stream(response, ChartFiles::MAX_UNPACKED, |source| {
+            let package = attached::chart(source);
+            // Only a whole download can be held to its digest.
+            let _ = std::io::copy(source, &mut std::io::sink());
+            package
+        });
+        match streamed.await {
+            Ok(streamed) if streamed.digest == Some(digest) => Ok(streamed.result),
+            Ok(_) => Err("what it sent for the chart has another digest"
+                .to_owned()
+                .into()),
+            Err(error @ BodyError::TooLarge(_)) => Ok(Package::Broken(error.to_string())),
+            Err(error) => Err(error.to_string().into()),
+        }
     }
 
     /// An index may hold further indexes, whose entries count as its own.
@@ -323,11 +358,12 @@ fn is_image(manifest: &OciImageManifest) -> bool {
 }
 
 fn is_chart(manifest: &OciImageManifest) -> bool {
-    manifest.config.media_type == CHART_CONFIG
-        && manifest
-            .layers
-            .iter()
-            .any(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()))
+    manifest.config.media_type == CHART_CONFIG && chart_layer(manifest).is_some()
+}
+
+fn chart_layer(manifest: &OciImageManifest) -> Option<&OciDescriptor> {
+    let mut layers = manifest.layers.iter();
+    layers.find(|layer| CHART_LAYERS.contains(&layer.media_type.as_str()))
 }
 
 fn is_attestation(entry: &ImageIndexEntry) -> bool {

@@ -163,10 +163,12 @@ impl Registries {
 
     pub(crate) async fn look_up(&self, wanted: &Wanted) -> Lookups {
         let none = BTreeSet::new();
-        let (images, compared) = tokio::join!(
+        let (mut images, compared) = tokio::join!(
             self.images(&wanted.images, &wanted.inspected),
             self.images(&wanted.compared, &none)
         );
+        let next = wanted.after(&images);
+        images.extend(self.images(&next.images, &next.inspected).await);
         let mut lookups = Lookups {
             images,
             compared,

@@ -2,8 +2,10 @@
 
 #![allow(clippy::unwrap_used, reason = "a failed unwrap is a failed test")]
 
+mod attached;
 mod audit;
 mod bundle;
+mod charts;
 mod command_line;
 mod deploy;
 mod entrypoints;

@@ -10,6 +10,7 @@ use flate2::{Compression, write::GzEncoder};
 
 use super::{
     Flaw, FlawKind, Located, conversion,
+    mentions::{self, Mention},
     variables::{self, Unparsable, Variables, has_stand_in, spelled},
 };
 use crate::{
@@ -53,6 +54,7 @@ pub(crate) struct Workload {
     pub(crate) name: String,
     pub(crate) line: u64,
     pub(crate) images: Vec<Located>,
+    pub(crate) mentions: Vec<Mention>,
     pub(crate) has_manager: bool,
     /// The `--flags` of the container named `manager`, or else of the first, with their values.
     pub(crate) flags: BTreeMap<String, String>,
@@ -382,7 +384,9 @@ impl Manifest {
         };
         let containers = pod.items_at("spec.containers");
         let mut images = Vec::new();
+        let mut mentions = Vec::new();
         for container in pod.items_at("spec.initContainers").iter().chain(containers) {
+            mentions.extend(mentions::in_container(container));
             self.flaws
                 .extend(conversion::check(container, conversion::CONTAINER, subject));
             match container
@@ -414,6 +418,7 @@ impl Manifest {
             name,
             line: object.line,
             images,
+            mentions,
             has_manager,
             flags,
         });

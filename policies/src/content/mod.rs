@@ -1,12 +1,20 @@
-//! What a release's YAML files say, reduced to what the gates ask about.
+//! What a release's files say, reduced to what the gates ask about.
 //!
 //! A summary depends on the file's name and bytes alone, so it can be cached whatever the policy is.
 
+pub(crate) mod attached;
+pub(crate) mod chart;
+pub(crate) mod checksums;
 mod conversion;
 pub(crate) mod manifest;
+pub(crate) mod mentions;
 pub(crate) mod metadata;
+pub(crate) mod target;
 pub(crate) mod variables;
 
+use attached::{ArchiveFault, Binaries};
+use chart::Package;
+use checksums::Checksums;
 use manifest::Manifest;
 use metadata::Metadata;
 
@@ -23,13 +31,16 @@ enum Summary {
         is_for_clusterctl: bool,
     },
     Manifest(Box<Manifest>),
+    Checksums(Result<Checksums, Flaw>),
+    Binaries(Result<Binaries, ArchiveFault>),
+    Package(Package),
 }
 
 impl Content {
     /// The largest file that is read, in bytes.
     pub const MAX_SIZE: u64 = 64 << 20;
 
-    /// Whether a gate may want to look inside the asset of this name.
+    /// Whether the asset of this name is YAML, which is for [`Self::parse`].
     pub fn is_wanted(name: &str) -> bool {
         matches!(name.rsplit_once('.'), Some((_, "yaml" | "yml")))
     }
@@ -46,6 +57,43 @@ impl Content {
                 decode(bytes).map_or_else(Manifest::unreadable, Manifest::parse),
             ))
         })
+    }
+
+    /// Of an asset that is named as a checksum file. It may be a program that makes checksums.
+    pub fn of_checksums(bytes: &[u8]) -> Self {
+        match Binaries::single(bytes) {
+            Some(binaries) => Self::of_binaries(Ok(binaries)),
+            None => Self(Summary::Checksums(Checksums::parse(bytes))),
+        }
+    }
+
+    pub fn of_binaries(binaries: Result<Binaries, ArchiveFault>) -> Self {
+        Self(Summary::Binaries(binaries))
+    }
+
+    pub fn of_package(package: Package) -> Self {
+        Self(Summary::Package(package))
+    }
+
+    pub(crate) fn checksums(&self) -> Option<&Result<Checksums, Flaw>> {
+        match &self.0 {
+            Summary::Checksums(checksums) => Some(checksums),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn binaries(&self) -> Option<&Result<Binaries, ArchiveFault>> {
+        match &self.0 {
+            Summary::Binaries(binaries) => Some(binaries),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn package(&self) -> Option<&Package> {
+        match &self.0 {
+            Summary::Package(package) => Some(package),
+            _ => None,
+        }
     }
 
     pub(crate) fn metadata(&self) -> Option<&Result<Metadata, Flaw>> {

@@ -1,8 +1,10 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use super::{Checked, Context, Gate, codes};
 use crate::{
-    Finding, Severity,
-    content::metadata,
-    facts::{Asset, Content, DraftState},
+    Finding, Severity, Tag,
+    content::{metadata, target::Target},
+    facts::{Asset, Attachment, Content, DraftState, Files},
     layout,
     policy::Preset,
     prose::{closest, counted, joined, listed, quoted},
@@ -23,7 +25,7 @@ codes! {
     NONE = Error "assets.none"
         "The release has no files, and the policy does not say `preset: plain`.";
     MISSING = Error "assets.missing"
-        "A file that the policy or clusterctl requires is not there.";
+        "A file that the policy or clusterctl requires is not there, or a required pattern has lost a platform.";
     COMPONENTS_MISSING = Error "assets.components-missing"
         "There is nothing to install, or a provider lacks a components file of the previous release's.";
     INCOMPLETE = Error "assets.incomplete"
@@ -115,6 +117,7 @@ fn missing(context: &Context) -> Vec<Finding> {
             findings.push(MISSING.finding(message, hint(&name)).in_file(&name));
         }
     }
+    findings.extend(lost_platforms(context));
     if context.preset == Preset::ClusterApi {
         let is_unreported = |name: &str| {
             facts.files.get(name).is_none()
@@ -171,6 +174,51 @@ fn missing(context: &Context) -> Vec<Finding> {
         findings.insert(0, NONE.finding("The release has no assets.", hint));
     }
     findings
+}
+
+/// One file satisfies a required pattern, though each platform's build uploads its own. Other
+/// members of a family come and go, so their loss is only a doubt of the `upgrade` gate.
+fn lost_platforms(context: &Context) -> Vec<Finding> {
+    let Some((previous, before)) = &context.facts.previous else {
+        return Vec::new();
+    };
+    let tag = &context.facts.tag;
+    let mut findings = BTreeMap::new();
+    for pattern in &context.policy.assets.required {
+        let kept = platform_files(&context.facts.files, pattern, tag);
+        if kept.is_empty() {
+            continue;
+        }
+        let platforms: BTreeSet<_> = kept.into_iter().map(|(_, platform)| platform).collect();
+        for (name, platform) in platform_files(before, pattern, previous) {
+            let name = name.replace(&previous.version().to_string(), &tag.version().to_string());
+            if platforms.contains(&platform) || context.facts.files.get(&name).is_some() {
+                continue;
+            }
+            let message = format!(
+                "{} is missing. The policy requires {}, which `{previous}` had for `{platform}`.",
+                quoted(&name),
+                quoted(pattern)
+            );
+            let hint = "Check that platform's build. If it is dropped on purpose, require the others by name.";
+            let finding = MISSING.finding(message, hint).in_file(&name);
+            findings.insert(name, finding);
+        }
+    }
+    findings.into_values().collect()
+}
+
+/// The binaries and archives that match, each with the platform that it is named for.
+fn platform_files<'a>(files: &'a Files, pattern: &str, tag: &Tag) -> Vec<(&'a str, String)> {
+    let is_program = |asset: &&Asset| {
+        let kind = Attachment::of(&asset.name, asset.size.max(1));
+        matches!(kind, Some(Attachment::Binary | Attachment::Archive))
+    };
+    let programs = files.0.iter().filter(is_program);
+    programs
+        .filter(|asset| layout::matches(pattern, tag, &asset.name))
+        .filter_map(|asset| Some((asset.name.as_str(), Target::of(&asset.name)?.to_string())))
+        .collect()
 }
 
 /// The previous release's components files that users' clusterctl is set to download.

@@ -1,16 +1,18 @@
 use std::collections::BTreeSet;
 
-use super::{Checked, Context, Gate, absence, answer, codes};
+use super::{Checked, Context, Gate, absence, answer, chart_assets, codes, images};
 use crate::{
     Fact, Finding, ImageReference, Tag,
-    facts::{Chart, Lookups},
+    content::chart::{self, Certainty},
+    facts::{Chart, Lookups, Package},
+    own::Own,
     policy::OwnChart,
     prose::{counted, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
     name: "charts",
-    about: "The policy's Helm charts exist at this version, and those that `ProviderTemplate` objects name exist.",
+    about: "The policy's Helm charts and the attached ones are charts of this release, and those that `ProviderTemplate` objects name exist.",
     codes: CODES,
     check,
 };
@@ -23,12 +25,16 @@ codes! {
     UNKNOWN = Unknown "charts.unknown"
         "The registry did not say whether it has a chart.";
     NOT_A_CHART = Error "charts.not-a-chart"
-        "A reference holds something other than a Helm chart.";
+        "A reference or an asset holds something other than a chart that Helm can load.";
     VERSION = Error "charts.version"
-        "A chart's own version is not the one in its tag.";
+        "A chart's own version is not the one in its tag or its file's name.";
     APP_VERSION = Error "charts.app-version"
-        "A chart's `appVersion` is not the release's.";
+        "A chart's `appVersion` is not the release's. A warning for an attached chart when nothing shows that it should be.";
+    WRONG_IMAGE = Error "charts.wrong-image"
+        "A chart runs the project's image at another version, or from a staging registry.";
 }
+
+pub(super) const NO_METADATA: &str = "it has no `Chart.yaml` in its first folder";
 
 struct Named<'a> {
     name: String,
@@ -57,16 +63,10 @@ impl Named<'_> {
 }
 
 fn named<'a>(context: &Context<'a>) -> Vec<Named<'a>> {
-    let own = context.policy.charts.iter().map(|chart| {
-        let version = context
-            .facts
-            .tag
-            .fill(chart.tag.as_deref().unwrap_or("{version}"));
-        Named {
-            name: chart.name.clone(),
-            version,
-            origin: Origin::Policy(chart),
-        }
+    let own = context.policy.charts.iter().map(|chart| Named {
+        name: chart.name.clone(),
+        version: chart.version(&context.facts.tag),
+        origin: Origin::Policy(chart),
     });
     let mut named: Vec<_> = own.collect();
     let Some(registry) = &context.policy.provider_templates.registry else {
@@ -103,23 +103,41 @@ pub(super) fn own(context: &Context) -> Vec<ImageReference> {
         .collect()
 }
 
+/// The policy's charts, as far as their registries have shown them.
+pub(super) fn in_registries<'a>(context: &Context<'a>) -> Vec<(ImageReference, &'a chart::Chart)> {
+    let read = |reference: ImageReference| {
+        let image = context.facts.lookups.as_ref()?.images.get(&reference)?;
+        Some((reference, image.present()?.package()?.chart()?))
+    };
+    own(context).into_iter().filter_map(read).collect()
+}
+
 fn check(context: &Context) -> Checked {
-    let (named, lookups) = (named(context), context.facts.lookups.as_ref());
-    if named.is_empty() {
-        return Checked::skipped("the policy names none");
+    let named = named(context);
+    let lookups = context.facts.lookups.as_ref();
+    let own = images::project(context);
+    let mut findings = chart_assets::check(context, &own);
+    let attached = chart_assets::charts(context).len();
+    for chart in &named {
+        let finding = fault(chart, &context.facts.tag, lookups);
+        findings.extend(finding.map(|finding| match chart.origin {
+            Origin::Template { file, line } => finding.at(file, line),
+            Origin::Policy(_) => finding,
+        }));
     }
-    let findings = named.iter().filter_map(|chart| {
-        let finding = fault(chart, &context.facts.tag, lookups)?;
-        Some(if let Origin::Template { file, line } = chart.origin {
-            finding.at(file, line)
+    for (reference, chart) in in_registries(context) {
+        findings.extend(wrong_images(context, &own, &quoted(reference), chart));
+    }
+    let looked_up = if lookups.is_some() { named.len() } else { 0 };
+    if findings.is_empty() && attached + looked_up == 0 {
+        let reason = if named.is_empty() {
+            "no charts"
         } else {
-            finding
-        })
-    });
-    match (findings.collect::<Vec<_>>(), lookups) {
-        (findings, None) if findings.is_empty() => Checked::skipped("offline"),
-        (findings, _) => Checked::new(findings, counted(named.len(), "chart")),
+            "offline"
+        };
+        return Checked::skipped(reason);
     }
+    Checked::new(findings, counted(attached + looked_up, "chart"))
 }
 
 fn fault(named: &Named, tag: &Tag, lookups: Option<&Lookups>) -> Option<Finding> {
@@ -171,17 +189,71 @@ fn versions(
         );
         return Some(VERSION.finding(message, "Package it with this release's `--version`."));
     }
-    let expected = tag.fill(own.app_version.as_deref().unwrap_or("{tag}"));
-    let is_right = |found: &String| {
-        *found == expected || (own.app_version.is_none() && *found == tag.version().to_string())
-    };
-    (!chart.app_version.as_ref().is_some_and(is_right)).then(|| {
-        let found = chart.app_version.as_ref().map_or_else(|| "missing".into(), quoted);
-        let message = format!(
-            "The `appVersion` of `{reference}` is {found}, not {}, so it may deploy another version.",
-            quoted(&expected)
-        );
-        APP_VERSION
-            .finding(message, "Package it with this release's `--app-version`, or set `app_version` in the policy.")
-    })
+    let name = quoted(reference);
+    match &chart.package {
+        Some(Package::Broken(reason)) => Some(broken(&name, reason)),
+        Some(Package::Other) => Some(broken(&name, NO_METADATA)),
+        Some(Package::Chart(_)) | None => app_version(
+            &name,
+            chart.app_version.as_deref(),
+            own.app_version.as_deref(),
+            tag,
+        ),
+    }
+}
+
+pub(super) fn broken(name: &str, reason: &str) -> Finding {
+    NOT_A_CHART.finding(
+        format!("Helm cannot install {name}: {reason}."),
+        "Make it with `helm package`, and try it with `helm lint`.",
+    )
+}
+
+/// `pattern` is the policy's. Without one, the `v` does not matter.
+pub(super) fn app_version(
+    name: &str,
+    found: Option<&str>,
+    pattern: Option<&str>,
+    tag: &Tag,
+) -> Option<Finding> {
+    let expected = tag.fill(pattern.unwrap_or("{tag}"));
+    let is_bare = pattern.is_none() && found == Some(&tag.version().to_string());
+    if found == Some(&expected) || is_bare {
+        return None;
+    }
+    let message = format!(
+        "The `appVersion` of {name} is {}, not {}, so it may deploy another version.",
+        found.map_or_else(|| "missing".into(), quoted),
+        quoted(&expected)
+    );
+    Some(APP_VERSION.finding(
+        message,
+        "Package it with this release's `--app-version`, or set `app_version` in the policy.",
+    ))
+}
+
+/// The rules that need no registry. The `images` gate sees that the images exist.
+pub(super) fn wrong_images(
+    context: &Context,
+    own: &Own,
+    name: &str,
+    chart: &chart::Chart,
+) -> Vec<Finding> {
+    let mut findings = Vec::new();
+    for (image, certainty) in &chart.images {
+        let is_namesake = |own: &ImageReference| own.last_name() == image.last_name();
+        let is_used = *certainty == Certainty::Runs || own.images.iter().any(is_namesake);
+        let consequence = if is_used && images::is_staging(context, image) {
+            "Images in a staging registry are overwritten and deleted.".into()
+        } else if own.has_other_version(image) {
+            format!("Users of `{}` would run another version.", own.tag)
+        } else {
+            continue;
+        };
+        findings.push(WRONG_IMAGE.finding(
+            format!("The chart {name} runs `{image}`. {consequence}"),
+            "Set the released image in `values.yaml` before the chart is packaged.",
+        ));
+    }
+    findings
 }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{NEVER_WAIVED, build};
 use crate::{
     Facts, Finding, GateReport, Policy, Report, Severity, Status, Verdict,
+    facts::Asset,
     layout::{self, Components},
     policy::{Level, Preset},
 };
@@ -137,6 +138,14 @@ impl<'a> Context<'a> {
             && policy.preset != Some(Preset::Plain);
         context.is_uploading = is_building || awaits_first_file;
         context
+    }
+
+    /// Those that the policy does not exempt.
+    pub(crate) fn checked_assets(&self) -> impl Iterator<Item = &'a Asset> + use<'a> {
+        let exempt = &self.policy.assets.exempt;
+        let facts = self.facts;
+        let assets = facts.files.0.iter();
+        assets.filter(move |asset| !layout::matches_any(exempt, &facts.tag, &asset.name))
     }
 
     /// Whether this code is an error under the policy. A check for it that could not be made then blocks too.

@@ -1,18 +1,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checked, Context, Gate, MAX_LOOKUPS, absence, answer, charts, codes, platforms};
+use super::{
+    Checked, Context, Gate, MAX_LOOKUPS, absence, answer, chart_assets, charts, codes, digests,
+    mentioned, platforms,
+};
 use crate::{
     Fact, Finding, ImageReference, Severity, Tag,
     content::Located,
     facts::Lookups,
     layout::Components,
+    own::Own,
     policy::Level,
     prose::{counted, listed, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
     name: "images",
-    about: "Every image that the components run can be pulled, and the project's own are this release's.",
+    about: "Every image that the components and the project's charts run can be pulled, and the project's own are this release's.",
     codes: CODES,
     check,
 };
@@ -27,7 +31,9 @@ codes! {
     FLOATING_TAG = Error "images.floating-tag"
         "An image has no tag, or one that moves, and no digest.";
     WRONG_VERSION = Error "images.wrong-version"
-        "The project's own image does not carry the release's version.";
+        "The project's own image does not carry the release's version. A warning in an argument or an environment value.";
+    UNVERSIONED = Warning "images.unversioned"
+        "The images are pinned by digest alone, and none has the release's tag in its registry.";
     TOO_MANY = Error "images.too-many"
         "The release names more images and charts than the limit.";
     MISSING = Wait "images.missing"
@@ -52,11 +58,45 @@ codes! {
         "A pinned digest is not the one that the tag has. A warning for other projects' images.";
 }
 
-/// The file and line that first name an image. One that only the policy names has none.
-type Place<'a> = Option<(&'a str, u64)>;
+/// What first names an image.
+pub(super) enum Place<'a> {
+    Policy,
+    Container {
+        file: &'a str,
+        line: u64,
+    },
+    /// An argument or an environment value, which may as well name a chart or another artifact.
+    Mention {
+        file: &'a str,
+        line: u64,
+    },
+    AttachedChart(&'a str),
+    Chart(ImageReference),
+}
+
+impl Place<'_> {
+    fn locate(&self, mut finding: Finding) -> Finding {
+        match self {
+            Self::Policy => finding,
+            Self::Container { file, line } | Self::Mention { file, line } => {
+                finding.at(file, *line)
+            }
+            Self::AttachedChart(file) => {
+                finding.message =
+                    format!("{} The chart {} runs it.", finding.message, quoted(file));
+                finding.in_file(file)
+            }
+            Self::Chart(chart) => {
+                finding.message = format!("{} The chart `{chart}` runs it.", finding.message);
+                finding
+            }
+        }
+    }
+}
 
 fn check(context: &Context) -> Checked {
-    let (own, required) = (own(context), required(context));
+    let own = project(context);
+    let required = required(context);
     let mut findings = Vec::new();
     for file in checked_files(context) {
         findings.extend(
@@ -65,6 +105,7 @@ fn check(context: &Context) -> Checked {
                 .filter_map(|image| name(context, file, image)),
         );
         findings.extend(version(context, file));
+        findings.extend(mentioned::check(context, &own, file));
     }
     for image in context
         .policy
@@ -103,15 +144,20 @@ fn check(context: &Context) -> Checked {
     };
     // The one past the limit is unknown, so the release cannot pass with images left out.
     for (reference, place) in required.iter().take(MAX_LOOKUPS + 1) {
-        let namesakes = || own.iter().filter(|own| own.has_name_of(reference));
-        let own = namesakes()
-            .find(|own| own.tag() == reference.tag())
-            .or_else(|| namesakes().next());
-        let found = in_registry(context, lookups, reference, own);
-        findings.extend(found.into_iter().map(|finding| match place {
-            Some((file, line)) => finding.at(file, *line),
-            None => finding,
-        }));
+        let namesakes = || own.images.iter().filter(|own| own.has_name_of(reference));
+        let mut own = namesakes().find(|own| own.tag() == reference.tag());
+        // Elsewhere another tag may be a variant, with platforms of its own.
+        if matches!(place, Place::Container { .. }) || reference.tag().is_none() {
+            own = own.or_else(|| namesakes().next());
+        }
+        let mut found = in_registry(context, lookups, reference, own);
+        if matches!(place, Place::Mention { .. }) && own.is_none() {
+            found.retain(|finding| finding.code != NOT_AN_IMAGE.name);
+        }
+        findings.extend(found.into_iter().map(|finding| place.locate(finding)));
+    }
+    for file in checked_files(context) {
+        findings.extend(digests::check(context, lookups, file));
     }
     Checked::new(findings, count)
 }
@@ -122,6 +168,13 @@ fn checked_files<'a, 'b>(context: &'b Context<'a>) -> impl Iterator<Item = &'b C
 
 pub(super) fn own(context: &Context) -> BTreeSet<ImageReference> {
     own_of(context, &context.facts.tag, &context.components)
+}
+
+pub(super) fn project(context: &Context) -> Own {
+    Own {
+        tag: context.facts.tag.clone(),
+        images: own(context),
+    }
 }
 
 pub(super) fn own_of(
@@ -137,28 +190,64 @@ pub(super) fn own_of(
             .filter_map(|image| image.reference(tag))
             .collect();
     }
-    let references = components
-        .iter()
-        .filter(|file| !file.is_exempt)
-        .flat_map(Components::references);
-    references
-        .filter(|(_, image)| carries(image, tag))
-        .filter_map(|(_, image)| image.with_tag(image.tag()?))
-        .collect()
+    let files = || components.iter().filter(|file| !file.is_exempt);
+    let at_tag =
+        |image: &ImageReference| carries(image, tag).then(|| image.with_tag(image.tag()?))?;
+    let references = files().flat_map(Components::references);
+    let mut own = Own {
+        tag: tag.clone(),
+        images: references.filter_map(|(_, image)| at_tag(&image)).collect(),
+    };
+    let helpers: Vec<_> = files()
+        .flat_map(mentioned::all)
+        .filter(|mention| mention.is_called_image && own.is_beside(&mention.reference))
+        .filter_map(|mention| at_tag(&mention.reference))
+        .collect();
+    own.images.extend(helpers);
+    own.images
 }
 
-/// The images that must exist.
+/// The images that must exist. Those of a chart in a registry are known once it has been looked up.
 pub(super) fn required<'a>(context: &Context<'a>) -> BTreeMap<ImageReference, Place<'a>> {
+    let own = project(context);
     let mut required = BTreeMap::new();
+    let mut require = |reference: &ImageReference, place| {
+        required.entry(reference.clone()).or_insert(place);
+    };
     for file in checked_files(context) {
         for (image, reference) in file.references() {
-            required
-                .entry(reference)
-                .or_insert(Some((file.name, image.line)));
+            require(
+                &reference,
+                Place::Container {
+                    file: file.name,
+                    line: image.line,
+                },
+            );
         }
     }
-    for reference in own(context) {
-        required.entry(reference).or_insert(None);
+    for file in checked_files(context) {
+        for mention in mentioned::all(file).filter(|each| mentioned::is_required(&own, each)) {
+            require(
+                &mention.reference,
+                Place::Mention {
+                    file: file.name,
+                    line: mention.line,
+                },
+            );
+        }
+    }
+    for reference in &own.images {
+        require(reference, Place::Policy);
+    }
+    for (asset, chart) in chart_assets::charts(context) {
+        for image in chart.required_images(&own) {
+            require(image, Place::AttachedChart(&asset.name));
+        }
+    }
+    for (reference, chart) in charts::in_registries(context) {
+        for image in chart.required_images(&own) {
+            require(image, Place::Chart(reference.clone()));
+        }
     }
     required
 }
@@ -170,14 +259,17 @@ pub(super) fn inspected(context: &Context) -> BTreeSet<ImageReference> {
     required(context).into_keys().filter(is_own).collect()
 }
 
-/// The tags of images that are pinned by digest too.
+/// The tags that pinned digests are compared with.
 pub(super) fn compared(context: &Context) -> BTreeSet<ImageReference> {
     let required = required(context);
-    required
-        .keys()
-        .filter_map(pinned_tag)
-        .filter(|tagged| !required.contains_key(tagged))
-        .collect()
+    let mut tags: BTreeSet<_> = required.keys().filter_map(pinned_tag).collect();
+    tags.retain(|tagged| !required.contains_key(tagged));
+    for file in checked_files(context) {
+        for (_, pinned) in digests::candidates(context, file) {
+            tags.extend(digests::release_tags(context, &pinned));
+        }
+    }
+    tags
 }
 
 fn pinned_tag(reference: &ImageReference) -> Option<ImageReference> {
@@ -185,13 +277,13 @@ fn pinned_tag(reference: &ImageReference) -> Option<ImageReference> {
     reference.with_tag(reference.tag().filter(|tag| !is_floating(tag))?)
 }
 
-fn carries(reference: &ImageReference, tag: &Tag) -> bool {
+pub(super) fn carries(reference: &ImageReference, tag: &Tag) -> bool {
     reference
         .tag()
         .is_some_and(|found| found.strip_prefix('v').unwrap_or(found) == tag.version().to_string())
 }
 
-fn is_floating(tag: &str) -> bool {
+pub(super) fn is_floating(tag: &str) -> bool {
     const NAMES: [&str; 11] = [
         "latest", "main", "master", "head", "dev", "devel", "develop", "nightly", "edge", "canary",
         "stable",
@@ -202,7 +294,7 @@ fn is_floating(tag: &str) -> bool {
     is_branch || NAMES.contains(&tag)
 }
 
-fn is_staging(context: &Context, reference: &ImageReference) -> bool {
+pub(super) fn is_staging(context: &Context, reference: &ImageReference) -> bool {
     let name = reference.name();
     let is_declared = context.policy.images.iter().any(|image| image.name == name);
     name.contains("/k8s-staging-")
@@ -281,6 +373,7 @@ fn version(context: &Context, file: &Components) -> Vec<Finding> {
     let needs_ours = (declared.is_empty() || file.is_provider) && file.manifest.is_whole();
     if let Some((first, _)) = file.references().next()
         && needs_ours
+        && digests::candidates(context, file).is_empty()
         && !file.references().any(|(_, reference)| is_ours(&reference))
     {
         let images: BTreeSet<_> = file.manifest.images().map(|image| &image.text).collect();
@@ -289,7 +382,7 @@ fn version(context: &Context, file: &Components) -> Vec<Finding> {
             listed(images)
         );
         let hint = format!(
-            "{hint} If the image is tagged otherwise or pinned by digest, describe it under `images` in the policy."
+            "{hint} If the image is tagged otherwise, describe it under `images` in the policy."
         );
         findings.push(
             WRONG_VERSION
@@ -358,7 +451,7 @@ fn in_registry(
     findings
 }
 
-fn unknown(reference: &ImageReference, reason: &str) -> Finding {
+pub(super) fn unknown(reference: &ImageReference, reason: &str) -> Finding {
     let message = format!("`{reference}` could not be looked up: {reason}.");
     UNKNOWN.finding(
         message,

@@ -1,13 +1,18 @@
 //! The gates. Each is one file that declares its codes and a pure function, and is named in [`GATES`].
 
 mod assets;
+mod binaries;
 pub(crate) mod build;
+mod chart_assets;
 mod charts;
+mod checksums;
 mod companions;
 pub(crate) mod components;
+mod digests;
 mod gate;
 mod images;
 mod lost_files;
+mod mentioned;
 pub(crate) mod metadata;
 mod operator;
 mod platforms;
@@ -19,6 +24,7 @@ mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use checksums::sha512_wanted;
 pub(crate) use gate::{Checked, Code, Context, Gate, MAX_REPEATS, codes};
 
 use crate::{Fact, Facts, Fingerprint, ImageReference, Policy, Report, Wanted};
@@ -28,6 +34,8 @@ pub(crate) const GATES: &[Gate] = &[
     tag::GATE,
     build::GATE,
     assets::GATE,
+    checksums::GATE,
+    binaries::GATE,
     metadata::GATE,
     components::GATE,
     templates::GATE,
@@ -43,8 +51,7 @@ pub(crate) const GATES: &[Gate] = &[
 /// The Go proxy keeps the first commit that it saw for a tag, so nobody can make a moved tag good.
 pub(crate) const NEVER_WAIVED: &str = tag::GATE.name;
 
-/// How many images and charts one release may have looked up.
-pub(crate) const MAX_LOOKUPS: usize = 200;
+pub(crate) const MAX_LOOKUPS: usize = Wanted::MAX_IMAGES;
 
 pub fn gate_names() -> Vec<&'static str> {
     GATES.iter().map(|gate| gate.name).collect()
@@ -81,13 +88,16 @@ pub fn wanted(policy: &Policy, facts: &Facts) -> Wanted {
     let compared = images::compared(&context)
         .into_iter()
         .chain(upgrade::compared(&context));
+    let mut inspected = images::inspected(&context);
+    inspected.extend(charts::own(&context));
     Wanted {
         images: required.take(MAX_LOOKUPS).collect(),
-        inspected: images::inspected(&context),
+        inspected,
         compared: compared.take(MAX_LOOKUPS).collect(),
         signed: signatures::subjects(&context),
         signatures_required: policy.signatures.required == Some(true),
         companions: policy.companions_of(&facts.tag).into_iter().collect(),
+        own: Some(images::project(&context)),
     }
 }
 

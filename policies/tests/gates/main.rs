@@ -11,6 +11,7 @@ mod incidents;
 mod lost_files;
 mod metadata;
 mod no_panic;
+mod own_images;
 mod policy;
 mod registries;
 mod release;

@@ -218,6 +218,7 @@ pub(crate) fn chart(version: &str, app_version: &str) -> Fact<Image> {
     let chart = undraft_policies::facts::Chart {
         version: version.into(),
         app_version: Some(app_version.into()),
+        package: None,
     };
     Fact::Present(Image {
         chart: Some(chart),

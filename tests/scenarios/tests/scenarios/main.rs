@@ -5,6 +5,7 @@
 mod access;
 mod action;
 mod afterwards;
+mod attached;
 mod audit;
 mod backups;
 mod before_the_tag;

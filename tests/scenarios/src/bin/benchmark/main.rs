@@ -1,5 +1,6 @@
 //! The benchmarks of `docs/performance.md`. `tests/scenarios/benchmark` installs what they need and runs this.
 
+mod archives;
 mod chart;
 mod intake;
 mod quota;
@@ -26,6 +27,7 @@ enum Benchmark {
     Quota,
     Intake,
     Verify,
+    Archives,
     Scale,
 }
 
@@ -49,6 +51,7 @@ fn main() -> anyhow::Result<()> {
             Benchmark::Quota => quota::measure(),
             Benchmark::Intake => intake::measure()?,
             Benchmark::Verify => verify::measure()?,
+            Benchmark::Archives => archives::measure()?,
             Benchmark::Scale => scale::measure()?,
         };
         for Row {
