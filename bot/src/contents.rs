@@ -15,8 +15,9 @@ use tokio::{sync::Semaphore, task::spawn_blocking};
 use undraft_policies::{
     Digest,
     facts::{Attachment, Content},
+    ids::AssetId,
 };
-use undraft_workflows::situation::Upload;
+use undraft_workflows::github::Upload;
 
 use crate::attached;
 
@@ -26,7 +27,7 @@ const PARSERS: usize = 2;
 pub(crate) struct Contents {
     parsed: Cache<(String, Digest), Arc<Content>>,
     /// By asset id, for the assets whose digest GitHub does not give.
-    digests: Cache<u64, Digest>,
+    digests: Cache<AssetId, Digest>,
     sha512s: Cache<Digest, String>,
     parsers: Semaphore,
 }

@@ -5,7 +5,7 @@ use prometheus_client::{
     metrics::{counter::Counter, family::Family, gauge::Gauge, histogram::Histogram},
     registry::{Registry, Unit},
 };
-use undraft_workflows::Standing;
+use undraft_workflows::ReleaseStatus;
 
 use crate::store::Store;
 
@@ -76,15 +76,15 @@ impl Metrics {
             repositories.get_or_create(&[("state", state)]).inc();
         }
 
-        let releases: ByWord<Gauge> = zeroed("state", Standing::ALL.map(Standing::word));
-        let count = |standing: Standing, count| {
+        let releases: ByWord<Gauge> = zeroed("state", ReleaseStatus::ALL.map(ReleaseStatus::word));
+        let count = |standing: ReleaseStatus, count| {
             releases
                 .get_or_create(&[("state", standing.word())])
                 .inc_by(count)
         };
         let (published, abandoned) = store.count_finished().await?;
-        count(Standing::Published, published);
-        count(Standing::Abandoned, abandoned);
+        count(ReleaseStatus::Published, published);
+        count(ReleaseStatus::Abandoned, abandoned);
         let ages = Family::<[(&str, String); 2], Gauge>::default();
         for (id, record) in store.releases_under_way().await? {
             let Some(repository) = known
@@ -93,13 +93,12 @@ impl Metrics {
             else {
                 continue;
             };
-            count(Standing::of(&record), 1);
-            if let Some(window) = record
-                .window(now)
-                .filter(|_| record.is_open() && !record.is_dormant())
+            count(record.status(), 1);
+            if let Some(window) = record.window(now)
+                && record.is_in_flight()
             {
                 let (name, tag) = if repository.is_public() {
-                    (repository.about.name.to_string(), record.tag.to_string())
+                    (repository.about.name.to_string(), record.tag().to_string())
                 } else {
                     ("private".into(), "private".into())
                 };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use secrecy::{ExposeSecret, SecretString};
-use undraft_policies::{Policy, RepositoryName};
+use undraft_policies::{Policy, ids::RunId};
 use url::Url;
 
 use crate::{
@@ -28,6 +28,8 @@ pub(crate) struct Services {
     pub(crate) grants: Vec<(Grant, Option<GitHub>)>,
     pub(crate) go_proxy: Option<Url>,
     pub(crate) chat: Option<SecretString>,
+    /// The workflow run that this process is a step of.
+    pub(crate) own_run: Option<RunId>,
 }
 
 /// One repository, as a pass or a command sees it.
@@ -86,6 +88,7 @@ impl Services {
                 .transpose()
                 .context("`go_proxy` must be a URL or \"off\"")?,
             chat,
+            own_run: None,
             connection,
             clock,
             http,
@@ -93,28 +96,7 @@ impl Services {
     }
 }
 
-impl<'a> Project<'a> {
-    /// A repository as the command line reaches it, with a token or without. The policy is the empty one.
-    pub(crate) async fn with_token(
-        services: &'a Services,
-        name: &RepositoryName,
-        token: Option<SecretString>,
-    ) -> anyhow::Result<Self> {
-        let repository =
-            Repository::by_name(GitHub::with_token(&services.connection, token)?, name);
-        let about = repository
-            .about()
-            .await
-            .with_context(|| format!("cannot read {name}"))?;
-        Ok(Self {
-            services,
-            repository,
-            about,
-            policy: Policy::default(),
-            fence: None,
-        })
-    }
-
+impl Project<'_> {
     pub(crate) fn now(&self) -> jiff::Timestamp {
         self.services.clock.now()
     }

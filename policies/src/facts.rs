@@ -155,10 +155,14 @@ pub struct Hosted {
     pub draft: DraftState,
     /// The latest trusted run of the policy's workflow.
     pub run: Option<Run>,
+    /// Those that failed, or that may still add files.
+    pub other_runs: Vec<OtherRun>,
     /// The check runs and commit statuses on the pinned commit. Read only when the policy requires some.
     pub checks: Vec<Check>,
     /// How far the policy's artifacts have been copied to the draft.
     pub copy: CopyState,
+    /// Somebody else's assets that have the name of an artifact's file, and other contents.
+    pub unlike_artifact: Vec<String>,
     /// When the draft's assets last changed.
     pub assets_changed: Option<Timestamp>,
 }
@@ -190,12 +194,22 @@ pub enum CopyState {
 
 #[derive(Clone, Debug)]
 pub struct Run {
-    pub id: u64,
     pub url: String,
     pub outcome: Outcome,
 }
 
+/// A run on the tag or the notes file, of a workflow that the policy need not name.
 #[derive(Clone, Debug)]
+pub struct OtherRun {
+    pub workflow: String,
+    /// Tells it from every other run, and from its own earlier attempts.
+    pub attempt: String,
+    pub url: String,
+    pub started: Timestamp,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Check {
     pub name: String,
     pub outcome: Outcome,
@@ -205,6 +219,8 @@ pub struct Check {
 pub enum Outcome {
     Running,
     Succeeded,
+    /// GitHub and Tide count a skipped or neutral check as passed.
+    Skipped,
     /// With GitHub's word for it, such as `cancelled`.
     Failed(String),
 }

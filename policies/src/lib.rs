@@ -12,6 +12,7 @@ mod executable;
 mod fact;
 pub mod facts;
 mod gates;
+pub mod ids;
 mod layout;
 mod lookups;
 mod names;
@@ -32,10 +33,11 @@ pub use catalogue::catalogue;
 pub use executable::Executable;
 pub use fact::Fact;
 pub use facts::Facts;
-pub use gates::{evaluate, gate_names, own_images, sha512_wanted, wanted};
+pub use gates::{evaluate, gate_names, is_finding_code, own_images, sha512_wanted, wanted};
 pub use lookups::Wanted;
 pub use names::{CommitSha, Digest, InvalidName, RepositoryName};
 pub use policy::{Policy, PolicyError};
+pub use policy_file::PolicyFile;
 pub use reference::ImageReference;
 pub use report::{
     Finding, FindingId, Fingerprint, GateReport, Report, Severity, Status, Verdict, Verified,

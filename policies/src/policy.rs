@@ -92,11 +92,14 @@ impl Policy {
     }
 
     pub fn ignores(&self, tag: &Tag) -> bool {
-        let tag = tag.to_string();
+        self.ignores_name(&tag.to_string())
+    }
+
+    pub fn ignores_name(&self, tag: &str) -> bool {
         self.tag
             .ignore
             .iter()
-            .any(|pattern| wildmatch::WildMatch::new(pattern).matches(&tag))
+            .any(|pattern| wildmatch::WildMatch::new(pattern).matches(tag))
     }
 }
 
@@ -205,8 +208,8 @@ pub struct Build {
     pub quiet_period: SignedDuration,
     /// In tag-last, the branch that starts the image build. Its name is also the staging image's tag.
     pub staging_branch: String,
-    /// In tag-last, workflows that run on the tag or the notes file and do no harm.
-    pub(crate) harmless_workflows: Vec<String>,
+    /// Workflows that run on the tag or the notes file and have no part in the release. Their runs are not waited for and raise no doubt.
+    pub harmless_workflows: Vec<String>,
 }
 
 impl Default for Build {

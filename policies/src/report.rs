@@ -40,7 +40,12 @@ impl Report {
     }
 
     pub fn doubts(&self) -> impl Iterator<Item = &Finding> {
-        self.findings().filter(|finding| finding.doubt)
+        let open = self
+            .gates
+            .iter()
+            .filter(|gate| gate.status != Status::Waived);
+        open.flat_map(|gate| &gate.findings)
+            .filter(|finding| finding.doubt)
     }
 
     /// The findings that keep the release from passing, errors first.

@@ -7,7 +7,7 @@ use undraft_policies::{
 
 use crate::{
     markdown::{self, cell, finish, list, marker},
-    wording,
+    prose,
 };
 
 pub const TITLE: &str = "Users cannot install or upgrade a published version";
@@ -36,7 +36,7 @@ pub fn notice(audit: &Audit, last: Option<&str>) -> Option<Notice> {
     if audit.may_hide_decay() && told != RESOLVED {
         return None;
     }
-    let time = wording::time(audit.at);
+    let time = prose::time(audit.at);
     let (key, text) = if causes.is_empty() {
         (
             RESOLVED.into(),

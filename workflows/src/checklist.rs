@@ -10,8 +10,8 @@ use undraft_policies::{
 };
 
 use crate::{
+    github::{Issue, Maker},
     markdown,
-    situation::{Checklist, Issue},
 };
 
 /// Where projects keep the template of their release issue.
@@ -28,6 +28,44 @@ const DEFAULT_TEMPLATE: &str = "\
 - [ ] Ask users to try it (prerelease)
 ";
 
+#[derive(Clone, Debug, PartialEq)]
+pub enum Checklist {
+    Found(Issue),
+    Missing {
+        /// The project's issue template, if it has one.
+        template: Option<String>,
+        /// The command line opens no issues.
+        will_open: bool,
+    },
+    /// The repository has no issues, or the bot only reports.
+    Unavailable,
+    /// Why the issues could not be listed. There may be a checklist among them.
+    Unreadable(String),
+}
+
+impl Checklist {
+    pub fn issue(&self) -> Option<&Issue> {
+        match self {
+            Self::Found(issue) => Some(issue),
+            Self::Missing { .. } | Self::Unavailable | Self::Unreadable(_) => None,
+        }
+    }
+
+    /// A label such as Prow's `do-not-merge/hold`. Strangers cannot set labels.
+    pub(crate) fn hold_label(&self) -> Option<&str> {
+        static HOLD: LazyLock<Regex> = LazyLock::new(|| {
+            markdown::pattern(
+                r"(?i)(^|/|\bon[- ])hold$|^blocked$|^do[- ]not[- ](publish|release|merge)$",
+            )
+        });
+        self.issue()?
+            .labels
+            .iter()
+            .map(String::as_str)
+            .find(|label| HOLD.is_match(label))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct OpenTask {
     pub(crate) text: String,
@@ -43,7 +81,7 @@ pub fn template_paths(policy: &Policy) -> Vec<&str> {
     }
 }
 
-pub(crate) fn title(tag: &Tag) -> String {
+pub fn title(tag: &Tag) -> String {
     format!("Release {tag}")
 }
 
@@ -64,8 +102,10 @@ pub(crate) fn body(policy: &Policy, tag: &Tag, template: Option<&str>) -> String
 pub(crate) fn open_tasks(policy: &Policy, tag: &Tag, checklist: &Checklist) -> Vec<OpenTask> {
     let body = match checklist {
         Checklist::Found(issue) => &issue.body,
-        Checklist::Missing { template } => &body(policy, tag, template.as_deref()),
-        Checklist::Unavailable => &list_tasks(&policy.checklist.tasks, tag),
+        Checklist::Missing { template, .. } => &body(policy, tag, template.as_deref()),
+        Checklist::Unavailable | Checklist::Unreadable(_) => {
+            &list_tasks(&policy.checklist.tasks, tag)
+        }
     };
     tasks(body)
         .filter(|(done, text)| !done && applies(text, tag))
@@ -78,20 +118,21 @@ pub(crate) fn open_tasks(policy: &Policy, tag: &Tag, checklist: &Checklist) -> V
 
 /// The issues that could be this release's checklist, best first. Whether their authors count is for the caller.
 pub fn candidates<'a>(tag: &Tag, issues: &'a [Issue]) -> Vec<&'a Issue> {
-    let (major, minor) = tag.series();
-    let (version, series) = (tag.version().to_string(), format!("{major}.{minor}"));
     let rank = |issue: &Issue| {
-        if issue.ours {
-            return (issue.title == title(tag)).then_some(0);
+        if issue.maker != Maker::Person && issue.title == title(tag) {
+            return Some(0);
         }
         let title = issue.title.to_lowercase();
-        let names = |wanted: &str| numbers_in(&title).any(|number| number == wanted);
-        let plausible =
-            issue.open && title.contains("release") && tasks(&issue.body).next().is_some();
-        [(1, &version), (2, &series)]
-            .into_iter()
-            .find(|(_, name)| plausible && names(name))
-            .map(|(rank, _)| rank)
+        let is_plausible = issue.maker != Maker::Us
+            && issue.open
+            && title.contains("release")
+            && tasks(&issue.body).next().is_some();
+        let names = |pattern: &str| numbers_in(&title).any(|number| number == tag.fill(pattern));
+        match (is_plausible, names("{version}"), names("{major}.{minor}")) {
+            (true, true, _) => Some(1),
+            (true, false, true) => Some(2),
+            _ => None,
+        }
     };
     let mut ranked: Vec<_> = issues
         .iter()
@@ -105,9 +146,10 @@ pub fn candidates<'a>(tag: &Tag, issues: &'a [Issue]) -> Vec<&'a Issue> {
 pub fn version_in(title: &str) -> Option<Tag> {
     let title = title.to_lowercase();
     let mut versions = numbers_in(&title).filter_map(|number| format!("v{number}").parse().ok());
-    versions
-        .next()
-        .filter(|_| title.contains("release") && versions.next().is_none())
+    match (versions.next(), versions.next()) {
+        (Some(only), None) if title.contains("release") => Some(only),
+        _ => None,
+    }
 }
 
 fn numbers_in(title: &str) -> impl Iterator<Item = &str> {

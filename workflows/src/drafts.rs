@@ -1,33 +1,34 @@
 //! Which of a tag's releases is the one, given that most projects' workflows make a draft too.
 
-use undraft_policies::{
-    Digest, Policy, Tag,
-    facts::DraftState,
-    policy::{Draft, Publish},
+use undraft_policies::{Digest, Tag, facts::DraftState};
+
+use crate::{
+    github::{Maker, Release},
+    release::ReleaseState,
 };
 
-use crate::{Action, Record, situation::Release};
+/// GitHub takes 125,000 characters.
+const NOTES_LIMIT: usize = 124_000;
 
-/// The release to work on: a published one, else the draft with assets, else somebody's draft, else ours.
-pub fn choose<'a>(record: &Record, releases: &'a [Release]) -> Option<&'a Release> {
-    of_tag(&record.tag, releases).min_by_key(|release| {
+/// The release to work on: a published one, else the draft with assets, else somebody's draft,
+/// else ours.
+pub fn choose<'a>(state: &ReleaseState, releases: &'a [Release]) -> Option<&'a Release> {
+    of_tag(state.tag(), releases).min_by_key(|release| {
         (
-            release.published.is_none(),
+            release.is_draft(),
             release.uploads.is_empty(),
-            is_untouched(record, release),
+            is_untouched(state, release),
             release.id,
         )
     })
 }
 
-pub fn state(tag: &Tag, releases: &[Release]) -> DraftState {
-    if of_tag(tag, releases).any(|release| release.published.is_some()) {
+pub fn count(tag: &Tag, releases: &[Release]) -> DraftState {
+    if of_tag(tag, releases).any(|release| !release.is_draft()) {
         return DraftState::One;
     }
-    let mut filled: Vec<_> = of_tag(tag, releases)
-        .filter(|draft| !draft.uploads.is_empty())
-        .map(|draft| draft.url.clone())
-        .collect();
+    let filled = of_tag(tag, releases).filter(|draft| !draft.uploads.is_empty());
+    let mut filled: Vec<_> = filled.map(|draft| draft.url.clone()).collect();
     filled.sort();
     match (of_tag(tag, releases).next(), filled.len()) {
         (None, _) => DraftState::None,
@@ -36,52 +37,39 @@ pub fn state(tag: &Tag, releases: &[Release]) -> DraftState {
     }
 }
 
-/// The next step towards exactly one draft. It needs so little that a draft can follow its tag at once.
-pub fn next(
-    policy: &Policy,
-    record: &Record,
-    releases: &[Release],
-    tag_exists: bool,
-) -> Option<Action> {
-    if policy.publish == Publish::Never || record.is_dormant() {
+/// Our own empty draft, once another has turned out to be the one.
+pub(crate) fn spare<'a>(state: &ReleaseState, releases: &'a [Release]) -> Option<&'a Release> {
+    let chosen = choose(state, releases)?;
+    // While both are empty, a workflow may yet adopt ours and delete its own.
+    if chosen.is_draft() && chosen.uploads.is_empty() && chosen.maker != Maker::Us {
         return None;
     }
-    let Some(chosen) = choose(record, releases) else {
-        let untagged = record.awaits_tag() && !tag_exists;
-        let wanted = record.is_open() && policy.draft == Draft::Create && (tag_exists || untagged);
-        return wanted.then(|| Action::CreateDraft {
-            target: untagged.then(|| record.commit.clone()),
-        });
-    };
-    // While both are empty, a workflow may yet adopt ours and delete its own.
-    let settled = chosen.published.is_some() || !chosen.uploads.is_empty() || chosen.ours;
-    of_tag(&record.tag, releases)
-        .find(|spare| settled && spare.id != chosen.id && is_untouched(record, spare))
-        .map(|spare| Action::DeleteDraft(spare.clone()))
+    of_tag(state.tag(), releases).find(|spare| spare.id != chosen.id && is_untouched(state, spare))
 }
 
 /// Whether it is our draft, with no assets and exactly the text that we gave it.
-pub fn is_untouched(record: &Record, release: &Release) -> bool {
-    (release.ours || record.draft.created == Some(release.id))
-        && release.published.is_none()
+fn is_untouched(state: &ReleaseState, release: &Release) -> bool {
+    (release.maker == Maker::Us || state.draft().created == Some(release.id))
+        && release.is_draft()
         && release.uploads.is_empty()
-        && release.title == record.tag.to_string()
-        && (release.notes.is_empty() || has_our_notes(record, release))
+        && release.title == state.tag().to_string()
+        && (release.notes.is_empty() || has_our_notes(state, release))
 }
 
-pub(crate) fn has_our_notes(record: &Record, release: &Release) -> bool {
-    record
-        .draft
+pub(crate) fn has_our_notes(state: &ReleaseState, release: &Release) -> bool {
+    state
+        .draft()
         .notes_written
         .contains(&Digest::of(release.notes.as_bytes()))
 }
 
-/// Whether a version that is published now becomes GitHub's "latest". A backport never does.
-pub fn becomes_latest<'a>(tag: &Tag, published: impl IntoIterator<Item = &'a Tag>) -> bool {
-    !tag.is_prerelease()
-        && published
-            .into_iter()
-            .all(|other| other.is_prerelease() || other <= tag)
+/// Notes as GitHub will store them.
+pub fn fit_notes(notes: &str) -> String {
+    let notes = notes.trim_start_matches('\u{feff}').trim();
+    match notes.char_indices().nth(NOTES_LIMIT) {
+        Some((end, _)) => format!("{}\n\n(cut short)", &notes[..end]),
+        None => notes.into(),
+    }
 }
 
 fn of_tag<'a>(tag: &Tag, releases: &'a [Release]) -> impl Iterator<Item = &'a Release> {

@@ -76,6 +76,13 @@ pub fn marker(key: &str) -> String {
     format!("<!-- undraft:{key} -->")
 }
 
+/// The marker that ends one of the bot's comments, if no two on an issue may share it. An audit's
+/// notice may come again.
+pub fn unique_marker(comment: &str) -> Option<&str> {
+    let last = comment.trim_end().lines().next_back()?;
+    (last.starts_with("<!-- undraft:") && !last.starts_with("<!-- undraft:audit ")).then_some(last)
+}
+
 /// Keeps a project's own Markdown as it is, except that it mentions nobody and holds no marker.
 pub(crate) fn defuse(markdown: &str) -> String {
     static MENTION: LazyLock<Regex> =
@@ -178,7 +185,7 @@ pub(crate) fn finding(finding: &Finding) -> String {
 
 /// Escapes plain text, and gives it a capital and a full stop.
 pub(crate) fn sentence(plain: &str) -> String {
-    text(&crate::wording::sentence(plain))
+    text(&crate::prose::sentence(plain))
 }
 
 fn gate_row(gate: &GateReport) -> String {

@@ -44,6 +44,8 @@ pub enum BrokenOwners {
     Invalid { path: String, line: Option<u64> },
     #[error("`{0}`, which the policy names, does not exist")]
     Missing(String),
+    #[error("GitHub does not say who has which role: {0}")]
+    Withheld(String),
 }
 
 pub const ALIASES_PATH: &str = "OWNERS_ALIASES";

@@ -2,13 +2,13 @@
 
 use anyhow::Context;
 use secrecy::SecretString;
-use undraft_policies::{Facts, Policy, RepositoryName, facts::Lookups, wanted};
+use undraft_policies::{Facts, Policy, RepositoryName, facts::Lookups, ids::RunId, wanted};
 use url::Url;
 
 use super::policy;
 use crate::{
     Clock, Config,
-    github::{Error, GitHub},
+    github::{About, Error, GitHub, Optional, Repository},
     observe::companions,
     services::{Project, Services},
 };
@@ -23,7 +23,7 @@ pub(super) struct Mirrors {
 pub(super) struct Access {
     pub(super) services: Services,
     pub(super) api: Url,
-    token: Option<SecretString>,
+
     github: GitHub,
 }
 
@@ -42,12 +42,14 @@ impl Access {
         }
         let mut services = Services::new(&config, Clock::system())?;
         services.registries = services.registries.with_docker_credentials();
+        services.own_run = variable("GITHUB_RUN_ID")
+            .and_then(|id| id.parse().ok())
+            .map(RunId);
         let token = variable("GITHUB_TOKEN").map(SecretString::from);
-        let github = GitHub::with_token(&services.connection, token.clone())?;
+        let github = GitHub::with_token(&services.connection, token)?;
         Ok(Self {
             services,
             api: config.github.api_url,
-            token,
             github,
         })
     }
@@ -68,19 +70,43 @@ impl Access {
         name: &RepositoryName,
         policy: Option<Policy>,
     ) -> anyhow::Result<Project<'_>> {
-        let project = match Project::with_token(&self.services, name, self.token.clone()).await {
-            Err(error) if error.downcast_ref().is_some_and(Error::is_missing) => {
-                anyhow::bail!(
-                    "{name} does not exist, or is private and GITHUB_TOKEN does not open it"
-                )
-            }
-            project => project?,
-        };
+        let (repository, about) = self.repository(name).await?;
         let policy = match policy {
             Some(policy) => policy,
-            None => policy::fetch(&project.repository).await?,
+            None => policy::of_repository(repository.policy_file().await?)?,
         };
-        Ok(Project { policy, ..project })
+        Ok(self.with_policy(repository, about, policy))
+    }
+
+    pub(super) async fn repository(
+        &self,
+        name: &RepositoryName,
+    ) -> anyhow::Result<(Repository, About)> {
+        let repository = Repository::by_name(self.github.clone(), name);
+        let about = repository
+            .about()
+            .await
+            .optional()
+            .with_context(|| format!("cannot read {name}"))?;
+        let about = about.with_context(|| {
+            format!("{name} does not exist, or is private and GITHUB_TOKEN does not open it")
+        })?;
+        Ok((repository, about))
+    }
+
+    pub(super) fn with_policy(
+        &self,
+        repository: Repository,
+        about: About,
+        policy: Policy,
+    ) -> Project<'_> {
+        Project {
+            services: &self.services,
+            repository,
+            about,
+            policy,
+            fence: None,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use undraft_policies::{
     bundle::{self, Bundle, Label, Provider, ProviderType},
     evaluate,
 };
-use undraft_workflows::situation::Release;
+use undraft_workflows::github::Release;
 
 use super::{
     Exit,

@@ -5,7 +5,7 @@ use std::{fs::OpenOptions, io::Write};
 use anyhow::Context;
 use serde::Serialize;
 use undraft_policies::{Finding, Report, Severity};
-use undraft_workflows::{Standing, markdown};
+use undraft_workflows::{ReleaseStatus, markdown};
 
 use super::terminal;
 
@@ -22,7 +22,7 @@ pub(super) enum Format {
 /// What became of a release, beyond what the gates say of it.
 #[derive(Serialize)]
 pub(super) struct Outcome {
-    pub(super) state: Standing,
+    pub(super) state: ReleaseStatus,
     pub(super) url: Option<String>,
     /// Plain text.
     pub(super) message: String,

@@ -8,10 +8,9 @@ use std::{
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use anyhow::Context;
-use undraft_policies::{Policy, PolicyError, policy::PATH};
+use undraft_policies::{Policy, PolicyError, PolicyFile, policy::PATH};
 
 use super::{Exit, terminal};
-use crate::github::Repository;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -42,9 +41,8 @@ pub(super) fn load(path: &Path) -> anyhow::Result<Policy> {
 }
 
 /// The policy on a repository's default branch. One that has none gets the empty policy.
-pub(super) async fn fetch(repository: &Repository) -> anyhow::Result<Policy> {
-    let text = repository.file(PATH).await?.unwrap_or_default();
-    parse(Path::new(PATH), &text).context("the repository's policy is not valid")
+pub(super) fn of_repository(file: PolicyFile) -> anyhow::Result<Policy> {
+    accept(Path::new(PATH), file).context("the repository's policy is not valid")
 }
 
 /// Nothing, once the mistake has been shown, when the policy is invalid.
@@ -55,13 +53,21 @@ fn check(path: &Path) -> anyhow::Result<Option<Policy>> {
     File::open(path)
         .and_then(|file| file.take(READ_LIMIT).read_to_end(&mut bytes))
         .with_context(|| format!("cannot read the policy {}", path.display()))?;
-    Ok(parse(path, &String::from_utf8_lossy(&bytes)))
+    Ok(accept(
+        path,
+        PolicyFile::read(Some(&String::from_utf8_lossy(&bytes))),
+    ))
 }
 
-fn parse(path: &Path, text: &str) -> Option<Policy> {
-    Policy::parse(text)
-        .inspect_err(|error| anstream::eprintln!("{}", annotated(path, text, error)))
-        .ok()
+fn accept(path: &Path, file: PolicyFile) -> Option<Policy> {
+    match file {
+        PolicyFile::Missing => Some(Policy::default()),
+        PolicyFile::Valid { policy, .. } => Some(*policy),
+        PolicyFile::Invalid { text, error } => {
+            anstream::eprintln!("{}", annotated(path, &text, &error));
+            None
+        }
+    }
 }
 
 fn annotated(path: &Path, text: &str, error: &PolicyError) -> String {

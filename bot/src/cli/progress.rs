@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::SignedDuration;
 use tracing_subscriber::{EnvFilter, fmt::format::debug_fn};
-use undraft_workflows::wording;
+use undraft_workflows::prose;
 
 use super::terminal::printable;
 
@@ -50,7 +50,7 @@ impl Patience {
         let spinner = ProgressBar::new_spinner()
             .with_style(style)
             .with_elapsed(self.started.elapsed());
-        spinner.set_message(format!("waited, {} left", wording::duration(left)));
+        spinner.set_message(format!("waited, {} left", prose::duration(left)));
         spinner.enable_steady_tick(Duration::from_millis(100));
         tokio::time::sleep(duration).await;
         spinner.finish_and_clear();
@@ -68,7 +68,7 @@ pub(super) fn parse_duration(text: &str) -> Result<Duration, &'static str> {
 /// Prints the engine's log of its steps as plain sentences.
 pub(super) fn narrate() {
     let sentence = debug_fn(|writer, field, value| match field.name() {
-        "message" => writer.write_str(&printable(&wording::sentence(&format!("{value:?}")))),
+        "message" => writer.write_str(&printable(&prose::sentence(&format!("{value:?}")))),
         _ => Ok(()),
     });
     let log = tracing_subscriber::fmt()

@@ -4,42 +4,37 @@ use std::{path::PathBuf, time::Duration};
 
 use anyhow::Context;
 use jiff::Timestamp;
-use undraft_policies::{
-    Policy, RepositoryName, Tag, Verdict,
-    policy::{PATH, Publish},
-};
-use undraft_workflows::{Action, Record, Standing, wording::sentence};
+use undraft_policies::{Policy, PolicyFile, RepositoryName, Tag, policy::Publish};
+use undraft_workflows::{Action, ReleaseState, ReleaseStatus, prose::sentence};
 
 use super::{
     Exit,
-    access::{Access, Mirrors, variable},
+    access::{self, Access, Mirrors, variable},
     output::{self, Format, Outcome},
     policy,
     progress::{self, Patience, parse_duration},
 };
-use crate::{
-    engine::{Errand, Rounds},
-    github::Error,
-    services::Project,
-};
+use crate::reconcile::{Reconciler, Rest};
 
 const EXAMPLES: &str = "\
 Examples:
   undraft publish kubernetes-sigs/cluster-api-provider-openstack --tag v0.11.0 --dry-run
   undraft publish kubernetes-sigs/cluster-api-provider-openstack --tag v0.11.0 --wait 3h
 
-Running it is the approval. It skips no gate, and obeys a hold on the release's checklist.
-Exit codes: 0 published, 1 fails, 2 wrong usage or a malfunction, 3 not ready.
-GITHUB_TOKEN must be able to write the repository's contents, and to read its issues and workflow runs.";
+Running it is the approval. It skips no gate, settles no doubt, and obeys every stop that the App would.
 
-/// How often a look that was cut short is repeated even without `--wait`.
-const SECOND_LOOKS: usize = 2;
+Exit codes: 0 published, 1 fails, 2 wrong usage or a malfunction, 3 not ready or in doubt.
+
+GITHUB_TOKEN must be able to write the repository's contents, and to read its issues, pull requests and workflow runs.";
+
+/// How often a look that was cut short, or that ended at a timer, is repeated even without `--wait`.
+const SECOND_LOOKS: usize = 4;
 
 /// Draft, verify and publish one release, with a token and no server
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Arguments {
-    /// The repository to release
+    /// The release's repository
     #[arg(value_name = "OWNER/REPO")]
     repository: RepositoryName,
     /// The release's tag, which must have been pushed
@@ -51,7 +46,10 @@ pub(super) struct Arguments {
     /// Keep working for this long while the release is not ready
     #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
     wait: Option<Duration>,
-    /// Print the next steps, and write nothing
+    /// Go on in spite of the doubts with this code
+    #[arg(long, value_name = "CODE", value_delimiter = ',', value_parser = parse_code)]
+    accept: Vec<String>,
+    /// Print the verdict and the next steps, and write nothing
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
@@ -65,9 +63,9 @@ pub(super) struct Arguments {
 }
 
 pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
-    let has_token = variable("GITHUB_TOKEN").is_some();
+    let tag = &arguments.tag;
     anyhow::ensure!(
-        has_token,
+        variable("GITHUB_TOKEN").is_some(),
         "GITHUB_TOKEN is not set, and GitHub shows drafts only to those who may write"
     );
     let mut access = Access::new(&arguments.mirrors)?;
@@ -75,166 +73,173 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         let proxy = (address != "off").then(|| address.parse()).transpose();
         access.services.go_proxy = proxy.context("--go-proxy must be a URL or \"off\"")?;
     }
-    let Project {
-        repository, about, ..
-    } = access
-        .project(&arguments.repository, Some(Policy::default()))
-        .await?;
-    let policy = match (repository.file(PATH).await?, &arguments.policy) {
-        (None, Some(path)) => policy::load(path)?,
-        (_, unused) => {
-            if let Some(path) = unused {
-                eprintln!(
-                    "note: the repository has a policy of its own, so {} is not used",
-                    path.display()
-                );
-            }
-            policy::fetch(&repository).await?
-        }
-    };
-    if policy.ignores(&arguments.tag) || policy.publish == Publish::Never {
-        eprintln!(
-            "The policy rules out publishing {}: see its `publish` and `tag.ignore`.",
-            arguments.tag
-        );
+
+    let (repository, about) = access.repository(&arguments.repository).await?;
+    let file = repository.policy_file().await?;
+    let policy_text = file.text().map(String::from);
+    let policy = choose_policy(file, arguments)?;
+    if policy.ignores(tag) || policy.publish == Publish::Never {
+        eprintln!("The policy rules out publishing {tag}: see its `publish` and `tag.ignore`.");
         return Ok(Exit::Fails);
     }
 
     progress::narrate();
-    let mut errand =
-        Errand::begin(access.services, (repository, about, policy), &arguments.tag).await?;
-    let plan = if arguments.dry_run {
-        errand.preview().await?
+    let project = access.with_policy(repository, about, policy);
+    let accepted = arguments.accept.iter().cloned().collect();
+    let mut reconciler = Reconciler::for_command_line(project, policy_text, tag, accepted).await?;
+    let (state, plan) = if arguments.dry_run {
+        reconciler.obey_comments().await?;
+        let (state, plan) = reconciler.preview(tag).await?;
+        (state, Some(plan))
     } else {
-        see_through(&mut errand, Patience::new(arguments.wait)).await?;
-        Vec::new()
+        see_through(&mut reconciler, tag, Patience::new(arguments.wait)).await?;
+        (reconciler.state(tag)?.clone(), None)
     };
-    let (exit, outcome) = conclude(&errand.record, &plan);
-    match &errand.record.report {
+
+    let (exit, outcome) = conclude(&state, plan.as_deref());
+    match state.report() {
         Some(report) => output::print(arguments.format, report, Some(&outcome))?,
         None => eprintln!("{}", outcome.message),
     }
     Ok(exit)
 }
 
-/// Goes on until the release is published or stopped, or the time is up. An outage at GitHub does not end the wait.
-async fn see_through(errand: &mut Errand, mut patience: Patience) -> anyhow::Result<()> {
-    let until = |time: Timestamp| {
-        Duration::try_from(time.duration_since(Timestamp::now())).unwrap_or_default()
-    };
+fn choose_policy(file: PolicyFile, arguments: &Arguments) -> anyhow::Result<Policy> {
+    match (&file, &arguments.policy) {
+        (PolicyFile::Missing, Some(path)) => return policy::load(path),
+        (_, Some(path)) => eprintln!(
+            "note: the repository has a policy of its own, so {} is not used",
+            path.display()
+        ),
+        (_, None) => {}
+    }
+    policy::of_repository(file)
+}
+
+/// Goes on until the release is published or stopped, or the time is up. An outage at GitHub does
+/// not end the wait.
+async fn see_through(
+    reconciler: &mut Reconciler<'_>,
+    tag: &Tag,
+    mut patience: Patience,
+) -> anyhow::Result<()> {
     let mut second_looks = 0..SECOND_LOOKS;
     loop {
-        let result = errand.advance().await;
-        let record = &errand.record;
+        let result = look(reconciler, tag).await;
+        let state = reconciler.state(tag)?;
+        let now = reconciler.project.now();
+        let until =
+            |time: Timestamp| Duration::try_from(time.duration_since(now)).unwrap_or_default();
+        let waits_for = state
+            .wait()
+            .map(|wait| sentence(&wait.reason.what))
+            .unwrap_or_default();
+
         let (obstacle, pause) = match &result {
-            _ if record
-                .published
-                .as_ref()
-                .is_some_and(|published| published.verified) =>
+            _ if state.is_verified() => return Ok(()),
+            Ok(Rest::Settled(_))
+                if !matches!(state.status(), ReleaseStatus::Waiting | ReleaseStatus::Held) =>
             {
                 return Ok(());
             }
-            Ok((Rounds::CutShort, wake)) => ("The release has just changed.".into(), until(*wake)),
-            Ok((Rounds::Settled, wake)) => match record.stall() {
-                Some(stall)
-                    if matches!(Standing::of(record), Standing::Waiting | Standing::Held) =>
-                {
-                    (
-                        sentence(&stall.wait.what),
-                        patience.interval().min(until(*wake)),
-                    )
-                }
-                _ => return Ok(()),
+            Ok(Rest::Settled(plan)) => match plan.timer {
+                Some(timer) if patience.is_spent() => (waits_for, until(timer)),
+                None if patience.is_spent() => return Ok(()),
+                _ => (
+                    waits_for,
+                    plan.wake
+                        .map_or(Duration::MAX, until)
+                        .min(patience.interval()),
+                ),
             },
-            Err(error) => match error.downcast_ref() {
-                Some(Error::Unclear(_) | Error::Limited { .. }) => {
-                    (format!("{error:#}"), patience.interval())
-                }
-                _ => return result.map(drop),
-            },
+            Ok(Rest::CutShort(again)) => ("The release has just changed.".into(), until(*again)),
+            Err(error) if access::is_outage(error) => {
+                (access::explained(error), patience.interval())
+            }
+            Err(_) => return result.map(drop),
         };
-        let was_cut_short = !matches!(result, Ok((Rounds::Settled, _)));
-        if patience.is_spent() && !(was_cut_short && second_looks.next().is_some()) {
+        if patience.is_spent() && second_looks.next().is_none() {
             return result.map(drop);
         }
+        // After a write whose outcome is unknown, GitHub's lists need time to show it.
+        let unsettled = reconciler.journal.repository.unsettled_until();
         patience
-            .pause(&obstacle, errand.not_before().map_or(pause, until))
+            .pause(&obstacle, unsettled.map_or(pause, until))
             .await;
     }
 }
 
-fn conclude(record: &Record, plan: &[Action]) -> (Exit, Outcome) {
-    let (tag, state) = (&record.tag, Standing::of(record));
-    let url = record
-        .published
-        .as_ref()
-        .map(|published| published.url.clone())
-        .or_else(|| record.draft.url.clone());
-    let why = record.stall().map(|stall| {
+async fn look(reconciler: &mut Reconciler<'_>, tag: &Tag) -> anyhow::Result<Rest> {
+    if reconciler.has_policy_changed().await? {
+        anyhow::bail!(
+            "the repository's policy has changed since this command began, so {tag} is not published; run it again"
+        );
+    }
+    reconciler.obey_comments().await?;
+    reconciler.advance(tag).await
+}
+
+/// A dry run has the `plan` that it left out, and the state that a real run would come to.
+fn conclude(state: &ReleaseState, plan: Option<&[Action]>) -> (Exit, Outcome) {
+    let tag = state.tag();
+    let status = state.status();
+    let url = match state.published() {
+        Some(published) => Some(published.url.clone()),
+        None => state.draft().url.clone().filter(|url| !url.is_empty()),
+    };
+    let why = state.wait().map(|wait| {
         format!(
             " {} {}",
-            sentence(&stall.wait.what),
-            sentence(&stall.wait.how)
+            sentence(&wait.reason.what),
+            sentence(&wait.reason.how)
         )
     });
+    let would_publish = plan.is_some() && state.is_open() && why.is_none();
     let why = why.unwrap_or_default();
-    let verdict = record.report.as_ref().map(|report| report.verdict);
-    let (exit, message) = match state {
-        Standing::Published => (
-            Exit::Passes,
-            format!(
-                "{tag} is published: {}{why}",
-                url.as_deref().unwrap_or_default()
-            ),
-        ),
-        Standing::Broken => (
-            Exit::Fails,
-            format!("{tag} is published, and needs attention.{why}"),
-        ),
-        Standing::Abandoned => (
-            Exit::Fails,
-            format!("{tag} was abandoned on its checklist."),
-        ),
-        _ if plan.is_empty() => {
-            let exit = if state == Standing::Stopped {
-                Exit::Fails
-            } else {
-                Exit::NotReady
-            };
-            (exit, format!("{tag} is not published.{why}"))
-        }
-        _ => {
-            let exit = match verdict {
-                Some(Verdict::Fail) => Exit::Fails,
-                Some(Verdict::Pass) if state != Standing::Held => Exit::Passes,
-                _ => Exit::NotReady,
-            };
-            let held = if state == Standing::Held {
-                " It is held, so it would not be published."
-            } else {
-                ""
-            };
-            (
-                exit,
-                format!("Nothing was written.{held} The next steps for {tag}:"),
-            )
-        }
+
+    let exit = match status {
+        ReleaseStatus::Broken | ReleaseStatus::Stopped | ReleaseStatus::Abandoned => Exit::Fails,
+        ReleaseStatus::Published => Exit::Passes,
+        _ if would_publish => Exit::Passes,
+        ReleaseStatus::Held | ReleaseStatus::Waiting | ReleaseStatus::Dormant => Exit::NotReady,
     };
-    let mut steps: Vec<_> = plan
-        .iter()
-        .filter(|_| record.is_open())
-        .map(Action::to_string)
-        .collect();
-    if !steps.is_empty() && !matches!(plan.last(), Some(Action::Publish(_))) {
-        steps.push("look again, and publish the release once nothing is waited for".into());
+    let mut message = match status {
+        ReleaseStatus::Published => format!(
+            "{tag} is published: {}{why}",
+            url.as_deref().unwrap_or_default()
+        ),
+        ReleaseStatus::Broken => format!("{tag} is published, and needs attention.{why}"),
+        ReleaseStatus::Abandoned => format!("{tag} was abandoned on its checklist."),
+        _ if would_publish => format!("Nothing was written. {tag} would be published."),
+        _ if plan.is_some() => format!("Nothing was written. {tag} would not be published.{why}"),
+        _ => format!("{tag} is not published.{why}"),
+    };
+
+    let mut steps = Vec::new();
+    if let Some(plan @ [.., last]) = plan
+        && state.is_open()
+    {
+        message += " The next steps:";
+        steps.extend(plan.iter().map(|action| action.write().to_string()));
+        if !matches!(last, Action::Publish(_)) {
+            steps.push("look again, and publish the release once nothing is waited for".into());
+        }
     }
     (
         exit,
         Outcome {
-            state,
+            state: status,
             url,
             message,
             plan: steps,
         },
     )
+}
+
+fn parse_code(code: &str) -> Result<String, &'static str> {
+    if undraft_policies::is_finding_code(code) {
+        Ok(code.into())
+    } else {
+        Err("no finding has this code; the report shows it in brackets beside each doubt")
+    }
 }

@@ -1,12 +1,13 @@
 //! The one loop. A webhook, a timer, the sweep or a registry marks a repository as due, and a pass does the rest.
 
 mod audit;
-mod bad_policy;
-mod commands;
-mod errand;
+mod duplicates;
+mod history;
+mod no_policy;
+mod notice;
 mod pass;
 mod pulls;
-mod release;
+mod replies;
 mod sweep;
 mod tags;
 mod watcher;
@@ -21,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
 use self::sweep::Sweeper;
-pub(crate) use self::{errand::Errand, release::Rounds};
+
 use crate::{
     Clock, Config,
     github::{self, App},

@@ -1,170 +1,193 @@
-//! One pass over one repository: read the policy, take in new tags and commands, and move each release on.
-
-use std::collections::BTreeMap;
+//! One pass over one repository: read the policy, take in new tags and commands, and move each
+//! release on.
 
 use jiff::{SignedDuration, Timestamp};
-use undraft_policies::{ImageReference, Policy, Tag, policy};
-use undraft_workflows::{Ledger, Record};
+use undraft_policies::{Policy, PolicyFile, Tag};
+use undraft_workflows::{Caller, ReleaseState, markdown, wording::checks};
 
-use super::{Engine, errand::Mandate};
+use super::{Engine, audit, duplicates, history, no_policy, notice, pulls, replies, tags};
 use crate::{
-    github::{self, Repository},
-    observe::Listing,
+    execute,
+    github::Repository,
+    journal::Journal,
+    observe::activity::Depth,
+    reconcile::{Reconciler, Rest, comments},
     services::Project,
     store::Claim,
 };
 
 /// How soon a repository with nothing under way is looked at again, for the webhooks that never came.
 const IDLE: SignedDuration = SignedDuration::from_mins(5);
-/// How long GitHub's lists may take to show a write.
-const LIST_LAG: SignedDuration = SignedDuration::from_secs(20);
+/// With the backoff, that is about four minutes of failed passes.
+const FAILURES_UNTOLD: u32 = 7;
 
+/// What a pass has before it knows the policy.
 pub(super) struct Pass<'a> {
     pub(super) engine: &'a Engine,
     pub(super) claim: &'a Claim,
-    pub(super) mandate: Mandate,
-    pub(super) project: Project<'a>,
-    pub(super) ledger: Ledger,
-    pub(super) records: BTreeMap<Tag, Record>,
-    /// Nothing before it is needed, and after a write has outdated it.
-    pub(super) listing: Option<Listing>,
-    /// When the next pass is due.
-    pub(super) wake: Timestamp,
-    pub(super) watches: Vec<ImageReference>,
+    pub(super) repository: Repository,
+    pub(super) journal: Journal<'a>,
 }
 
 /// Returns when the next pass is due.
 pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timestamp> {
-    let ledger = claim.ledger()?;
-    if let Some(until) = ledger.unsettled_until.filter(|until| engine.now() < *until) {
+    let mut journal = Journal::open(&engine.store, claim).await?;
+    if let Some(until) = journal.repository.unsettled_until()
+        && engine.now() < until
+    {
         return Ok(until);
     }
+    journal.repository.settle();
     let app = engine.app()?;
     let github = app.client(claim.installation)?.fenced(claim.fence());
-    let project = Project {
-        services: &engine.services,
-        repository: Repository::by_id(github, claim.about.id, &app.login().await?),
-        about: claim.about.clone(),
-        policy: Policy::default(),
-        fence: Some(claim.fence()),
-    };
-    let records = engine.store.unfinished_records(claim.about.id).await?;
-    let mut pass = Pass {
-        records,
-        ..Pass::new(engine, claim, project, ledger)
+    let repository = Repository::by_id(github, claim.about.id, &app.login().await?);
+    let pass = Pass {
+        engine,
+        claim,
+        repository,
+        journal,
     };
 
-    let before = pass.ledger.clone();
-    pass.ledger.unsettled_until = None;
-    pass.run().await?;
-    if pass.ledger != before {
-        pass.save(None).await?;
-    }
-    engine
-        .store
-        .watch(claim, &pass.watches, engine.now())
-        .await?;
-    Ok(pass.wake)
+    let wake = match no_policy::read(&pass).await? {
+        PolicyFile::Valid { text, policy } => Box::pin(with_policy(pass, text, *policy)).await?,
+        PolicyFile::Invalid { text, error } => no_policy::invalid(pass, &text, &error).await?,
+        PolicyFile::Missing => no_policy::missing(pass).await?,
+    };
+    Ok(wake.into_iter().fold(engine.now() + IDLE, Timestamp::min))
 }
 
-impl<'a> Pass<'a> {
-    pub(super) fn new(
-        engine: &'a Engine,
-        claim: &'a Claim,
-        project: Project<'a>,
-        ledger: Ledger,
-    ) -> Self {
-        let (records, wake) = (BTreeMap::new(), engine.now() + IDLE);
-        Self {
-            engine,
-            claim,
-            mandate: Mandate::App,
-            project,
-            ledger,
-            records,
-            listing: None,
-            wake,
-            watches: Vec::new(),
-        }
+/// Returns the times at which something needs another look.
+async fn with_policy(
+    mut pass: Pass<'_>,
+    text: String,
+    policy: Policy,
+) -> anyhow::Result<Vec<Timestamp>> {
+    let tags = pass.repository.tags().await?;
+    history::draw_baseline(&mut pass, &tags).await?;
+    pass.journal.repository.saw_policy(&text);
+
+    let Pass {
+        engine,
+        claim,
+        repository,
+        journal,
+    } = pass;
+    let project = Project {
+        services: &engine.services,
+        repository,
+        about: claim.about.clone(),
+        policy,
+        fence: Some(claim.fence()),
+    };
+    let reconciler = &mut Reconciler::new(
+        project,
+        journal,
+        Caller::App,
+        Some(text),
+        engine.stopping.clone(),
+    );
+    let repository = reconciler.project.repository.clone();
+
+    history::list_unfinished(reconciler, &tags).await?;
+    tags::take_in(reconciler, tags).await?;
+    let activity = comments::scan(&repository, &mut reconciler.journal, Depth::Routine).await?;
+    reconciler.decide_commands().await?;
+
+    let advanced = advance_releases(engine, claim, reconciler).await;
+    let answered = replies::send(&repository, &mut reconciler.journal).await;
+    let mut wake = advanced?;
+    wake.extend(answered?);
+
+    wake.extend(pulls::check(reconciler).await?);
+    wake.extend(duplicates::remove(reconciler, &activity).await?);
+    notice::give(reconciler).await?;
+    audit::run_if_due(reconciler).await;
+    if reconciler.journal.repository != claim.state()? {
+        reconciler.journal.save().await?;
     }
+    Ok(wake)
+}
 
-    async fn run(&mut self) -> anyhow::Result<()> {
-        let Some(text) = self.project.repository.file(policy::PATH).await? else {
-            return self.without_policy().await;
-        };
-        self.ledger.policy = Some(text.to_string());
-        match Policy::parse(&text) {
-            Ok(policy) => self.project.policy = policy,
-            Err(error) => return self.with_broken_policy(&text, &error).await,
+/// One release's trouble does not hold up the next, unless a write of unknown outcome is in the air.
+async fn advance_releases(
+    engine: &Engine,
+    claim: &Claim,
+    reconciler: &mut Reconciler<'_>,
+) -> anyhow::Result<Vec<Timestamp>> {
+    let mut due: Vec<_> = reconciler
+        .journal
+        .releases
+        .values()
+        .filter(|release| release.needs_look(engine.now()))
+        .cloned()
+        .collect();
+    // A release that was cut off between its tag and its publication goes first.
+    due.sort_by_key(|release| !release.is_publishing());
+
+    let mut wake = Vec::new();
+    let mut watches = Vec::new();
+    let mut first_error = None;
+    for before in due {
+        if reconciler.journal.repository.unsettled_until().is_some() {
+            break;
         }
-
-        let tags = self.project.repository.tags().await?;
-        self.take_in_history(&tags).await?;
-        self.take_in_tags(tags).await?;
-        self.take_in_comments().await?;
-        self.decide_commands().await?;
-
-        // A release that was cut off between its tag and its publication goes first.
-        let now = self.project.now();
-        let due = self
-            .records
-            .values()
-            .filter(|record| record.needs_look(now));
-        let mut due: Vec<_> = due
-            .map(|record| (!record.draft.publishing, record.tag.clone()))
-            .collect();
-        due.sort();
-        let mut outcome = Ok(());
-        for (_, tag) in due {
-            // One release's trouble does not hold up the next, unless a write of unknown outcome is in the air.
-            if self.ledger.unsettled_until.is_none() {
-                outcome = outcome.and(self.advance(&tag).await);
+        match reconciler.advance(before.tag()).await {
+            Ok(Rest::Settled(plan)) => {
+                wake.extend(plan.wake);
+                watches.extend(plan.watches);
+            }
+            Ok(Rest::CutShort(again)) => wake.push(again),
+            Err(error) => {
+                if claim.failures >= FAILURES_UNTOLD {
+                    // This may well fail for the same reason, and the first error is the one to return.
+                    tell_of_trouble(reconciler, before.tag(), &error).await.ok();
+                }
+                first_error.get_or_insert(error);
             }
         }
-        if self.ledger.unsettled_until.is_none() {
-            outcome = outcome.and(self.answer_commands().await);
-        }
-        outcome?;
-        self.check_pulls().await?;
-        self.audit_if_due().await;
-        Ok(())
+        measure_window(engine, &before, reconciler.state(before.tag())?);
     }
+    if let Some(error) = first_error {
+        return Err(error);
+    }
+    engine.store.watch(claim, &watches, engine.now()).await?;
+    Ok(wake)
+}
 
-    pub(super) async fn listing(&mut self) -> github::Result<Listing> {
-        let listing = match self.listing.take() {
-            Some(listing) => listing,
-            None => Listing::read(&self.project.repository).await?,
-        };
-        Ok(self.listing.insert(listing).clone())
+fn measure_window(engine: &Engine, before: &ReleaseState, after: &ReleaseState) {
+    if before.is_in_flight()
+        && after.published().is_some()
+        && let Some(window) = after.window(engine.now())
+    {
+        engine.metrics.window_closed(window);
     }
+}
 
-    pub(super) fn wake_at(&mut self, at: Timestamp) {
-        self.wake = self.wake.min(at);
-    }
+/// Tells the maintainers that the status they see is no longer kept current.
+async fn tell_of_trouble(
+    reconciler: &mut Reconciler<'_>,
+    tag: &Tag,
+    error: &anyhow::Error,
+) -> anyhow::Result<()> {
+    let mut release = reconciler.state(tag)?.clone();
+    release.forget_check_run();
+    reconciler.journal.put(&release).await?;
 
-    /// Call before a write that must not be sent twice. Until [`Self::settle`], a crash or a failure makes the next
-    /// pass wait for GitHub's lists to show whether it took effect.
-    pub(super) fn unsettle(&mut self) {
-        self.ledger.unsettled_until = Some(self.project.now() + LIST_LAG);
+    let Project {
+        services,
+        repository,
+        ..
+    } = &reconciler.project;
+    let check = checks::trouble(tag, &format!("{error:#}"));
+    if let Some(issue) = release.shown().checklist {
+        repository
+            .comment_once(
+                issue,
+                &markdown::marker(&format!("trouble {tag}")),
+                &check.summary,
+            )
+            .await?;
     }
-
-    /// Call after that write, with its error if it failed.
-    pub(super) fn settle(&mut self, error: Option<&anyhow::Error>) {
-        let is_unclear = matches!(
-            error.and_then(|error| error.downcast_ref()),
-            Some(github::Error::Unclear(_))
-        );
-        if is_unclear && self.ledger.unsettled_until.is_some() {
-            self.unsettle();
-        } else {
-            self.ledger.unsettled_until = None;
-        }
-    }
-
-    pub(super) async fn save(&self, record: Option<&Record>) -> anyhow::Result<()> {
-        self.engine
-            .store
-            .save(self.claim, &self.ledger, record.as_slice())
-            .await
-    }
+    execute::ensure_check(services, repository, release.commit(), &check).await?;
+    Ok(())
 }

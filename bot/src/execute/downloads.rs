@@ -1,13 +1,19 @@
 //! Meeting a published release as its users do: anonymously, and through the Go proxy.
 
-use std::time::Duration;
+use std::{collections::BTreeMap, time::Duration};
 
-use undraft_policies::{RepositoryName, Tag};
-use undraft_workflows::{Record, record::Downloads, situation::Upload};
+use undraft_policies::{Digest, RepositoryName, Tag};
+use undraft_workflows::github::Upload;
 
 use crate::{network, observe::hash, services::Project};
 
-pub(super) async fn check(project: &Project<'_>, record: &mut Record, uploads: &[Upload]) {
+/// Returns the first problem, if there is one.
+pub(super) async fn check(
+    project: &Project<'_>,
+    tag: &Tag,
+    assets: &BTreeMap<String, Digest>,
+    uploads: &[Upload],
+) -> Option<String> {
     // What the sweep last saw can be minutes old, and the name may have passed to another repository.
     let about = project
         .repository
@@ -15,26 +21,12 @@ pub(super) async fn check(project: &Project<'_>, record: &mut Record, uploads: &
         .await
         .unwrap_or_else(|_| project.about.clone());
     // Nobody downloads from a private repository anonymously, and the proxy must not learn its name.
-    let problem = if about.private {
-        None
-    } else {
-        ask_go_proxy(project, &about.name, &record.tag).await;
-        first_problem(project, record, uploads).await
-    };
-    if let Some(published) = &mut record.published {
-        published.downloads = problem.map_or(Downloads::Good, |problem| Downloads::Bad {
-            at: project.now(),
-            problem,
-        });
+    if about.private {
+        return None;
     }
-}
+    ask_go_proxy(project, &about.name, tag).await;
 
-async fn first_problem(
-    project: &Project<'_>,
-    record: &Record,
-    uploads: &[Upload],
-) -> Option<String> {
-    for (name, verified) in &record.fingerprint.as_ref()?.assets {
+    for (name, verified) in assets {
         let Some(upload) = uploads.iter().find(|upload| upload.name == *name) else {
             return Some(format!("`{name}` is no longer on the release"));
         };

@@ -1,147 +1,106 @@
-//! Carrying actions out. Each writes what the plan says, and notes in the record what it made.
+//! Carrying actions out. Each writes what the plan says, and returns what came of it.
 
 mod downloads;
 mod draft;
 mod promotion;
 mod show;
 
+use jiff::Timestamp;
 use serde_json::json;
 pub(crate) use show::ensure_check;
-use undraft_workflows::{Action, Publication, Record};
+use undraft_workflows::{
+    Action, ReleaseState,
+    last_look::Publication,
+    outcome::{Made, Outcome},
+};
 
-use crate::{github::Error, observe::Workbench, services::Project};
+use crate::{
+    github::{self, Error},
+    observe::ArtifactFolder,
+    services::Project,
+};
 
-/// What came of an action that did not fail.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum Effect {
-    Done,
-    /// The plan was made for a world that has since changed, or that GitHub's lists do not show yet.
-    Overtaken,
-}
-
-/// What [`prepare`] hands to [`perform`].
-#[derive(Default)]
-pub(crate) struct Prepared {
-    notes: Option<String>,
-    /// The comment or check run to edit.
-    posted: Option<u64>,
-}
-
-/// Changes the record as it must be on disk before an action is sent, because the answer may never come.
-pub(crate) async fn prepare(
-    project: &Project<'_>,
-    record: &mut Record,
-    action: &Action,
-) -> anyhow::Result<Prepared> {
-    let mut prepared = Prepared::default();
-    match action {
-        Action::WriteNotes { previous, .. } => {
-            prepared.notes = draft::choose_notes(project, record, previous.as_ref()).await?
-        }
-        Action::PreferNotesFile(_) => prepared.notes = draft::notes_file(project, record).await?,
-        Action::Dispatch { .. } => record.build.dispatches.push(project.now()),
-        Action::Publish(_) => record.draft.publishing = true,
-        // These are forgotten until the write is known to be done, so that a second try looks first.
-        Action::ShowStatus { .. } => {
-            prepared.posted = record.shown.status_comment.take().map(|posted| posted.id)
-        }
-        Action::ShowCheck(_) => {
-            prepared.posted = record
-                .shown
-                .check_run
-                .take()
-                .filter(|_| !record.shown.check_completed)
-                .map(|run| run.id);
-        }
-        _ => {}
-    }
-    Ok(prepared)
-}
+const DONE: Outcome = Outcome::Done(Made::Nothing);
 
 /// Publication has its own entry, [`publish`].
 pub(crate) async fn perform(
     project: &Project<'_>,
-    record: &mut Record,
-    workbench: &mut Workbench,
+    state: &ReleaseState,
     action: &Action,
-    Prepared { notes, posted }: Prepared,
-) -> anyhow::Result<Effect> {
+    artifacts: &mut ArtifactFolder,
+) -> anyhow::Result<Outcome> {
     let repository = &project.repository;
-    match action {
-        Action::CreateDraft { target } => draft::create(project, record, target.as_ref()).await?,
-        Action::DeleteDraft(spare) => return draft::delete(project, record, spare).await,
+    let tag = state.tag();
+    let commit = state.commit();
+    let done = |()| DONE;
+    Ok(match action {
+        Action::CreateDraft { target } => Outcome::Done(Made::Draft(
+            repository.create_draft(tag, target.as_ref()).await?.id,
+        )),
+        Action::DeleteDraft(spare) => draft::delete(repository, spare).await?,
         Action::AimDraft(draft) => {
-            return draft::edit(project, draft, json!({ "target_commitish": record.commit })).await;
+            draft::edit(repository, draft, json!({ "target_commitish": commit })).await?
         }
-        Action::WriteNotes { draft, .. } | Action::PreferNotesFile(draft) => {
-            return draft::write_notes(
-                project,
-                record,
-                draft,
-                notes,
-                matches!(action, Action::PreferNotesFile(_)),
-            )
-            .await;
+        Action::GenerateNotes { previous, target } => Outcome::Done(Made::Notes(
+            repository
+                .generate_notes(tag, previous.as_ref(), target.as_ref())
+                .await?,
+        )),
+        Action::WriteNotes { draft, notes } => {
+            draft::edit(repository, draft, json!({ "body": notes })).await?
         }
-        Action::UploadAsset { draft, name } => {
-            return draft::upload(project, record, workbench, draft, name).await;
+        Action::UploadAsset { draft, name, from } => {
+            match artifacts.path(project, from, name).await? {
+                Some(file) => draft::upload(project, draft, name, &file).await?,
+                None => Outcome::ArtifactsChanged,
+            }
         }
         Action::DeleteAsset { draft, upload } => {
-            return draft::delete_asset(project, draft, upload).await;
+            draft::delete_asset(repository, draft, upload).await?
         }
-        Action::CreateBranch(name) => {
-            let created = repository
-                .create_ref(&format!("heads/{name}"), record.commit.as_str())
-                .await;
-            if created.as_ref().err().is_none_or(Error::is_redundant) {
-                record.build.release_branch.take_if(|wanted| wanted == name);
-            }
-            created?;
-        }
-        Action::DeleteBranch(name) => repository.delete_branch(name).await?,
-        Action::MakeTagObject => {
-            record.build.tag_object = Some(
-                repository
-                    .create_tag_object(&record.tag, &record.commit)
-                    .await?,
-            );
-        }
-        Action::CreateTag { name, object } => {
-            repository
-                .create_ref(&format!("tags/{name}"), object)
-                .await?
-        }
+        Action::CreateBranch(name) => repository
+            .create_ref(&format!("heads/{name}"), commit.as_str())
+            .await
+            .map(done)?,
+        Action::DeleteBranch(name) => repository.delete_branch(name).await.map(done)?,
+        Action::MakeTagObject => Outcome::Done(Made::TagObject(
+            repository.create_tag_object(tag, commit).await?,
+        )),
+        Action::CreateTag { name, object } => repository
+            .create_ref(&format!("tags/{name}"), object)
+            .await
+            .map(done)?,
         Action::Dispatch {
             workflow,
             reference,
-        } => {
-            let dispatched = repository.dispatch(workflow, reference, &record.tag).await;
-            if matches!(
-                dispatched,
-                Err(Error::Refused { .. } | Error::Limited { .. })
-            ) {
-                record.build.dispatches.pop();
-            }
-            dispatched?;
-        }
-        Action::PushPromotion(proposal) => return promotion::push(project, proposal).await,
-        Action::OpenPromotion(proposal) => promotion::open(project, record, proposal).await?,
+        } => repository
+            .dispatch(workflow, reference, tag)
+            .await
+            .map(done)?,
+        Action::PushPromotion(proposal) => promotion::push(project, proposal).await?,
+        Action::OpenPromotion(proposal) => promotion::open(project, proposal).await?,
         Action::WithdrawPromotion { branch, pull } => {
-            promotion::withdraw(project, record, branch, *pull).await?
+            promotion::withdraw(project, branch, *pull).await?
         }
         Action::Publish(_) => anyhow::bail!("a publication needs the last look"),
-        Action::CheckDownloads(uploads) => downloads::check(project, record, uploads).await,
+        Action::CheckDownloads { verified, uploads } => Outcome::Done(Made::Downloads {
+            problem: downloads::check(project, tag, verified, uploads).await,
+        }),
         Action::OpenChecklist { title, body } => {
-            record.shown.checklist = Some(repository.open_issue(title, body).await?)
+            Outcome::Done(Made::Checklist(repository.open_issue(title, body).await?))
         }
-        Action::CloseChecklist(number) => {
-            repository.close_issue(*number).await?;
-            record.shown.closed_checklist = true;
+        Action::CloseChecklist(number) => repository.close_issue(*number).await.map(done)?,
+        Action::ShowStatus {
+            issue,
+            comment,
+            marker,
+            body,
+        } => Outcome::Done(Made::Comment(
+            show::status(repository, *issue, *comment, marker, body).await?,
+        )),
+        Action::ShowCheck { check, running } => {
+            Outcome::Done(show::check(project, commit, check, *running).await?)
         }
-        Action::ShowStatus { issue, body } => {
-            show::status(project, record, *issue, body, posted).await?
-        }
-        Action::ShowCheck(check) => show::check(project, record, check, posted).await?,
         Action::Remind {
             checklist,
             marker,
@@ -152,45 +111,63 @@ pub(crate) async fn perform(
                 repository.comment_once(*issue, marker, comment).await?;
             }
             show::chat(project.services, chat).await;
-            record.note_reminder(project.now());
+            DONE
         }
         Action::Announce(text) => {
             show::chat(project.services, text).await;
-            record.shown.announced = true;
+            DONE
         }
-    }
-    Ok(Effect::Done)
+    })
 }
 
-/// In tag-last, the window is the time between these two calls.
+/// In tag-last, the window is the time between this call and [`publish`]. Returns when it opened.
+pub(crate) async fn make_tag(
+    project: &Project<'_>,
+    publication: &Publication,
+) -> github::Result<Option<Timestamp>> {
+    let Some(object) = publication.tag_object() else {
+        return Ok(None);
+    };
+    project
+        .repository
+        .create_ref(&format!("tags/{}", publication.draft().tag), object)
+        .await?;
+    Ok(Some(project.now()))
+}
+
 pub(crate) async fn publish(
     project: &Project<'_>,
-    record: &mut Record,
     publication: &Publication,
-    latest: bool,
-) -> anyhow::Result<Effect> {
-    let Publication {
-        draft, tag_object, ..
-    } = publication;
+    tagged: Option<Timestamp>,
+) -> github::Result<Outcome> {
+    let draft = publication.draft();
     // GitHub forgets `make_latest` unless it comes with the publication itself, and wants it as a string.
-    let mut fields = json!({ "draft": false, "prerelease": draft.tag.is_prerelease(), "make_latest": latest.to_string() });
+    let mut fields = json!({
+        "draft": false,
+        "prerelease": draft.tag.is_prerelease(),
+        "make_latest": publication.is_latest().to_string(),
+    });
     if draft.title.is_empty() {
         fields["name"] = json!(draft.tag);
     }
-    let mut tagged = None;
-    if let Some(object) = tag_object {
-        project
-            .repository
-            .create_ref(&format!("tags/{}", draft.tag), object)
-            .await?;
-        tagged = Some(project.now());
+    let release = project.repository.edit_release(draft, fields).await?;
+    if release.is_draft() {
+        return Err(Error::Unclear("the release is still a draft".into()));
     }
-    let published = project.repository.edit_release(draft, fields).await?;
-    anyhow::ensure!(
-        published.published.is_some(),
-        Error::Unclear("the release is still a draft".into())
-    );
-    record.tagged = record.tagged.or(tagged);
-    record.mark_published(project.now(), &published.url);
-    Ok(Effect::Done)
+    Ok(Outcome::Done(Made::Release {
+        url: release.url,
+        tagged,
+    }))
+}
+
+/// What an action's error says about the write.
+pub(crate) fn outcome_of(error: &anyhow::Error) -> Outcome {
+    match error.downcast_ref::<Error>() {
+        Some(refusal) if refusal.is_redundant() => Outcome::AlreadyDone,
+        Some(refusal @ Error::Refused { .. }) => Outcome::Refused(refusal.to_string()),
+        Some(other @ (Error::Limited { .. } | Error::Unauthorized(_) | Error::ClaimLost)) => {
+            Outcome::LockedOut(other.to_string())
+        }
+        Some(Error::Unclear(_)) | None => Outcome::Unanswered(format!("{error:#}")),
+    }
 }

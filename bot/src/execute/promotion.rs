@@ -2,14 +2,16 @@
 
 use anyhow::Context;
 use undraft_workflows::{
-    Record,
-    promotion::{Proposal, change},
+    outcome::{Made, Outcome},
+    promotion::{Means, Proposal, change},
 };
 
-use super::Effect;
+use undraft_policies::ids::IssueNumber;
+
+use super::DONE;
 use crate::{observe::promotion::Access, services::Project};
 
-pub(super) async fn push(project: &Project<'_>, proposal: &Proposal) -> anyhow::Result<Effect> {
+pub(super) async fn push(project: &Project<'_>, proposal: &Proposal) -> anyhow::Result<Outcome> {
     let (access, path) = access(project).await?;
     // The text must come from the very commit that becomes the parent, or the change could undo someone else's.
     let parent = access.target.head(&access.about.default_branch).await?;
@@ -22,7 +24,7 @@ pub(super) async fn push(project: &Project<'_>, proposal: &Proposal) -> anyhow::
         .ok()
         .filter(|after| *after != *before)
     else {
-        return Ok(Effect::Overtaken);
+        return Ok(Outcome::Overtaken);
     };
     let commit = access
         .home
@@ -44,45 +46,36 @@ pub(super) async fn push(project: &Project<'_>, proposal: &Proposal) -> anyhow::
         {
             access.home.force_branch(&proposal.branch, &commit).await?;
         }
-        Some(_) => return Ok(Effect::Overtaken),
+        Some(_) => return Ok(Outcome::Overtaken),
     }
-    Ok(Effect::Done)
+    Ok(DONE)
 }
 
-pub(super) async fn open(
-    project: &Project<'_>,
-    record: &mut Record,
-    proposal: &Proposal,
-) -> anyhow::Result<()> {
+pub(super) async fn open(project: &Project<'_>, proposal: &Proposal) -> anyhow::Result<Outcome> {
     let (access, _) = access(project).await?;
     let number = access
         .target
         .open_pull(&access.home_name, &access.about.default_branch, proposal)
         .await?;
-    record.promotion.pull = Some(number);
-    record.decisions.note(
-        project.now(),
-        format!("Opened {}/pull/{number}", access.about.url),
-    );
-    Ok(())
+    let url = format!("{}/pull/{number}", access.about.url);
+    Ok(Outcome::Done(Made::Pull { number, url }))
 }
 
 /// GitHub closes a pull request whose branch is gone, so one that we may not close is left to that.
 pub(super) async fn withdraw(
     project: &Project<'_>,
-    record: &mut Record,
+
     branch: &str,
-    pull: Option<u64>,
-) -> anyhow::Result<()> {
+    pull: Option<IssueNumber>,
+) -> anyhow::Result<Outcome> {
     let (access, _) = access(project).await?;
-    if let Some(number) =
-        pull.filter(|_| access.means == undraft_workflows::promotion::Means::PullRequest)
+    if let Some(number) = pull
+        && access.means == Means::PullRequest
     {
         access.target.close_pull(number).await?;
     }
     access.home.delete_branch(branch).await?;
-    record.promotion.pull = None;
-    Ok(())
+    Ok(DONE)
 }
 
 async fn access(project: &Project<'_>) -> anyhow::Result<(Access, String)> {

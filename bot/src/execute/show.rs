@@ -3,99 +3,80 @@
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
-use undraft_policies::{CommitSha, Digest};
-use undraft_workflows::{CheckRun, Record, record::Posted, wording};
+use undraft_policies::{
+    CommitSha,
+    ids::{CheckRunId, CommentId, IssueNumber},
+};
+use undraft_workflows::{github::CheckRun, outcome::Made};
 
 use crate::{
-    github::{Optional, Result},
+    github::{Optional, Repository, Result},
     network,
     services::{Project, Services},
 };
 
 pub(super) async fn status(
-    project: &Project<'_>,
-    record: &mut Record,
-    issue: u64,
+    repository: &Repository,
+    issue: IssueNumber,
+    known: Option<CommentId>,
+    marker: &str,
     body: &str,
-    known: Option<u64>,
-) -> Result<()> {
-    let repository = &project.repository;
-    let edited = match known {
-        Some(id) => repository
+) -> Result<CommentId> {
+    if let Some(id) = known
+        && repository
             .edit_comment(id, body)
             .await
             .optional()?
-            .map(|()| id),
-        None => None,
+            .is_some()
+    {
+        return Ok(id);
+    }
+    let Some(found) = repository.our_comment(issue, marker).await? else {
+        return repository.comment(issue, body).await;
     };
-    let id = match edited {
-        Some(id) => id,
-        None => match repository
-            .our_comment(issue, &wording::status::marker(record))
-            .await?
-        {
-            Some((id, shown)) if shown == body => id,
-            Some((id, _)) => repository.edit_comment(id, body).await.map(|()| id)?,
-            None => repository.comment(issue, body).await?,
-        },
-    };
-    record.shown.status_comment = Some(Posted {
-        id,
-        content: Digest::of(body.as_bytes()),
-    });
-    Ok(())
+    if found.body != body {
+        repository.edit_comment(found.id, body).await?;
+    }
+    Ok(found.id)
 }
 
 pub(super) async fn check(
     project: &Project<'_>,
-    record: &mut Record,
-    check: &CheckRun,
-    running: Option<u64>,
-) -> Result<()> {
-    let id = match running {
-        Some(_) => {
-            project
-                .repository
-                .write_check(&record.commit, check, running)
-                .await?
-        }
-        None => ensure_check(project, &record.commit, check).await?,
-    };
-    record.shown.check_run = Some(Posted {
-        id,
-        content: check.content(),
-    });
-    record.shown.check_completed = check.conclusion.is_some();
-    Ok(())
-}
-
-/// Makes a commit show this check run, and writes nothing if it does already.
-pub(crate) async fn ensure_check(
-    project: &Project<'_>,
     commit: &CommitSha,
     check: &CheckRun,
-) -> Result<u64> {
-    // Only an App can write check runs.
-    let Some(app) = &project.services.app else {
-        return Ok(0);
-    };
-    match project
-        .repository
-        .our_check(app.id, commit, &check.name)
-        .await?
-    {
-        Some(shown) if shown.content == check.content().as_str() => Ok(shown.id),
-        shown => {
+    running: Option<CheckRunId>,
+) -> Result<Made> {
+    let id = match running {
+        Some(_) => Some(
             project
                 .repository
-                .write_check(
-                    commit,
-                    check,
-                    shown.filter(|shown| !shown.completed).map(|shown| shown.id),
-                )
-                .await
-        }
-    }
+                .write_check(commit, check, running)
+                .await?,
+        ),
+        None => ensure_check(project.services, &project.repository, commit, check).await?,
+    };
+    Ok(id.map_or(Made::Nothing, Made::CheckRun))
+}
+
+/// Makes a commit show this check run, and writes nothing if it does already. Only an App can.
+pub(crate) async fn ensure_check(
+    services: &Services,
+    repository: &Repository,
+    commit: &CommitSha,
+    check: &CheckRun,
+) -> Result<Option<CheckRunId>> {
+    let Some(app) = &services.app else {
+        return Ok(None);
+    };
+    let running = match repository.our_check(app.id, commit, &check.name).await? {
+        Some(shown) if shown.content == check.content().as_str() => return Ok(Some(shown.id)),
+        Some(shown) if !shown.completed => Some(shown.id),
+        _ => None,
+    };
+    repository
+        .write_check(commit, check, running)
+        .await
+        .map(Some)
 }
 
 /// A chat that is down must not hold up a release, so this is tried once.

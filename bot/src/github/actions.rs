@@ -1,15 +1,19 @@
 //! Workflow runs and their artifacts.
 
+use jiff::Timestamp;
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
-use undraft_policies::{CommitSha, Tag};
+use undraft_policies::{
+    CommitSha, Tag,
+    ids::{ArtifactId, RunId},
+};
 use undraft_workflows::runs::WorkflowRun;
 
 use super::{Id, Optional, Repository, Result, checks::outcome};
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Artifact {
-    pub(crate) id: u64,
+    pub(crate) id: ArtifactId,
     pub(crate) name: String,
     pub(crate) expired: bool,
     /// Of the downloaded bytes. Older uploads have none.
@@ -18,7 +22,9 @@ pub(crate) struct Artifact {
 
 #[derive(Clone, Deserialize)]
 struct WireRun {
-    id: u64,
+    id: RunId,
+    created_at: Timestamp,
+    run_started_at: Option<Timestamp>,
     run_attempt: Option<u64>,
     html_url: String,
     path: String,
@@ -42,7 +48,9 @@ impl From<WireRun> for WorkflowRun {
             id: run.id,
             attempt: run.run_attempt.unwrap_or(1),
             url: run.html_url,
-            path: run.path,
+            // The file may have `@ref` after it.
+            path: run.path.split('@').next().unwrap_or_default().into(),
+            started: run.run_started_at.unwrap_or(run.created_at),
             event: run.event,
             branch: run.head_branch.unwrap_or_default(),
             commit: run.head_sha,
@@ -57,26 +65,26 @@ impl From<WireRun> for WorkflowRun {
 impl Repository {
     pub(crate) async fn runs_on(&self, commit: &CommitSha) -> Result<Vec<WorkflowRun>> {
         let url = self.url("actions/runs", &[("head_sha", commit.as_str())]);
-        Ok(self
+        let mut runs = self
             .github
             .list(url, |page: &Runs| &page.workflow_runs)
-            .await?
-            .into_iter()
-            .map(Into::into)
-            .collect())
+            .await?;
+        runs.sort_by_key(|run| run.id);
+        Ok(runs.into_iter().map(Into::into).collect())
     }
 
-    /// A workflow's last runs for pushes to a branch, newest first.
+    /// The last runs for pushes to a branch, of one workflow or of all.
     pub(crate) async fn recent_pushes(
         &self,
-        workflow: &str,
+        workflow: Option<&str>,
         branch: &str,
     ) -> Result<Vec<WorkflowRun>> {
-        let query = [("branch", branch), ("event", "push"), ("per_page", "30")];
-        let page = self
-            .get::<Runs>(&format!("actions/workflows/{workflow}/runs"), &query)
-            .await
-            .optional()?;
+        let query = [("branch", branch), ("event", "push"), ("per_page", "100")];
+        let path = match workflow {
+            Some(workflow) => format!("actions/workflows/{workflow}/runs"),
+            None => "actions/runs".into(),
+        };
+        let page = self.get::<Runs>(&path, &query).await.optional()?;
         Ok(page
             .iter()
             .flat_map(|page| page.workflow_runs.clone())
@@ -84,7 +92,7 @@ impl Repository {
             .collect())
     }
 
-    pub(crate) async fn artifacts(&self, run: u64) -> Result<Vec<Artifact>> {
+    pub(crate) async fn artifacts(&self, run: RunId) -> Result<Vec<Artifact>> {
         #[derive(Deserialize)]
         struct Page {
             artifacts: Vec<Artifact>,
@@ -97,7 +105,7 @@ impl Repository {
             .await
     }
 
-    pub(crate) async fn download_artifact(&self, id: u64) -> Result<reqwest::Response> {
+    pub(crate) async fn download_artifact(&self, id: ArtifactId) -> Result<reqwest::Response> {
         self.github
             .download(
                 self.url(&format!("actions/artifacts/{id}/zip"), &[]),

@@ -5,14 +5,15 @@ use serde_json::{Value, json};
 use undraft_policies::{
     CommitSha,
     facts::{Check, Outcome},
+    ids::CheckRunId,
 };
-use undraft_workflows::CheckRun;
+use undraft_workflows::github::CheckRun;
 
 use super::{Id, Repository, Result};
 
 #[derive(Clone, Deserialize)]
 struct WireCheckRun {
-    id: u64,
+    id: CheckRunId,
     name: String,
     status: String,
     conclusion: Option<String>,
@@ -22,7 +23,7 @@ struct WireCheckRun {
 
 /// One of our check runs as GitHub has it.
 pub(crate) struct ShownCheck {
-    pub(crate) id: u64,
+    pub(crate) id: CheckRunId,
     pub(crate) completed: bool,
     pub(crate) content: String,
 }
@@ -87,8 +88,8 @@ impl Repository {
         &self,
         commit: &CommitSha,
         check: &CheckRun,
-        running: Option<u64>,
-    ) -> Result<u64> {
+        running: Option<CheckRunId>,
+    ) -> Result<CheckRunId> {
         let annotations = check.annotations.iter().map(|finding| {
             let line = finding.line.unwrap_or(1);
             json!({
@@ -106,10 +107,13 @@ impl Repository {
             run["conclusion"] = json!(conclusion);
         }
         if let Some(id) = running {
-            return Ok(self.patch::<Id>(&format!("check-runs/{id}"), run).await?.id);
+            return Ok(self
+                .patch::<Id<_>>(&format!("check-runs/{id}"), run)
+                .await?
+                .id);
         }
         run["head_sha"] = json!(commit);
-        Ok(self.post::<Id>("check-runs", run).await?.id)
+        Ok(self.post::<Id<_>>("check-runs", run).await?.id)
     }
 
     async fn check_runs(
@@ -133,6 +137,7 @@ impl Repository {
 pub(super) fn outcome(status: Option<&str>, conclusion: Option<&str>) -> Outcome {
     match (status, conclusion) {
         (Some("completed"), Some("success")) => Outcome::Succeeded,
+        (Some("completed"), Some("skipped" | "neutral")) => Outcome::Skipped,
         (Some("completed"), other) => Outcome::Failed(other.unwrap_or("unknown").into()),
         _ => Outcome::Running,
     }

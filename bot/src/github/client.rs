@@ -300,6 +300,7 @@ impl GitHub {
             let request = request
                 .body(body.clone())
                 .map_err(|error| Error::Unclear(error.to_string()))?;
+            let sent = self.connection.clock.on_host();
             let response = self
                 .session
                 .octocrab
@@ -307,6 +308,12 @@ impl GitHub {
                 .await
                 .map_err(unanswered)?;
             let response = Response::from(response.map(reqwest::Body::wrap));
+            // An error or a redirect may be a proxy's, with its own date.
+            let is_githubs =
+                response.status().is_success() || response.status() == StatusCode::NOT_MODIFIED;
+            if is_githubs && let Some(date) = date(&response) {
+                self.connection.clock.compare(sent, date);
+            }
             tracing::debug!(%method, path = url.path(), status = response.status().as_u16(), "GitHub answered");
             if let (
                 StatusCode::UNAUTHORIZED,
@@ -419,4 +426,11 @@ fn location(from: &Url, response: &Response) -> Option<Url> {
         .get(header::LOCATION)
         .filter(|_| response.status().is_redirection())?;
     from.join(location.to_str().ok()?).ok()
+}
+
+pub(super) fn date(response: &Response) -> Option<Timestamp> {
+    let date = response.headers().get(header::DATE)?;
+    jiff::fmt::rfc2822::DateTimeParser::new()
+        .parse_timestamp(date.as_bytes())
+        .ok()
 }

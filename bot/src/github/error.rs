@@ -9,7 +9,7 @@ pub(crate) enum Error {
     /// GitHub said no, so nothing was changed.
     #[error("{message} (HTTP {})", status.as_u16())]
     Refused { status: StatusCode, message: String },
-    #[error("GitHub's rate limit is spent until {}", undraft_workflows::wording::time(*until))]
+    #[error("GitHub's rate limit is spent until {}", undraft_workflows::prose::time(*until))]
     Limited { until: Timestamp },
     #[error("GitHub does not accept the credentials: {0}")]
     Unauthorized(String),
@@ -28,6 +28,20 @@ impl Error {
         }
     }
 
+    pub(super) fn cut_short() -> Self {
+        Self::Unclear("a list is longer than it will give".into())
+    }
+
+    pub(super) fn is_too_large(&self) -> bool {
+        matches!(
+            self,
+            Self::Refused {
+                status: StatusCode::PAYLOAD_TOO_LARGE,
+                ..
+            }
+        )
+    }
+
     pub(crate) fn is_missing(&self) -> bool {
         matches!(
             self,
@@ -35,14 +49,6 @@ impl Error {
                 status: StatusCode::NOT_FOUND | StatusCode::GONE,
                 ..
             }
-        )
-    }
-
-    /// Whether trying again at once would end the same way.
-    pub(crate) fn is_lasting(&self) -> bool {
-        matches!(
-            self,
-            Self::Refused { .. } | Self::Limited { .. } | Self::Unauthorized(_)
         )
     }
 

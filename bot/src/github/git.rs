@@ -7,9 +7,12 @@ use std::{
 
 use http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
-use serde::{Deserialize, de::IgnoredAny};
+use serde::{
+    Deserialize,
+    de::{DeserializeOwned, IgnoredAny},
+};
 use serde_json::json;
-use undraft_policies::{CommitSha, Tag};
+use undraft_policies::{CommitSha, PolicyFile, Tag, policy};
 use undraft_workflows::pulls::{Change, ChangedFile};
 
 use super::{Error, Optional, Repository, Result, pulls::WireFile};
@@ -60,7 +63,7 @@ struct Commit {
 
 #[derive(Deserialize)]
 struct Signature {
-    date: String,
+    date: Timestamp,
 }
 
 impl Tags {
@@ -94,10 +97,6 @@ impl Repository {
             #[serde(alias = "committer")]
             tagger: Signature,
         }
-        #[derive(Deserialize)]
-        struct Signature {
-            date: Timestamp,
-        }
         let Some(Object { sha, kind }) = tags.0.get(&tag.to_string()) else {
             return Ok(None);
         };
@@ -109,13 +108,7 @@ impl Repository {
                 "commits"
             }
         );
-        Ok(Some(
-            self.within(FOREVER)
-                .get::<Dated>(&path, &[])
-                .await?
-                .tagger
-                .date,
-        ))
+        Ok(Some(self.object::<Dated>(&path).await?.tagger.date))
     }
 
     /// Where `tags/NAME` or `heads/NAME` points now.
@@ -173,28 +166,35 @@ impl Repository {
             .is_some_and(|comparison| matches!(comparison.status.as_str(), "ahead" | "identical")))
     }
 
-    /// Whether a commit has a file that its first parent lacks.
-    pub(crate) async fn adds_file(&self, commit: &CommitSha, path: &str) -> Result<bool> {
+    /// What a commit does to a file, compared with its first parent.
+    pub(crate) async fn change_to(&self, commit: &CommitSha, path: &str) -> Result<Option<Change>> {
         #[derive(Deserialize)]
         struct Changes {
             #[serde(default)]
             files: Vec<WireFile>,
         }
-        let changes = self
-            .within(FOREVER)
-            .get::<Changes>(&format!("commits/{commit}"), &[])
-            .await?;
+        let changes = self.object::<Changes>(&format!("commits/{commit}")).await?;
         Ok(changes
             .files
             .iter()
             .map(ChangedFile::from)
-            .any(|file| file.path == path && file.change == Change::Added))
+            .find(|file| file.path == path)
+            .map(|file| file.change))
+    }
+
+    pub(crate) async fn committed_at(&self, commit: &CommitSha) -> Result<Timestamp> {
+        Ok(self.commit(commit).await?.committer.date)
     }
 
     /// Whether a commit has this message and was never amended or rebased, which would have dated it anew.
     pub(crate) async fn is_original(&self, commit: &CommitSha, message: &str) -> Result<bool> {
         let commit = self.commit(commit).await?;
         Ok(commit.message.trim_end() == message && commit.author.date == commit.committer.date)
+    }
+
+    pub(crate) async fn policy_file(&self) -> Result<PolicyFile> {
+        let text = self.file(policy::PATH).await?;
+        Ok(PolicyFile::read(text.as_deref().map(String::as_str)))
     }
 
     /// A file on the default branch.
@@ -277,9 +277,16 @@ impl Repository {
     }
 
     async fn commit(&self, commit: &CommitSha) -> Result<Arc<Commit>> {
-        self.within(FOREVER)
-            .get(&format!("git/commits/{commit}"), &[])
-            .await
+        self.object(&format!("git/commits/{commit}")).await
+    }
+
+    /// A commit or a tag that GitHub has named. It exists, so "not found" only means "not yet".
+    async fn object<T: DeserializeOwned + Send + Sync + 'static>(
+        &self,
+        path: &str,
+    ) -> Result<Arc<T>> {
+        let object = self.within(FOREVER).get_named(path).await.optional()?;
+        object.ok_or_else(|| Error::Unclear(format!("it has named `{path}`, and does not find it")))
     }
 
     async fn refs(&self, namespace: &str, prefix: &str) -> Result<BTreeMap<String, Object>> {
@@ -317,8 +324,7 @@ impl Repository {
                 break;
             };
             object = Some(
-                self.within(FOREVER)
-                    .get::<Ref>(&format!("git/tags/{sha}"), &[])
+                self.object::<Ref>(&format!("git/tags/{sha}"))
                     .await?
                     .object
                     .clone(),

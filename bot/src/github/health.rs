@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, sync::Arc};
 
 use anyhow::Context;
-use jiff::{Timestamp, fmt::rfc2822::DateTimeParser};
+use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::{App, Connection, Result};
@@ -30,11 +30,7 @@ impl Connection {
     pub(crate) async fn time_at_github(&self) -> anyhow::Result<Timestamp> {
         let response = self.http.get(self.api.clone()).send().await;
         let response = response.map_err(|error| anyhow::anyhow!(network::describe(error)))?;
-        let date = response
-            .headers()
-            .get(http::header::DATE)
-            .context("its answer has no date")?;
-        Ok(DateTimeParser::new().parse_timestamp(date.as_bytes())?)
+        super::client::date(&response).context("its answer has no date")
     }
 }
 

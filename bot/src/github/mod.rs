@@ -4,6 +4,7 @@ mod actions;
 mod app;
 mod checks;
 mod client;
+mod comments;
 mod error;
 mod git;
 pub(crate) mod health;
@@ -18,11 +19,12 @@ mod token;
 pub(crate) use actions::Artifact;
 pub(crate) use app::{App, Installation};
 pub(crate) use client::{Connection, Fence, GitHub};
+pub(crate) use comments::{Posted, WireComment};
 pub(crate) use error::{Error, Optional};
 pub(crate) use git::Tags;
-pub(crate) use issues::{Comment, CommentKind, WireComment};
 pub(crate) use pulls::Pull;
 pub(crate) use repository::{About, Repository};
+use undraft_workflows::github::Maker;
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -33,8 +35,23 @@ pub(crate) struct User {
     kind: String,
 }
 
+impl User {
+    /// For an author who is not known to be us.
+    fn maker(user: Option<&Self>) -> Maker {
+        match user {
+            Some(user) if user.kind == "Bot" => Maker::Automation,
+            _ => Maker::Person,
+        }
+    }
+}
+
+#[derive(Clone, Debug, serde::Deserialize)]
+struct Label {
+    name: String,
+}
+
 /// Anything of which only the id matters.
 #[derive(Clone, serde::Deserialize)]
-struct Id {
-    id: u64,
+struct Id<T = u64> {
+    id: T,
 }

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
-use undraft_policies::{CommitSha, RepositoryName};
+use undraft_policies::{CommitSha, RepositoryName, ids::IssueNumber};
 use undraft_workflows::{
     promotion::Proposal,
     pulls::{Change, ChangedFile},
 };
 
-use super::{Optional, Repository, Result, User};
+use super::{Label, Repository, Result, User};
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Pull {
-    pub(crate) number: u64,
+    pub(crate) number: IssueNumber,
     #[serde(rename = "html_url")]
     pub(crate) url: String,
     state: String,
@@ -42,11 +42,6 @@ pub(crate) struct End {
 #[derive(Clone, Debug, Deserialize)]
 struct Named {
     full_name: String,
-}
-
-#[derive(Clone, Debug, Deserialize)]
-struct Label {
-    name: String,
 }
 
 #[derive(Clone, Deserialize)]
@@ -89,8 +84,8 @@ impl Pull {
 }
 
 impl Repository {
-    pub(crate) async fn pull(&self, number: u64) -> Result<Pull> {
-        self.get(&format!("pulls/{number}"), &[])
+    pub(crate) async fn pull(&self, number: IssueNumber) -> Result<Pull> {
+        self.get_named(&format!("pulls/{number}"))
             .await
             .map(Arc::unwrap_or_clone)
     }
@@ -107,9 +102,7 @@ impl Repository {
             .github
             .within(SignedDuration::from_hours(24))
             .list(url, Vec::<WireFile>::as_slice)
-            .await
-            .unless_refused()?
-            .unwrap_or_default();
+            .await?;
         Ok(files.iter().map(ChangedFile::from).collect())
     }
 
@@ -118,7 +111,7 @@ impl Repository {
         head: &RepositoryName,
         base: &str,
         proposal: &Proposal,
-    ) -> Result<u64> {
+    ) -> Result<IssueNumber> {
         let request = json!({
             "title": proposal.title,
             "body": proposal.description,
@@ -131,7 +124,7 @@ impl Repository {
         Ok(self.post::<Pull>("pulls", request).await?.number)
     }
 
-    pub(crate) async fn close_pull(&self, number: u64) -> Result<()> {
+    pub(crate) async fn close_pull(&self, number: IssueNumber) -> Result<()> {
         self.patch::<IgnoredAny>(&format!("pulls/{number}"), json!({ "state": "closed" }))
             .await
             .map(drop)

@@ -23,8 +23,16 @@ use super::{
 const CAPACITY: u64 = 96 << 20;
 const ENTRY_OVERHEAD: u64 = 512;
 const FILE_LIMIT: usize = 4 << 20;
-const PAGE_SIZE: usize = 100;
-const MOST_PAGES: usize = 100;
+const USUAL_PAGES: Paging = Paging {
+    size: 100,
+    limit: ANSWER_LIMIT,
+};
+/// The higher limit is for a proxy that does not pass the page size on.
+const SMALL_PAGES: Paging = Paging {
+    size: 20,
+    limit: 2 * ANSWER_LIMIT,
+};
+const MOST_ITEMS: usize = 50_000;
 /// A little more than a token lasts, so it costs nothing where a new token changes the ETag anyway.
 const ETAG_LIFETIME: SignedDuration = SignedDuration::from_mins(70);
 
@@ -35,6 +43,18 @@ pub(crate) enum Freshness {
     Current,
     /// A kept answer this young is used without asking.
     Within(SignedDuration),
+}
+
+#[derive(Clone, Copy)]
+struct Paging {
+    size: usize,
+    /// In bytes.
+    limit: usize,
+}
+
+pub(super) struct Listed<T> {
+    pub(super) items: Vec<T>,
+    pub(super) is_whole: bool,
 }
 
 pub(super) struct Answers {
@@ -76,7 +96,7 @@ impl Default for Answers {
     fn default() -> Self {
         Self {
             cache: Cache::with_weighter(4096, CAPACITY, BySize),
-            page_size: AtomicUsize::new(PAGE_SIZE),
+            page_size: AtomicUsize::new(USUAL_PAGES.size),
         }
     }
 }
@@ -109,35 +129,91 @@ impl GitHub {
     /// Every page of a list. `items` finds the list in a page.
     pub(super) async fn list<Page, T: Clone>(
         &self,
-        mut url: Url,
+        url: Url,
         items: fn(&Page) -> &[T],
     ) -> Result<Vec<T>>
     where
         Page: DeserializeOwned + Send + Sync + 'static,
     {
+        let listed = self.list_until(url, items, |_| false).await?;
+        if listed.is_whole {
+            Ok(listed.items)
+        } else {
+            Err(Error::cut_short())
+        }
+    }
+
+    /// The pages of a list, until what has been read `is_enough` or GitHub gives no more.
+    pub(super) async fn list_until<Page, T: Clone>(
+        &self,
+        url: Url,
+        items: fn(&Page) -> &[T],
+        is_enough: impl Fn(&[T]) -> bool,
+    ) -> Result<Listed<T>>
+    where
+        Page: DeserializeOwned + Send + Sync + 'static,
+    {
+        // Anyone can fill a page with the longest texts that GitHub takes.
+        match self
+            .pages(url.clone(), USUAL_PAGES, items, &is_enough)
+            .await
+        {
+            Err(error) if error.is_too_large() => {
+                self.pages(url, SMALL_PAGES, items, &is_enough).await
+            }
+            listed => listed,
+        }
+    }
+
+    async fn pages<Page, T: Clone>(
+        &self,
+        mut url: Url,
+        paging: Paging,
+        items: fn(&Page) -> &[T],
+        is_enough: &impl Fn(&[T]) -> bool,
+    ) -> Result<Listed<T>>
+    where
+        Page: DeserializeOwned + Send + Sync + 'static,
+    {
         url.query_pairs_mut()
-            .append_pair("per_page", &PAGE_SIZE.to_string());
-        let (page_size, mut all) = (&self.connection.answers.page_size, Vec::new());
-        for _ in 0..MOST_PAGES {
-            let is_full = |page: &Page| items(page).len() == page_size.load(Ordering::Relaxed);
-            let (page, next) = match self.read(url.clone(), json(), is_full).await {
+            .append_pair("per_page", &paging.size.to_string());
+        let largest_page = &self.connection.answers.page_size;
+        let mut listed = Listed {
+            items: Vec::new(),
+            is_whole: false,
+        };
+        while listed.items.len() < MOST_ITEMS && !is_enough(&listed.items) {
+            let is_full = |page: &Page| {
+                items(page).len() == largest_page.load(Ordering::Relaxed).min(paging.size)
+            };
+            let form = Form {
+                limit: paging.limit,
+                ..json()
+            };
+            let (page, next) = match self.read(url.clone(), form, is_full).await {
                 // GitHub ends some lists at 1,000 items this way.
                 Err(Error::Refused {
                     status: StatusCode::UNPROCESSABLE_ENTITY,
                     ..
-                }) if !all.is_empty() => {
-                    return Ok(all);
-                }
+                }) if !listed.items.is_empty() => break,
                 page => page?,
             };
-            all.extend_from_slice(items(&page));
-            let Some(next) = next else { return Ok(all) };
-            page_size.store(items(&page).len(), Ordering::Relaxed);
-            url = next;
+            let page = items(&page);
+            listed.items.extend_from_slice(page);
+            match next {
+                Some(next) if !page.is_empty() => url = next,
+                _ => {
+                    return Ok(Listed {
+                        is_whole: true,
+                        ..listed
+                    });
+                }
+            }
+            if page.len() < paging.size {
+                largest_page.store(page.len(), Ordering::Relaxed);
+            }
         }
-        Err(Error::Unclear(format!(
-            "a list has more than {MOST_PAGES} pages"
-        )))
+        Ok(listed)
     }
 
     async fn read<T: Send + Sync + 'static>(
@@ -173,9 +249,16 @@ impl GitHub {
         let etag = etag
             .filter(|(_, since)| clock.now() < *since + ETAG_LIFETIME)
             .map(|(etag, _)| etag);
-        let response = self
-            .send(Method::GET, url.clone(), form.accept, etag, String::new())
-            .await?;
+        let ask = |etag| self.send(Method::GET, url.clone(), form.accept, etag, String::new());
+        let mut response = ask(etag).await?;
+        // One "not found" is too little to believe for good, or against what was there before.
+        // Without a token nothing can be published, and calls are scarce.
+        let is_final = matches!(self.freshness, Freshness::Within(SignedDuration::MAX))
+            && !self.is_anonymous();
+        let was_there = kept.as_ref().is_some_and(|kept| kept.value.is_some());
+        if response.status() == StatusCode::NOT_FOUND && (is_final || was_there) {
+            response = ask(None).await?;
+        }
         let read = clock.now();
         let entry = match (response.status(), kept) {
             (StatusCode::NOT_MODIFIED, Some(kept)) => Entry { read, ..kept },

@@ -5,15 +5,18 @@ use std::{path::Path, sync::Arc};
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use undraft_policies::{CommitSha, Digest, Tag};
-use undraft_workflows::situation::{Release, Upload};
+use undraft_policies::{
+    CommitSha, Digest, Tag,
+    ids::{AssetId, ReleaseId},
+};
+use undraft_workflows::github::{Release, Upload};
 use url::Url;
 
 use super::{Error, Optional, Repository, Result, User};
 
 #[derive(Clone, Deserialize)]
 struct WireRelease {
-    id: u64,
+    id: ReleaseId,
     tag_name: String,
     name: Option<String>,
     body: Option<String>,
@@ -31,7 +34,7 @@ struct WireRelease {
 
 #[derive(Clone, Deserialize)]
 struct WireAsset {
-    id: u64,
+    id: AssetId,
     name: String,
     size: u64,
     state: String,
@@ -65,7 +68,14 @@ impl From<WireRelease> for Listed {
 impl Repository {
     /// Every release and draft of a version. A new one may be missing for some seconds.
     pub(crate) async fn releases(&self) -> Result<Vec<Release>> {
-        let listed = self.list::<Listed>("releases", &[]).await?;
+        // GitHub lists at most 1,000, with the drafts and the newest first.
+        let listed = self
+            .github
+            .list_until(self.url("releases", &[]), Vec::<Listed>::as_slice, |_| {
+                false
+            })
+            .await?
+            .items;
         let mut releases: Vec<_> = listed
             .iter()
             .filter_map(|listed| self.convert(&listed.0))
@@ -76,8 +86,12 @@ impl Repository {
         Ok(releases)
     }
 
-    pub(crate) async fn release(&self, id: u64) -> Result<Option<Release>> {
-        self.release_at(&format!("releases/{id}")).await
+    pub(crate) async fn release(&self, id: ReleaseId) -> Result<Option<Release>> {
+        let release = self
+            .get_named::<WireRelease>(&format!("releases/{id}"))
+            .await
+            .optional()?;
+        Ok(release.and_then(|release| self.convert(&release)))
     }
 
     pub(crate) async fn published_release(&self, tag: &Tag) -> Result<Option<Release>> {
@@ -92,7 +106,7 @@ impl Repository {
     }
 
     /// Unlike a release's own list, this one has the unfinished uploads too.
-    pub(crate) async fn uploads(&self, release: u64) -> Result<Vec<Upload>> {
+    pub(crate) async fn uploads(&self, release: ReleaseId) -> Result<Vec<Upload>> {
         let assets = self
             .list::<WireAsset>(&format!("releases/{release}/assets"), &[])
             .await?;
@@ -105,7 +119,7 @@ impl Repository {
         Ok(uploads)
     }
 
-    pub(crate) async fn download_asset(&self, id: u64) -> Result<reqwest::Response> {
+    pub(crate) async fn download_asset(&self, id: AssetId) -> Result<reqwest::Response> {
         self.github
             .download(
                 self.url(&format!("releases/assets/{id}"), &[]),
@@ -141,7 +155,7 @@ impl Repository {
         )
     }
 
-    pub(crate) async fn delete_release(&self, id: u64) -> Result<()> {
+    pub(crate) async fn delete_release(&self, id: ReleaseId) -> Result<()> {
         self.delete(&format!("releases/{id}")).await
     }
 
@@ -163,7 +177,7 @@ impl Repository {
         self.github.upload(url, file, size).await
     }
 
-    pub(crate) async fn delete_asset(&self, id: u64) -> Result<()> {
+    pub(crate) async fn delete_asset(&self, id: AssetId) -> Result<()> {
         self.delete(&format!("releases/assets/{id}")).await
     }
 
@@ -219,8 +233,9 @@ impl Repository {
             upload_url: release.upload_url.clone(),
             target: release.target_commitish.clone(),
             published: (!release.draft).then(|| release.published_at.unwrap_or(release.created_at)),
+            created: release.created_at,
             prerelease: release.prerelease,
-            ours: self.is_us(release.author.as_ref()),
+            maker: self.maker(release.author.as_ref()),
             uploads: release
                 .assets
                 .iter()
@@ -241,7 +256,7 @@ impl Repository {
                 .and_then(|digest| digest.parse::<Digest>().ok()),
             updated: asset.updated_at,
             download_url: asset.browser_download_url.clone(),
-            ours: self.is_us(asset.uploader.as_ref()),
+            maker: self.maker(asset.uploader.as_ref()),
         }
     }
 }

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 
 use http::Method;
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use undraft_policies::{RepositoryName, preflight::Ruleset};
+use undraft_workflows::github::Maker;
 use url::Url;
 
 use super::{Error, GitHub, Optional, Result, User, reading::Freshness};
@@ -69,6 +70,10 @@ impl Repository {
         }
     }
 
+    pub(crate) fn now(&self) -> Timestamp {
+        self.github.connection.clock.now()
+    }
+
     pub(crate) async fn about(&self) -> Result<About> {
         self.get("", &[]).await.map(Arc::unwrap_or_clone)
     }
@@ -99,10 +104,8 @@ impl Repository {
             &format!("orgs/{organisation}/teams/{team}/memberships/{login}"),
             &[],
         );
-        match self.github.get::<Membership>(url).await {
-            Err(Error::Refused { .. }) => Ok(false),
-            membership => Ok(membership?.state == "active"),
-        }
+        let membership = self.github.get::<Membership>(url).await.optional()?;
+        Ok(membership.is_some_and(|membership| membership.state == "active"))
     }
 
     /// The tag rulesets, as far as the API shows them: some plans and servers have none to show.
@@ -142,9 +145,11 @@ impl Repository {
         Ok(rulesets)
     }
 
-    pub(super) fn is_us(&self, user: Option<&User>) -> bool {
-        user.zip(self.identity.as_deref())
-            .is_some_and(|(user, identity)| user.login == identity)
+    pub(super) fn maker(&self, user: Option<&User>) -> Maker {
+        match (user, self.identity.as_deref()) {
+            (Some(user), Some(identity)) if user.login == identity => Maker::Us,
+            _ => User::maker(user),
+        }
     }
 
     pub(super) fn url(&self, path: &str, query: &[(&str, &str)]) -> Url {
@@ -163,6 +168,45 @@ impl Repository {
         T: DeserializeOwned + Clone + Send + Sync + 'static,
     {
         self.github.list(self.url(path, query), Vec::as_slice).await
+    }
+
+    /// For something that GitHub itself has named. Its replicas lag, so one "not found" is no verdict.
+    pub(super) async fn get_named<T>(&self, path: &str) -> Result<Arc<T>>
+    where
+        T: DeserializeOwned + Send + Sync + 'static,
+    {
+        match self.get(path, &[]).await {
+            Err(error) if error.is_missing() => self.afresh().get(path, &[]).await,
+            answer => answer,
+        }
+    }
+
+    /// The items that have changed since `horizon`, the latest first. Older pages are not read.
+    pub(super) async fn list_since<T>(
+        &self,
+        path: &str,
+        query: &[(&str, &str)],
+        horizon: Timestamp,
+        changed: fn(&T) -> Timestamp,
+    ) -> Result<Vec<T>>
+    where
+        T: DeserializeOwned + Clone + Send + Sync + 'static,
+    {
+        // A round time keeps the address the same from pass to pass, and so the read conditional.
+        let since = horizon.strftime("%Y-%m-%dT00:00:00Z").to_string();
+        let order = [
+            ("sort", "updated"),
+            ("direction", "desc"),
+            ("since", &since),
+        ];
+        let url = self.url(path, &[query, &order].concat());
+        let is_past = |all: &[T]| all.last().is_some_and(|item| changed(item) < horizon);
+        let mut listed = self.github.list_until(url, Vec::as_slice, is_past).await?;
+        if !listed.is_whole && !is_past(&listed.items) {
+            return Err(Error::cut_short());
+        }
+        listed.items.retain(|item| changed(item) >= horizon);
+        Ok(listed.items)
     }
 
     pub(super) async fn post<T: DeserializeOwned>(&self, path: &str, body: Value) -> Result<T> {

@@ -1,22 +1,27 @@
 //! What people have done in issues and pull requests, for the webhooks that never came.
 
+use std::collections::BTreeSet;
+
 use jiff::{SignedDuration, Timestamp};
-use undraft_workflows::Baseline;
+use undraft_policies::ids::IssueNumber;
+use undraft_workflows::github::{Comment, CommentKind, Maker};
 
-use crate::github::{Comment, CommentKind, Repository, Result};
+use crate::github::{Optional, Repository, Result};
 
-/// Covers lists that lag and clocks that differ.
+/// Covers lists that lag.
 const OVERLAP: SignedDuration = SignedDuration::from_mins(2);
-/// In seconds.
-const ROUNDING: i64 = 12 * 3600;
+/// Each pull request's reviews take a call, so a long look back reads only the latest.
+const MOST_REVIEWED: usize = 100;
 
 #[derive(Default)]
 pub(crate) struct Activity {
     /// Some have been seen before.
     pub(crate) commands: Vec<Comment>,
-    pub(crate) pulls: Vec<u64>,
-    /// Whether anything at all has changed.
-    pub(crate) any: bool,
+    pub(crate) pulls: Vec<IssueNumber>,
+    /// Something has changed, and every kind of comment has been read.
+    pub(crate) is_whole: bool,
+    pub(crate) has_own_new_issue: bool,
+    pub(crate) with_own_new_comments: BTreeSet<IssueNumber>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,46 +30,69 @@ pub(crate) enum Depth {
     Routine,
     /// Reads the comments whatever the list of issues says.
     Thorough,
+    /// One read, of the comments on issues and pull requests.
+    CommentsOnly,
 }
 
 pub(crate) async fn since(
     repository: &Repository,
-    baseline: &Baseline,
+    scanned: Timestamp,
     depth: Depth,
 ) -> Result<Activity> {
-    let horizon = baseline.scanned - OVERLAP;
-    // A round time keeps the addresses the same from pass to pass, and so the reads conditional.
-    let start =
-        Timestamp::from_second(horizon.as_second() / ROUNDING * ROUNDING).unwrap_or(horizon);
-    let mut changed = repository.activity(start).await?;
-    changed.retain(|item| item.updated_at >= horizon);
+    let horizon = scanned - OVERLAP;
+    let changed = match depth {
+        Depth::CommentsOnly => Vec::new(),
+        Depth::Routine | Depth::Thorough => repository.changed_since(horizon).await?,
+    };
+    if changed.is_empty() && depth == Depth::Routine {
+        return Ok(Activity::default());
+    }
     let pulls: Vec<_> = changed
         .iter()
-        .filter(|item| item.pull_request.is_some())
+        .filter(|item| item.is_pull)
         .map(|item| item.number)
         .collect();
 
-    let mut commands = Vec::new();
-    if !changed.is_empty() || depth == Depth::Thorough {
-        commands.extend(repository.commands_since(CommentKind::Issue, start).await?);
-    }
-    if !pulls.is_empty() {
-        commands.extend(repository.commands_since(CommentKind::Line, start).await?);
-    }
-    for pull in &pulls {
+    let mut posted = Vec::new();
+    for pull in pulls.iter().take(MOST_REVIEWED) {
         // A review does not show whether it was edited, so only one that is new counts.
-        commands.extend(
-            repository
-                .commands_in_reviews(*pull)
-                .await?
+        let reviews = repository
+            .reviews(*pull)
+            .await
+            .optional()?
+            .unwrap_or_default();
+        posted.extend(
+            reviews
                 .into_iter()
-                .filter(|review| review.created >= horizon),
+                .filter(|review| review.comment.created >= horizon),
         );
     }
-    commands.retain(|comment| baseline.admits(comment.created));
+    if !pulls.is_empty() || depth == Depth::Thorough {
+        posted.extend(
+            repository
+                .comments_since(CommentKind::Line, horizon)
+                .await?,
+        );
+    }
+    posted.extend(
+        repository
+            .comments_since(CommentKind::Issue, horizon)
+            .await?,
+    );
+
+    let own_new = posted
+        .iter()
+        .filter(|posted| posted.maker == Maker::Us && posted.comment.created >= horizon);
     Ok(Activity {
-        commands,
         pulls,
-        any: !changed.is_empty(),
+        is_whole: !changed.is_empty(),
+        has_own_new_issue: changed
+            .iter()
+            .any(|item| item.maker == Maker::Us && item.created >= horizon),
+        with_own_new_comments: own_new.map(|posted| posted.comment.issue).collect(),
+        commands: posted
+            .into_iter()
+            .filter_map(crate::github::Posted::into_commands)
+            .collect(),
     })
 }

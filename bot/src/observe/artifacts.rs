@@ -2,11 +2,14 @@
 
 use std::{collections::BTreeMap, path::PathBuf};
 
-use anyhow::Context;
 use http::header;
 use tempfile::TempDir;
-use undraft_policies::{Digest, facts::Outcome};
-use undraft_workflows::{Record, record::Unpacked, runs::WorkflowRun};
+use undraft_policies::{
+    Digest,
+    facts::{self, Outcome},
+    ids::RunId,
+};
+use undraft_workflows::{observation::Artifacts, release::Unpacked, runs::WorkflowRun};
 
 use super::{files::hash, unzip::Folder};
 use crate::{
@@ -18,53 +21,47 @@ use crate::{
 type Files = Result<BTreeMap<String, Digest>, String>;
 
 #[derive(Default)]
-pub(crate) struct Workbench(Option<(TempDir, BTreeMap<String, Digest>)>);
+pub(crate) struct ArtifactFolder(Option<(TempDir, BTreeMap<String, Digest>)>);
 
-impl Workbench {
-    /// Nothing when there is nothing to copy. An attempt is unpacked once, and the record remembers what it held.
-    pub(super) async fn files(
+impl ArtifactFolder {
+    /// An attempt is unpacked once, and the state remembers what it held as `known`.
+    pub(super) async fn read(
         &mut self,
         project: &Project<'_>,
-        record: &mut Record,
         run: &WorkflowRun,
-    ) -> anyhow::Result<Option<Files>> {
-        if project.policy.build.artifacts.is_empty() || run.outcome != Outcome::Succeeded {
-            return Ok(None);
+        known: Option<&Unpacked>,
+    ) -> anyhow::Result<Artifacts> {
+        let names = &project.policy.build.artifacts;
+        if names.is_empty() || run.outcome != Outcome::Succeeded {
+            return Ok(Artifacts::NothingToCopy);
         }
-        let names = project.policy.build.artifacts.clone();
-        let is_current = |known: &&Unpacked| {
-            (known.run, known.attempt, &known.artifacts) == (run.id, run.attempt, &names)
-        };
-        if let Some(known) = record.build.unpacked.as_ref().filter(is_current) {
-            return Ok(Some(known.files.clone()));
+        if let Some(known) = known
+            && known.run == run.id
+            && known.attempt == run.attempt
+            && known.artifacts == *names
+        {
+            return Ok(Artifacts::Unpacked(known.clone()));
         }
-        // A missing artifact is not remembered, since the list may lag.
         let artifacts = match choose(project, run.id).await? {
             Ok(artifacts) => artifacts,
-            Err(reason) => return Ok(Some(Err(reason))),
+            Err(reason) => return Ok(Artifacts::Missing(reason)),
         };
         let files = self.unpack(project, &artifacts).await?;
-        record.build.unpacked = Some(Unpacked {
+        Ok(Artifacts::Unpacked(Unpacked {
             run: run.id,
             attempt: run.attempt,
-            artifacts: names,
-            files: files.clone(),
-        });
-        Ok(Some(files))
+            artifacts: names.clone(),
+            files,
+        }))
     }
 
-    /// Where a file that the record lists is on disk. Nothing when the artifacts no longer hold that file.
+    /// Where a file of `unpacked` is on disk. Nothing when the artifacts no longer hold those files.
     pub(crate) async fn path(
         &mut self,
         project: &Project<'_>,
-        record: &Record,
+        unpacked: &Unpacked,
         name: &str,
     ) -> anyhow::Result<Option<PathBuf>> {
-        let unpacked = record
-            .build
-            .unpacked
-            .as_ref()
-            .context("no artifacts were unpacked")?;
         if self.0.is_none()
             && let Ok(artifacts) = choose(project, unpacked.run).await?
         {
@@ -75,6 +72,32 @@ impl Workbench {
             .as_ref()
             .filter(|(_, files)| unpacked.files.as_ref() == Ok(files));
         Ok(same.map(|(folder, _)| folder.path().join(name)))
+    }
+
+    /// For a dry run: adds to a draft's files those that would be copied to it.
+    pub(super) async fn add_missing(
+        &mut self,
+        project: &Project<'_>,
+        unpacked: &Unpacked,
+        files: &mut facts::Files,
+    ) -> anyhow::Result<()> {
+        let Some(path) = self.path(project, unpacked, "").await? else {
+            return Ok(());
+        };
+        for asset in tokio::task::spawn_blocking(move || super::folder::files(&path))
+            .await??
+            .0
+        {
+            if !files
+                .0
+                .iter()
+                .any(|other| other.name.eq_ignore_ascii_case(&asset.name))
+            {
+                files.0.push(asset);
+            }
+        }
+        files.0.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(())
     }
 
     async fn unpack(
@@ -136,7 +159,10 @@ impl Workbench {
 }
 
 /// Re-running failed jobs leaves two artifacts of one name, and the newer counts.
-async fn choose(project: &Project<'_>, run: u64) -> anyhow::Result<Result<Vec<Artifact>, String>> {
+async fn choose(
+    project: &Project<'_>,
+    run: RunId,
+) -> anyhow::Result<Result<Vec<Artifact>, String>> {
     let all = project.repository.artifacts(run).await?;
     let newest = |name: &String| match all
         .iter()

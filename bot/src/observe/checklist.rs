@@ -1,48 +1,114 @@
-//! Finding a release's checklist.
+//! Finding a release's checklist, and reading again what people decided.
 
 use undraft_policies::policy::Publish;
 use undraft_workflows::{
-    Record, checklist,
+    ReleaseState,
+    checklist::{self, Checklist},
+    github::{CommentLink, Issue, Maker},
     owners::{Authority, Role},
-    situation::Checklist,
 };
 
-use super::owners;
-use crate::{github::Result, services::Project};
+use super::owners::{self, Roles};
+use crate::{
+    github::{Error, Repository, Result},
+    services::Project,
+};
 
-pub(super) async fn find(project: &Project<'_>, record: &mut Record) -> Result<Checklist> {
-    let repository = &project.repository;
+/// Each costs a call, in a repository with too many open issues to list.
+const MOST_MAINTAINERS: usize = 50;
+
+pub(crate) async fn checklist(project: &Project<'_>, state: &ReleaseState) -> Result<Checklist> {
     if !project.about.has_issues || project.policy.publish == Publish::Never {
         return Ok(Checklist::Unavailable);
     }
-    if let Some(number) = record.shown.checklist {
-        if let Some(issue) = repository.issue(number).await? {
-            return Ok(Checklist::Found(issue));
+    match find(project, state).await {
+        Err(refusal @ Error::Refused { .. }) => Ok(Checklist::Unreadable(refusal.to_string())),
+        found => found,
+    }
+}
+
+/// The open issues that could be a checklist: all of them, or where there are too many, the most
+/// recently changed and those of the people whom OWNERS names.
+pub(crate) async fn open_issues(project: &Project<'_>) -> Result<Vec<Issue>> {
+    let (mut issues, is_whole) = project.repository.open_issues(None).await?;
+    if !is_whole
+        && let Authority::Owners(owners) =
+            owners::authority(&project.repository, &project.policy).await?
+    {
+        let people = owners
+            .approvers
+            .iter()
+            .chain(&owners.reviewers)
+            .filter(|name| !name.contains('/'));
+        for login in people.take(MOST_MAINTAINERS) {
+            issues.extend(project.repository.open_issues(Some(login)).await?.0);
         }
-        (record.shown.checklist, record.shown.status_comment) = (None, None);
+    }
+    Ok(issues)
+}
+
+/// The comments that gave a go, and no longer say what they said.
+pub(crate) async fn retracted(
+    repository: &Repository,
+    state: &ReleaseState,
+) -> Result<Vec<CommentLink>> {
+    let mut retracted = Vec::new();
+    for link in state
+        .work()
+        .map(|work| work.decisions.gos())
+        .unwrap_or_default()
+    {
+        if repository
+            .comment_now(&link)
+            .await?
+            .is_none_or(|comment| comment.link() != link)
+        {
+            retracted.push(link);
+        }
+    }
+    Ok(retracted)
+}
+
+async fn find(project: &Project<'_>, state: &ReleaseState) -> Result<Checklist> {
+    let repository = &project.repository;
+    let is_app = project.services.app.is_some();
+    if let Some(number) = state.shown().checklist
+        && let Some(issue) = repository.issue(number).await?
+    {
+        return Ok(Checklist::Found(issue));
     }
 
-    let issues = match repository.issues().await {
-        Err(crate::github::Error::Refused { .. }) => return Ok(Checklist::Unavailable),
-        issues => issues?,
-    };
-    for issue in checklist::candidates(&record.tag, &issues) {
-        // Anyone can open an issue, and its author decides which tasks block.
-        let by_maintainer = async {
-            let authority = owners::authority(repository, &project.policy).await?;
-            let role = owners::role(repository, &authority, &issue.author).await?;
-            Result::<_>::Ok(role > Role::Anyone && !matches!(authority, Authority::Unreadable(_)))
-        };
-        if issue.ours || by_maintainer.await? {
+    let mut issues = open_issues(project).await?;
+    if is_app {
+        issues.extend(repository.our_issues().await?);
+    }
+    let mut roles = Roles::default();
+    for issue in checklist::candidates(state.tag(), &issues) {
+        // With a token, the App's issues are some bot's.
+        if issue.maker == Maker::Us || (issue.maker == Maker::Automation && !is_app) {
             return Ok(Checklist::Found(issue.clone()));
         }
-    }
-    for path in checklist::template_paths(&project.policy) {
-        if let Some(template) = repository.file(path).await? {
-            return Ok(Checklist::Missing {
-                template: Some(template.to_string()),
-            });
+        // Anyone can open an issue, and its author decides which tasks block.
+        match roles.of(project, &issue.author).await? {
+            (_, Authority::Unreadable(why)) => return Ok(Checklist::Unreadable(why.to_string())),
+            (Role::Anyone, _) => {}
+            _ => return Ok(Checklist::Found(issue.clone())),
         }
     }
-    Ok(Checklist::Missing { template: None })
+
+    let mut template = None;
+    let head = repository.head(&project.about.default_branch).await?;
+    for path in checklist::template_paths(&project.policy) {
+        template = repository
+            .file_at(path, &head)
+            .await?
+            .map(|text| text.to_string());
+        if template.is_some() {
+            break;
+        }
+    }
+    Ok(Checklist::Missing {
+        template,
+        will_open: is_app,
+    })
 }

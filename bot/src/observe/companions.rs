@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use undraft_policies::{Fact, Policy, RepositoryName, Tag, Wanted, facts::Companion, policy};
+use undraft_policies::{Fact, RepositoryName, Tag, Wanted, facts::Companion};
 
 use crate::github::{GitHub, Repository, Result};
 
@@ -66,11 +66,11 @@ async fn is_published(github: &GitHub, (name, tag): &Release) -> Result<bool> {
 
 /// A repository without a valid policy waits for nothing.
 async fn companions_of(github: &GitHub, (name, tag): &Release) -> Result<Vec<Release>> {
-    let text = Repository::by_name(github.clone(), name)
-        .file(policy::PATH)
+    let file = Repository::by_name(github.clone(), name)
+        .policy_file()
         .await?;
-    Ok(text
-        .and_then(|text| Policy::parse(&text).ok())
+    Ok(file
+        .into_policy()
         .map(|policy| policy.companions_of(tag))
         .unwrap_or_default())
 }

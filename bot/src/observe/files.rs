@@ -11,7 +11,7 @@ use undraft_policies::{
     facts::{Asset, Attachment, Content, Files},
     sha512_wanted,
 };
-use undraft_workflows::situation::Upload;
+use undraft_workflows::github::Upload;
 
 pub(super) use crate::contents::is_parsed;
 use crate::{attached, github::Error, network, services::Project};

@@ -2,22 +2,24 @@
 
 pub(crate) mod activity;
 mod artifacts;
-mod build;
 mod checklist;
 pub(crate) mod companions;
 mod files;
 pub(crate) mod folder;
-pub(crate) mod last_look;
+mod runs;
+
 pub(crate) mod owners;
 pub(crate) mod promotion;
 pub(crate) mod proposal;
 pub(crate) mod published;
 mod release;
-pub(crate) mod rulings;
+
 mod unzip;
 mod versions;
 
-pub(crate) use artifacts::Workbench;
+pub(crate) use artifacts::ArtifactFolder;
+pub(crate) use checklist::{checklist, open_issues, retracted};
 pub(crate) use files::{download_publicly, hash};
-pub(crate) use release::{Listing, hosted_facts, look_up, situation};
+pub(crate) use release::{Listing, View, hosted_facts, look_up, release};
+pub(crate) use runs::{required_checks, runs};
 pub(crate) use versions::versions;

@@ -1,13 +1,56 @@
 //! Who may decide. It is read from the default branch, never from a pull request or a webhook.
 
+use std::collections::BTreeMap;
+
 use jiff::SignedDuration;
 use undraft_policies::Policy;
 use undraft_workflows::owners::{self, Authority, BrokenOwners, Owners, Role};
 
-use crate::github::{Repository, Result};
+use crate::{
+    github::{Error, Repository, Result},
+    services::Project,
+};
 
 /// How old the names in a status may be. A command always reads them anew.
 pub(super) const NAMES_LIFETIME: SignedDuration = SignedDuration::from_hours(12);
+
+/// People's roles, each looked up once.
+#[derive(Default)]
+pub(crate) struct Roles {
+    authority: Option<Authority>,
+    known: BTreeMap<String, (Role, Authority)>,
+}
+
+impl Roles {
+    /// Somebody's role, and what decided it. One that cannot be learnt lets them hold a release,
+    /// and do nothing more.
+    pub(crate) async fn of(
+        &mut self,
+        project: &Project<'_>,
+        login: &str,
+    ) -> Result<(Role, Authority)> {
+        if let Some(known) = self.known.get(login) {
+            return Ok(known.clone());
+        }
+        let authority = match &self.authority {
+            Some(authority) => authority.clone(),
+            None => self
+                .authority
+                .insert(authority(&project.repository, &project.policy).await?)
+                .clone(),
+        };
+        let found = match role(&project.repository, &authority, login).await {
+            Ok(role) => (role, authority),
+            Err(refusal @ Error::Refused { .. }) => (
+                Role::Reviewer,
+                Authority::Unreadable(BrokenOwners::Withheld(refusal.to_string())),
+            ),
+            Err(error) => return Err(error),
+        };
+        self.known.insert(login.into(), found.clone());
+        Ok(found)
+    }
+}
 
 pub(crate) async fn authority(repository: &Repository, policy: &Policy) -> Result<Authority> {
     let named = &policy.owners;
@@ -29,11 +72,7 @@ pub(crate) async fn authority(repository: &Repository, policy: &Policy) -> Resul
     from_files(repository, path, &paths).await
 }
 
-pub(crate) async fn role(
-    repository: &Repository,
-    authority: &Authority,
-    login: &str,
-) -> Result<Role> {
+async fn role(repository: &Repository, authority: &Authority, login: &str) -> Result<Role> {
     let owners = match authority {
         Authority::Owners(owners) => owners,
         Authority::WritePermission if repository.may_write(login).await? => {
@@ -44,7 +83,9 @@ pub(crate) async fn role(
     };
     let mut handles = vec![login.to_owned()];
     for (organisation, team) in owners.teams() {
-        if repository.is_team_member(organisation, team, login).await? {
+        if owners.role(&handles) < Role::Approver
+            && repository.is_team_member(organisation, team, login).await?
+        {
             handles.push(format!("{organisation}/{team}"));
         }
     }

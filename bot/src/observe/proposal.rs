@@ -7,9 +7,10 @@ use undraft_policies::{
     preflight::{self, NotesPull, Proposal, TagLast},
 };
 use undraft_workflows::{
-    Record,
-    commands::start::Preflight,
+    ReleaseState,
+    commands::Preflight,
     pulls::{self, ChangedFile},
+    release::StagingBranch,
 };
 
 use super::Listing;
@@ -35,7 +36,7 @@ pub(crate) async fn check(
     listing: &Listing,
     tag: &Tag,
     occasion: Occasion<'_>,
-    earlier: Option<&Record>,
+    earlier: Option<&ReleaseState>,
 ) -> anyhow::Result<Option<Preflight>> {
     let Project {
         repository,
@@ -85,7 +86,8 @@ pub(crate) async fn check(
         .await?
         .map(|text| Asset::new(METADATA, text.as_bytes()));
     let previous = listing.previous(project, tag).await?;
-    let (images, mut production) = (future_images(project, tag, previous.as_ref()), Vec::new());
+    let images = future_images(project, tag, previous.as_ref());
+    let mut production = Vec::new();
     for image in &images {
         production.push((image.clone(), project.registries().digest(image).await));
     }
@@ -94,11 +96,7 @@ pub(crate) async fn check(
         now: project.now(),
         tags: listing.tags.versions(),
         files: Files(metadata.into_iter().collect()),
-        checks: if policy.build.checks.is_empty() {
-            Vec::new()
-        } else {
-            repository.checks(&commit).await?
-        },
+        checks: super::required_checks(project, &commit).await?,
         branch: cut.branch.clone(),
         is_on_branch: commit == cut.head || repository.is_ancestor(&commit, &cut.head).await?,
         rulesets: if policy.tagger() == Tagger::Bot {
@@ -149,7 +147,7 @@ fn future_images(
         .iter()
         .filter_map(|image| image.reference(tag))
         .collect();
-    let Some((old, files)) = previous.filter(|_| named.is_empty()) else {
+    let (true, Some((old, files))) = (named.is_empty(), previous) else {
         return named;
     };
     let own =
@@ -168,7 +166,7 @@ async fn tag_last(
     project: &Project<'_>,
     tag: &Tag,
     (commit, default_head): (&CommitSha, &CommitSha),
-    earlier: Option<&Record>,
+    earlier: Option<&ReleaseState>,
 ) -> Result<TagLast> {
     let Project {
         repository,
@@ -190,8 +188,9 @@ async fn tag_last(
         .branch(&tag.fill(&policy.build.staging_branch))
         .await?;
     let is_ours = |head: &CommitSha| {
-        earlier
-            .is_some_and(|old| *head == old.commit || Some(head) == old.build.stale_branch.as_ref())
+        earlier.is_some_and(|old| {
+            head == old.commit() || *old.staging_branch() == StagingBranch::LeftOver(head.clone())
+        })
     };
     Ok(TagLast {
         missing_permissions: needed

@@ -8,7 +8,7 @@ use undraft_policies::{
     Digest, Facts,
     facts::{Asset, Content, Files},
 };
-use undraft_workflows::situation::{Release, Upload};
+use undraft_workflows::github::{Release, Upload};
 
 use super::{Listing, files, look_up};
 use crate::{github, services::Project};

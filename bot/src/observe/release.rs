@@ -1,16 +1,15 @@
 //! Everything about one release.
 
-use undraft_policies::{
-    Facts, Tag,
-    facts::{CopyState, Files, Hosted, Run, TagState},
-};
+use undraft_policies::{Facts, Tag, facts::Files};
 use undraft_workflows::{
-    Record, Situation, drafts,
-    record::Origin,
-    situation::{Checklist, Release, Upload},
+    Observation, ReleaseState, drafts,
+    github::Release,
+    observation::Artifacts,
+    release::{Age, Origin, StagingBranch},
+    runs::Trusted,
 };
 
-use super::{Workbench, build, checklist, companions, files, owners, promotion, published};
+use super::{ArtifactFolder, checklist, companions, files, owners, promotion, published, runs};
 use crate::{
     github::{self, Repository, Tags},
     services::Project,
@@ -21,6 +20,13 @@ use crate::{
 pub(crate) struct Listing {
     pub(crate) tags: Tags,
     pub(crate) releases: Vec<Release>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum View {
+    AsItIs,
+    /// For a dry run: with the draft, the notes and the files that the bot would add.
+    OncePrepared,
 }
 
 impl Listing {
@@ -67,34 +73,42 @@ impl Listing {
     }
 }
 
-pub(crate) async fn situation(
+pub(crate) async fn release(
     project: &Project<'_>,
     listing: &Listing,
-    record: &mut Record,
-    workbench: &mut Workbench,
-) -> anyhow::Result<Situation> {
-    let mut situation = on_github(project, listing, record).await?;
-    situation.checklist = checklist::find(project, record).await?;
-    situation.approvers = owners::authority(
-        &project.repository.within(owners::NAMES_LIFETIME),
-        &project.policy,
-    )
-    .await?
-    .approvers();
-    if record.origin == Origin::TagLast && !record.build.branch_removed {
-        situation.staging_branch = project
-            .repository
-            .branch(&record.tag.fill(&project.policy.build.staging_branch))
+    state: &ReleaseState,
+    artifacts: &mut ArtifactFolder,
+    view: View,
+) -> anyhow::Result<Observation> {
+    let Project {
+        repository, policy, ..
+    } = project;
+    let mut observation = on_github(project, listing, state).await?;
+    observation.checklist = checklist::checklist(project, state).await?;
+    observation.retracted = checklist::retracted(repository, state).await?;
+    observation.approvers = owners::authority(&repository.within(owners::NAMES_LIFETIME), policy)
+        .await?
+        .approvers();
+    if state.origin() == Origin::TagLast && *state.staging_branch() != StagingBranch::Removed {
+        observation.staging_branch = repository
+            .branch(&state.tag().fill(&policy.build.staging_branch))
             .await?;
     }
-    if record.needs_gates() {
-        let mut facts = facts(project, listing, record, workbench, &mut situation).await?;
+    if state.needs_gates() {
+        let mut facts = facts(project, listing, state, artifacts, view, &mut observation).await?;
         look_up(project, &mut facts).await;
-        situation.facts = Some(facts);
+        observation.facts = Some(facts);
     }
-    promotion::observe(project, record, &mut situation).await;
-    situation.now = project.now();
-    Ok(situation)
+    promotion::observe(project, state, &mut observation).await;
+
+    // Reading may have taken long. But a run that did not count yet must not seem to count now.
+    if !matches!(
+        observation.runs.trusted(policy, state, observation.now),
+        Trusted::NotBefore(_)
+    ) {
+        observation.now = observation.now.max(project.now());
+    }
+    Ok(observation)
 }
 
 /// Asks the registries and the companions' repositories what the other facts make it necessary to know.
@@ -107,18 +121,15 @@ pub(crate) async fn look_up(project: &Project<'_>, facts: &mut Facts) {
     facts.lookups = Some(lookups);
 }
 
-/// The facts of a release or draft that nobody keeps a record of, before [`look_up`]. Nothing when there is neither
-/// it nor its tag.
+/// The facts of a release or draft that nobody keeps a state for, before [`look_up`]. Nothing when
+/// there is neither it nor its tag.
 pub(crate) async fn hosted_facts(
     project: &Project<'_>,
     listing: &Listing,
     tag: &Tag,
 ) -> anyhow::Result<Option<Facts>> {
-    let aimed_at = listing
-        .releases
-        .iter()
-        .filter(|draft| draft.tag == *tag)
-        .find_map(|draft| draft.target.parse().ok());
+    let mut drafts = listing.releases.iter().filter(|draft| draft.tag == *tag);
+    let aimed_at = drafts.find_map(|draft| draft.target.parse().ok());
     let (commit, origin) = match (
         project.repository.commit_of(&listing.tags, tag).await?,
         aimed_at,
@@ -127,75 +138,66 @@ pub(crate) async fn hosted_facts(
         (None, Some(commit)) => (commit, Origin::TagLast),
         (None, None) => return Ok(None),
     };
-    let mut record = Record::inherited(tag.clone(), commit, origin, project.now());
-    let mut situation = on_github(project, listing, &record).await?;
-    situation.facts = Some(
-        facts(
-            project,
-            listing,
-            &mut record,
-            &mut Workbench::default(),
-            &mut situation,
-        )
-        .await?,
-    );
-    undraft_workflows::remember(&mut record, &mut situation);
-    Ok(situation.facts)
+    let mut state =
+        ReleaseState::begin(tag.clone(), commit, origin, Age::OldRelease, project.now());
+    let mut observation = on_github(project, listing, &state).await?;
+    let facts = facts(
+        project,
+        listing,
+        &state,
+        &mut ArtifactFolder::default(),
+        View::AsItIs,
+        &mut observation,
+    )
+    .await?;
+    observation.facts = Some(facts);
+    undraft_workflows::complete_facts(&mut state, &mut observation);
+    Ok(observation.facts)
 }
 
-/// The release and its assets, and nothing else yet.
+/// The tag, the release and its assets, and nothing else yet.
 async fn on_github(
     project: &Project<'_>,
     listing: &Listing,
-    record: &Record,
-) -> github::Result<Situation> {
-    let releases = releases_of(project, listing, record).await?;
-    let release = drafts::choose(record, &releases).cloned();
-    let uploads = match &release {
-        Some(release) => project.repository.uploads(release.id).await?,
-        None => Vec::new(),
-    };
-    Ok(Situation {
-        now: project.now(),
-        repository: project.about.name.clone(),
-        facts: None,
-        release,
-        releases,
-        uploads,
-        artifact_files: None,
-        tag_names: listing.tags.names(),
-        staging_branch: None,
-        delivery: None,
-        checklist: Checklist::Unavailable,
-        approvers: Vec::new(),
-    })
+    state: &ReleaseState,
+) -> github::Result<Observation> {
+    let Project {
+        repository, about, ..
+    } = project;
+    let mut observation = Observation::new(about.name.clone(), about.url.clone(), project.now());
+    observation.tag_names = listing.tags.names();
+    observation.tag_commit = repository.commit_of(&listing.tags, state.tag()).await?;
+    observation.releases = releases_of(repository, listing, state).await?;
+    observation.release = drafts::choose(state, &observation.releases).cloned();
+    if let Some(release) = &observation.release {
+        observation.uploads = repository.uploads(release.id).await?;
+    }
+    Ok(observation)
 }
 
-/// The list lags behind writes, so the release that we know of is read by id whenever the list may be wrong.
+/// The list lags behind writes, so the release that we know of is read by id whenever the list may
+/// be wrong.
 async fn releases_of(
-    project: &Project<'_>,
+    repository: &Repository,
     listing: &Listing,
-    record: &Record,
+    state: &ReleaseState,
 ) -> github::Result<Vec<Release>> {
+    let is_ours = |release: &Release| release.tag == *state.tag();
     let mut releases: Vec<_> = listing
         .releases
         .iter()
-        .filter(|release| release.tag == record.tag)
+        .filter(|release| is_ours(release))
         .cloned()
         .collect();
-    if let Some(id) = record.draft.id {
-        let listed = releases.iter().find(|release| release.id == id);
-        let may_be_public = record.draft.publishing || record.published.is_some();
-        if listed.is_none_or(|listed| may_be_public && listed.published.is_none()) {
-            releases.retain(|release| release.id != id);
-            releases.extend(
-                project
-                    .repository
-                    .release(id)
-                    .await?
-                    .filter(|release| release.tag == record.tag),
-            );
-        }
+    let Some(id) = state.draft().id else {
+        return Ok(releases);
+    };
+    let is_listed_as_published = releases
+        .iter()
+        .any(|release| release.id == id && !release.is_draft());
+    if !is_listed_as_published {
+        releases.retain(|release| release.id != id);
+        releases.extend(repository.release(id).await?.filter(is_ours));
     }
     Ok(releases)
 }
@@ -203,79 +205,55 @@ async fn releases_of(
 async fn facts(
     project: &Project<'_>,
     listing: &Listing,
-    record: &mut Record,
-    workbench: &mut Workbench,
-    situation: &mut Situation,
+    state: &ReleaseState,
+    folder: &mut ArtifactFolder,
+    view: View,
+    observation: &mut Observation,
 ) -> anyhow::Result<Facts> {
-    let Project {
-        policy, repository, ..
-    } = project;
+    let policy = &project.policy;
     let mut facts = Facts::new(
-        record.tag.clone(),
-        files::read(project, &mut situation.uploads).await?,
+        state.tag().clone(),
+        files::read(project, &mut observation.uploads).await?,
     );
-    facts.previous = listing.previous(project, &record.tag).await?;
+    facts.tags = listing.tags.versions();
+    facts.previous = listing.previous(project, state.tag()).await?;
 
-    let run = build::trusted_run(project, record).await?;
-    let is_draft = situation
+    let is_published = observation
         .release
         .as_ref()
-        .is_none_or(|release| release.published.is_none());
-    let artifact_files = match &run {
-        Some(run) if is_draft && !record.is_dormant() => {
-            workbench.files(project, record, run).await?
-        }
-        _ => None,
-    };
-    let copy = match &artifact_files {
-        Some(Err(reason)) => CopyState::Impossible(reason.clone()),
-        Some(Ok(files))
-            if !files
-                .keys()
-                .all(|name| is_uploaded(name, &situation.uploads)) =>
-        {
-            CopyState::Pending
-        }
-        _ => CopyState::Done,
-    };
-    situation.artifact_files = artifact_files.and_then(Result::ok);
+        .is_some_and(|release| !release.is_draft());
+    if !is_published || policy.build.workflow.is_some() {
+        let (runs, notes) = runs::runs_and_notes(project, state).await?;
+        observation.runs = runs;
+        observation.notes_file = notes
+            .map(|notes| notes.text)
+            .filter(|text| !text.is_empty());
+    }
+    observation.checks = runs::required_checks(project, state.commit()).await?;
+    if let Trusted::NotBefore(time) = observation.runs.trusted(policy, state, observation.now)
+        && view == View::OncePrepared
+    {
+        observation.now = time;
+    }
 
-    facts.tags = listing.tags.versions();
-    facts.hosted = Some(Hosted {
-        now: project.now(),
-        pinned: record.commit.clone(),
-        tag: tag_state(repository, &listing.tags, record).await?,
-        draft: drafts::state(&record.tag, &situation.releases),
-        run: run.map(|run| Run {
-            id: run.id,
-            url: run.url,
-            outcome: run.outcome,
-        }),
-        checks: if policy.build.checks.is_empty() {
-            Vec::new()
-        } else {
-            repository.checks(&record.commit).await?
-        },
-        copy,
-        assets_changed: None,
-    });
+    if let Some(run) = observation
+        .runs
+        .trusted(policy, state, observation.now)
+        .run()
+        && state.is_in_flight()
+        && !is_published
+    {
+        let known = state.build().and_then(|build| build.unpacked.as_ref());
+        observation.artifacts = folder.read(project, run, known).await?;
+    }
+    if view == View::OncePrepared && !is_published {
+        observation.assume_prepared(policy, state);
+        if let Artifacts::Unpacked(unpacked) = &observation.artifacts {
+            folder
+                .add_missing(project, unpacked, &mut facts.files)
+                .await?;
+        }
+    }
+    facts.hosted = Some(observation.hosted(policy, state));
     Ok(facts)
-}
-
-fn is_uploaded(name: &str, uploads: &[Upload]) -> bool {
-    uploads
-        .iter()
-        .any(|upload| upload.finished && upload.name.eq_ignore_ascii_case(name))
-}
-
-async fn tag_state(
-    repository: &Repository,
-    tags: &Tags,
-    record: &Record,
-) -> github::Result<TagState> {
-    Ok(match repository.commit_of(tags, &record.tag).await? {
-        Some(commit) => TagState::At(commit),
-        None if record.tagged.is_none() => TagState::NotYet,
-        None => TagState::Gone,
-    })
 }

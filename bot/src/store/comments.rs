@@ -1,10 +1,9 @@
 //! Comments with commands, on their way from stored to decided to answered. Each takes each step once.
 
 use sqlx::AnyConnection;
-use undraft_workflows::{Ledger, Record, commands::Answer};
+use undraft_workflows::{ReleaseState, RepositoryState, commands::Answer, github::Comment};
 
 use super::{Claim, Store, decode, encode};
-use crate::github::Comment;
 
 /// A comment that has not been answered.
 pub(crate) struct Pending {
@@ -39,7 +38,7 @@ impl Store {
             })
         });
         let mut pending = pending.collect::<anyhow::Result<Vec<_>>>()?;
-        pending.sort_by_key(|pending| (pending.comment.created, pending.comment.id));
+        pending.sort_by_key(|pending| pending.comment.position());
         Ok(pending)
     }
 
@@ -47,8 +46,8 @@ impl Store {
     pub(crate) async fn save_decision(
         &self,
         claim: &Claim,
-        ledger: &Ledger,
-        records: &[&Record],
+        ledger: &RepositoryState,
+        records: &[&ReleaseState],
         (comment, answer): (&Comment, &Answer),
     ) -> anyhow::Result<()> {
         let mut transaction = self.begin_save(claim, ledger, records).await?;
@@ -61,6 +60,20 @@ impl Store {
             .execute(&mut *transaction)
             .await?;
         Ok(transaction.commit().await?)
+    }
+
+    pub(crate) async fn forget_comment(
+        &self,
+        repository: u64,
+        comment: &Comment,
+    ) -> anyhow::Result<()> {
+        let delete = sqlx::query("DELETE FROM comments WHERE repository = $1 AND name = $2");
+        delete
+            .bind(repository.cast_signed())
+            .bind(comment.key())
+            .execute(&self.pool)
+            .await?;
+        Ok(())
     }
 
     /// Keeps only the comment's name.

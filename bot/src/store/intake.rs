@@ -10,11 +10,10 @@ use jiff::{SignedDuration, Timestamp};
 use sqlx::AssertSqlSafe;
 use tokio::sync::{mpsc, oneshot};
 
+use undraft_workflows::github::Comment;
+
 use super::{Store, comments, encode};
-use crate::{
-    Clock,
-    github::{About, Comment},
-};
+use crate::{Clock, github::About};
 
 const BATCH: usize = 128;
 /// GitHub gives up after 10 s, and a connection that has gone silent must not hold up the next batch.

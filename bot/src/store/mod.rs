@@ -1,6 +1,7 @@
 //! The database: decisions, the queue and the history. One narrow set of SQL serves SQLite and Postgres.
 
 mod comments;
+mod format_1;
 mod intake;
 mod overview;
 mod queue;
@@ -24,7 +25,10 @@ use sqlx::{
 };
 
 /// Never change one that has been released. Add another.
-const MIGRATIONS: &[(&str, &str)] = &[("start", include_str!("../../migrations/0001_start.sql"))];
+const MIGRATIONS: &[(&str, &str)] = &[
+    ("start", include_str!("../../migrations/0001_start.sql")),
+    ("phases", include_str!("../../migrations/0002_phases.sql")),
+];
 
 #[derive(Clone)]
 pub(crate) struct Store {
@@ -75,6 +79,10 @@ impl Store {
             (Dialect::Postgres, url) => Self::open_postgres(url).await?,
         };
         store.migrate().await?;
+        store
+            .convert_format_1()
+            .await
+            .context("cannot bring the database up to date")?;
         if matches!(store.dialect, Dialect::Sqlite) {
             store.release_all_claims().await?;
         }

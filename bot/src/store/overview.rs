@@ -6,7 +6,7 @@ use std::{collections::BTreeMap, path::Path, time::Duration};
 use anyhow::Context;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyPoolOptions;
-use undraft_workflows::{Ledger, Record};
+use undraft_workflows::{ReleaseState, RepositoryState};
 
 use super::{Dialect, Store, decode};
 use crate::github::About;
@@ -83,7 +83,10 @@ impl Store {
         Ok(known.collect())
     }
 
-    pub(crate) async fn ledger(&self, repository: u64) -> anyhow::Result<Ledger> {
+    pub(crate) async fn repository_state(
+        &self,
+        repository: u64,
+    ) -> anyhow::Result<RepositoryState> {
         let query =
             sqlx::query_scalar::<_, String>("SELECT ledger FROM repositories WHERE id = $1");
         decode(
@@ -95,13 +98,13 @@ impl Store {
     }
 
     /// Every release that passes still look at, with its repository's id.
-    pub(crate) async fn releases_under_way(&self) -> anyhow::Result<Vec<(u64, Record)>> {
+    pub(crate) async fn releases_under_way(&self) -> anyhow::Result<Vec<(u64, ReleaseState)>> {
         self.releases("SELECT repository, record FROM releases WHERE finished = 0")
             .await
     }
 
     /// Newest first.
-    pub(crate) async fn latest_publications(&self) -> anyhow::Result<Vec<(u64, Record)>> {
+    pub(crate) async fn latest_publications(&self) -> anyhow::Result<Vec<(u64, ReleaseState)>> {
         self.releases(
             "SELECT repository, record FROM releases WHERE published_at > 0 ORDER BY published_at DESC LIMIT 100",
         )
@@ -117,7 +120,7 @@ impl Store {
         Ok((published, all - published))
     }
 
-    async fn releases(&self, query: &'static str) -> anyhow::Result<Vec<(u64, Record)>> {
+    async fn releases(&self, query: &'static str) -> anyhow::Result<Vec<(u64, ReleaseState)>> {
         let rows: Vec<(i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
         Ok(rows
             .iter()

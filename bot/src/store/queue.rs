@@ -8,7 +8,7 @@ use std::{
 
 use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
-use undraft_workflows::Ledger;
+use undraft_workflows::RepositoryState;
 
 use super::{Store, decode, encode};
 use crate::github::{About, Fence};
@@ -40,7 +40,7 @@ impl Claim {
     pub(crate) const RENEWAL: Duration = Duration::from_secs(4);
 
     /// As it was when the claim was made. One that does not parse is this repository's trouble alone.
-    pub(crate) fn ledger(&self) -> anyhow::Result<Ledger> {
+    pub(crate) fn state(&self) -> anyhow::Result<RepositoryState> {
         decode(&self.ledger)
     }
 
@@ -72,7 +72,7 @@ impl Store {
                   ORDER BY claimed_until LIMIT 1 {lock}),
                  (SELECT id FROM repositories WHERE claimed_by IS NULL AND due_at <= $4 AND {may_run}
                   ORDER BY due_at, id LIMIT 1 {lock}))
-             RETURNING installation, about, ledger, failures"
+             RETURNING installation, about, ledger, failed_passes"
         )))
         .bind(&token)
         .bind(lease_end())
@@ -118,7 +118,7 @@ impl Store {
     /// Says whether the claim held to the end.
     pub(crate) async fn finish(&self, claim: &Claim, ending: Ending) -> anyhow::Result<bool> {
         let result = sqlx::query(
-            "UPDATE repositories SET claimed_by = NULL, claimed_until = 0, trouble = NULLIF($1, ''), failures = $2,
+            "UPDATE repositories SET claimed_by = NULL, claimed_until = 0, trouble = NULLIF($1, ''), failed_passes = $2,
                  due_at = CASE WHEN due_at < $3 THEN due_at ELSE $3 END
              WHERE id = $4 AND claimed_by = $5",
         )

@@ -1,40 +1,42 @@
-//! The ledger of each repository and the record of each release. Only the holder of the claim writes them.
+//! The state of each repository and of each release. Only the holder of the claim writes them.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use sqlx::{Any, Transaction};
 use undraft_policies::Tag;
-use undraft_workflows::{Ledger, Record};
+use undraft_workflows::{ReleaseState, RepositoryState};
 
 use super::{Claim, Store, decode, encode};
 use crate::github;
 
 impl Store {
-    pub(crate) async fn unfinished_records(
+    pub(crate) async fn unfinished_releases(
         &self,
         repository: u64,
-    ) -> anyhow::Result<BTreeMap<Tag, Record>> {
-        let mut records = self.records_up_to(repository, 0).await?;
+    ) -> anyhow::Result<BTreeMap<Tag, ReleaseState>> {
+        let mut records = self.releases_up_to(repository, 0).await?;
         // `reopen` changes only the column.
         for record in records.values_mut() {
-            record.finished = false;
+            if record.is_finished() {
+                record.look_again();
+            }
         }
         Ok(records)
     }
 
-    pub(crate) async fn all_records(
+    pub(crate) async fn all_releases(
         &self,
         repository: u64,
-    ) -> anyhow::Result<BTreeMap<Tag, Record>> {
-        self.records_up_to(repository, 1).await
+    ) -> anyhow::Result<BTreeMap<Tag, ReleaseState>> {
+        self.releases_up_to(repository, 1).await
     }
 
-    pub(crate) async fn record(
+    pub(crate) async fn release(
         &self,
         repository: u64,
         tag: &Tag,
-    ) -> anyhow::Result<Option<Record>> {
+    ) -> anyhow::Result<Option<ReleaseState>> {
         let query =
             sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND tag = $2");
         let row: Option<String> = query
@@ -45,15 +47,11 @@ impl Store {
         row.as_deref().map(decode).transpose()
     }
 
-    pub(crate) async fn has_record(&self, repository: u64, tag: &Tag) -> anyhow::Result<bool> {
-        Ok(self.record(repository, tag).await?.is_some())
-    }
-
     pub(crate) async fn save(
         &self,
         claim: &Claim,
-        ledger: &Ledger,
-        records: &[&Record],
+        ledger: &RepositoryState,
+        records: &[&ReleaseState],
     ) -> anyhow::Result<()> {
         Ok(self
             .begin_save(claim, ledger, records)
@@ -91,8 +89,8 @@ impl Store {
     pub(super) async fn begin_save(
         &self,
         claim: &Claim,
-        ledger: &Ledger,
-        records: &[&Record],
+        ledger: &RepositoryState,
+        records: &[&ReleaseState],
     ) -> anyhow::Result<Transaction<'static, Any>> {
         let mut transaction = self.pool.begin().await?;
         let update =
@@ -110,21 +108,21 @@ impl Store {
                  ON CONFLICT (repository, tag) DO UPDATE SET finished = $3, record = $4, published_at = $5",
             )
             .bind(claim.repository())
-            .bind(record.tag.to_string())
-            .bind(i64::from(record.finished))
+            .bind(record.tag().to_string())
+            .bind(i64::from(record.is_finished()))
             .bind(encode(record)?)
-            .bind(record.published.as_ref().map_or(0, |published| published.at.as_millisecond()))
+            .bind(record.published().map_or(0, |published| published.at.as_millisecond()))
             .execute(&mut *transaction)
             .await?;
         }
         Ok(transaction)
     }
 
-    async fn records_up_to(
+    async fn releases_up_to(
         &self,
         repository: u64,
         finished: i64,
-    ) -> anyhow::Result<BTreeMap<Tag, Record>> {
+    ) -> anyhow::Result<BTreeMap<Tag, ReleaseState>> {
         let query = sqlx::query_scalar(
             "SELECT record FROM releases WHERE repository = $1 AND finished <= $2",
         );
@@ -134,7 +132,7 @@ impl Store {
             .fetch_all(&self.pool)
             .await?;
         rows.iter()
-            .map(|row| decode(row).map(|record: Record| (record.tag.clone(), record)))
+            .map(|row| decode(row).map(|record: ReleaseState| (record.tag().clone(), record)))
             .collect()
     }
 }

@@ -3,13 +3,22 @@
 use jiff::{SignedDuration, Timestamp};
 use sqlx::{AnyConnection, AssertSqlSafe, Connection, Executor};
 use undraft_peers::Postgres;
-use undraft_policies::ImageReference;
-use undraft_workflows::{Ledger, Record, commands::Answer, record::Origin};
+use undraft_policies::{
+    ImageReference,
+    ids::{CommentId, IssueNumber},
+};
+use undraft_workflows::{
+    ReleaseState, RepositoryState,
+    commands::Answer,
+    github::{Comment, CommentKind},
+    release::{Age, Origin, Phase, Verification},
+    repository::Baseline,
+};
 
 use super::{Claim, Delivery, Dialect, Ending, Intake, MIGRATIONS, Store, migrator};
 use crate::{
     Clock,
-    github::{self, About, Comment, CommentKind},
+    github::{self, About},
 };
 
 const INSTALLATION: u64 = 7;
@@ -43,6 +52,7 @@ on_both_databases!(
     a_comment_takes_each_step_once,
     a_probe_goes_to_one_caller_and_a_watch_expires,
     a_newer_schema_is_refused,
+    a_release_in_every_phase_is_converted,
     a_filled_database_of_the_first_schema_opens,
 );
 
@@ -66,11 +76,12 @@ fn delivery(id: &str, repository: u64) -> Delivery {
     }
 }
 
-fn record(tag: &str) -> Record {
-    Record::new(
+fn release(tag: &str) -> ReleaseState {
+    ReleaseState::begin(
         tag.parse().unwrap(),
         "a".repeat(40).parse().unwrap(),
         Origin::Tag,
+        Age::New,
         at(0),
     )
 }
@@ -161,12 +172,10 @@ async fn a_wake_during_a_pass_outlives_it(url: &str) {
 async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
     let store = with_repositories(url, 2).await;
     let old = claim(&store, 0).await.unwrap();
-    let ledger = Ledger {
-        policy: Some("publish: never".into()),
-        ..Ledger::default()
-    };
+    let mut ledger = RepositoryState::default();
+    ledger.start_managing(Baseline::new(at(0), [].into(), &[], None));
     store
-        .save(&old, &ledger, &[&record("v1.0.0")])
+        .save(&old, &ledger, &[&release("v1.0.0")])
         .await
         .unwrap();
     assert!(store.renew(&old).await.unwrap() && old.fence()());
@@ -178,12 +187,12 @@ async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
         .unwrap();
     let new = claim(&store, 0).await.unwrap();
     assert_eq!(
-        (new.about.id, new.ledger().unwrap()),
+        (new.about.id, new.state().unwrap()),
         (old.about.id, ledger.clone())
     );
     assert!(!store.renew(&old).await.unwrap() && !old.fence()());
     let refusal = store
-        .save(&old, &ledger, &[&record("v2.0.0")])
+        .save(&old, &ledger, &[&release("v2.0.0")])
         .await
         .unwrap_err();
     assert!(matches!(
@@ -194,12 +203,12 @@ async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
     assert!(store.renew(&new).await.unwrap());
     assert_eq!(
         store
-            .all_records(1)
+            .all_releases(1)
             .await
             .unwrap()
             .into_values()
             .collect::<Vec<_>>(),
-        [record("v1.0.0")]
+        [release("v1.0.0")]
     );
 }
 
@@ -229,8 +238,10 @@ async fn a_comment_takes_each_step_once(url: &str) {
     let (author, body) = ("maintainer".into(), "/release hold \0 ✋".into());
     let comment = Comment {
         kind: CommentKind::Issue,
-        id: 5,
-        issue: 1,
+        id: CommentId(5),
+        issue: IssueNumber(1),
+        edited: None,
+        delivered: None,
         author,
         body,
         created: at(0),
@@ -260,7 +271,7 @@ async fn a_comment_takes_each_step_once(url: &str) {
     store
         .save_decision(
             &claim,
-            &Ledger::default(),
+            &RepositoryState::default(),
             &[],
             (&comment, &Answer::default()),
         )
@@ -314,14 +325,14 @@ async fn a_newer_schema_is_refused(url: &str) {
     );
 }
 
-async fn a_filled_database_of_the_first_schema_opens(url: &str) {
-    const DUMP: &str = include_str!("../../migrations/dumps/0001.sql");
+/// Opens a database that an earlier version wrote, and returns the id of its one project.
+async fn open_dump(url: &str, dump: &'static str) -> (Store, u64) {
     sqlx::any::install_default_drivers();
     if let (Dialect::Sqlite, _) = Dialect::of(url).unwrap() {
         AnyConnection::connect(&format!("{url}?mode=rwc"))
             .await
             .unwrap()
-            .execute(DUMP)
+            .execute(dump)
             .await
             .unwrap();
     } else {
@@ -330,7 +341,7 @@ async fn a_filled_database_of_the_first_schema_opens(url: &str) {
             .run(&mut connection)
             .await
             .unwrap();
-        for row in DUMP
+        for row in dump
             .lines()
             .filter(|line| line.starts_with("INSERT") && !line.contains("_sqlx_migrations"))
         {
@@ -346,20 +357,100 @@ async fn a_filled_database_of_the_first_schema_opens(url: &str) {
         .unwrap()
         .about
         .id;
+    (store, id)
+}
+
+async fn a_release_in_every_phase_is_converted(url: &str) {
+    let (store, id) = open_dump(
+        url,
+        include_str!("../../migrations/dumps/0001_every_phase.sql"),
+    )
+    .await;
+    let releases = store.all_releases(id).await.unwrap();
+    let release = |tag: &str| &releases[&tag.parse().unwrap()];
+    let statuses: Vec<_> = releases
+        .values()
+        .map(|release| release.status().word())
+        .collect();
+    assert_eq!(
+        statuses,
+        [
+            "dormant",
+            "published",
+            "abandoned",
+            "waiting",
+            "held",
+            "broken",
+            "waiting"
+        ]
+    );
+
+    assert!(release("v1.0.0").is_verified());
+    let approved = release("v1.2.0");
+    assert!(matches!(approved.phase(), Phase::Publishing { assets, .. } if assets.len() == 2));
+    assert_eq!(approved.approval().unwrap().given.by, "maintainer");
+    assert_eq!(approved.promotion().pins.len(), 1);
+    let hold = release("v1.3.0").hold().unwrap();
+    assert_eq!(
+        [&hold.given.by, &hold.reason],
+        ["reviewer", "the upgrade test is red"]
+    );
+    assert!(matches!(
+        release("v1.4.0").published().unwrap().verification,
+        Verification::Pending { .. }
+    ));
+    let restarted = release("v1.6.0").work().unwrap();
+    assert!(release("v1.6.0").awaits_tag() && restarted.build.restarted);
+    assert_eq!(
+        restarted.decisions.waivers["signatures"].reason,
+        "the key is lost"
+    );
+    assert!(
+        releases
+            .values()
+            .all(|release| !release.events().is_empty() && !release.waits().is_empty())
+    );
+
+    let repository = store.repository_state(id).await.unwrap();
+    assert_eq!(repository.baseline().unwrap().tags.len(), 7);
+    assert!(repository.policy_file().into_policy().is_some());
+    assert!(
+        repository
+            .decided_in_advance(&"v2.0.0".parse().unwrap())
+            .unwrap()
+            .hold
+            .is_some()
+    );
+
+    store.convert_format_1().await.unwrap();
+    assert_eq!(
+        store.all_releases(id).await.unwrap(),
+        releases,
+        "it is converted only once"
+    );
+}
+
+async fn a_filled_database_of_the_first_schema_opens(url: &str) {
+    let (store, id) = open_dump(url, include_str!("../../migrations/dumps/0001.sql")).await;
     let (ledger, records) = (
-        store.ledger(id).await.unwrap(),
-        store.all_records(id).await.unwrap(),
+        store.repository_state(id).await.unwrap(),
+        store.all_releases(id).await.unwrap(),
     );
     let record = |tag: &str| &records[&tag.parse().unwrap()];
-    assert!(ledger.baseline.is_some() && ledger.early[&"v2.0.0".parse().unwrap()].hold.is_some());
+    assert!(
+        ledger.baseline().is_some()
+            && ledger
+                .decided_in_advance(&"v2.0.0".parse().unwrap())
+                .unwrap()
+                .hold
+                .is_some()
+    );
     assert!(
         record("v0.9.1").is_dormant()
-            && record("v1.0.0").published.is_some()
-            && record("v1.1.0").abandoned
+            && record("v1.0.0").published().is_some()
+            && record("v1.1.0").is_abandoned()
     );
-    assert!(
-        record("v1.2.0").decisions.approval.is_some() && record("v1.2.0").promotion.pins.len() == 1
-    );
+    assert!(record("v1.2.0").approval().is_some() && record("v1.2.0").promotion().pins.len() == 1);
     assert_eq!(
         store.pending_comments(id).await.unwrap()[0].comment.body,
         "/release status"
@@ -376,7 +467,7 @@ async fn a_filled_database_of_the_first_schema_opens(url: &str) {
     store
         .save(
             &claim,
-            &claim.ledger().unwrap(),
+            &claim.state().unwrap(),
             &records.values().collect::<Vec<_>>(),
         )
         .await
@@ -398,7 +489,7 @@ async fn a_replica_that_freezes_in_a_transaction_holds_nobody_up_for_long() {
         .await
         .unwrap();
     let transaction = frozen
-        .begin_save(&held, &Ledger::default(), &[])
+        .begin_save(&held, &RepositoryState::default(), &[])
         .await
         .unwrap();
 

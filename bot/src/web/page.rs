@@ -15,7 +15,7 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Serialize, Serializer};
 use undraft_policies::RepositoryName;
-use undraft_workflows::wording;
+use undraft_workflows::prose;
 
 pub(super) const STYLE: &str = include_str!("../../templates/style.css");
 pub(super) const SCRIPT: &str = include_str!("../../templates/live.js");
@@ -100,7 +100,7 @@ impl Prose {
     }
 
     pub(super) fn sentence(plain: &str) -> Self {
-        Self(wording::sentence(plain))
+        Self(prose::sentence(plain))
     }
 }
 
@@ -150,7 +150,7 @@ pub(super) struct Span(pub(super) SignedDuration);
 
 impl fmt::Display for Span {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&wording::duration(self.0))
+        formatter.write_str(&prose::duration(self.0))
     }
 }
 
@@ -172,7 +172,7 @@ impl fmt::Display for Moment {
             formatter,
             "<time datetime=\"{:.0}\">{}</time>",
             self.0,
-            wording::time(self.0)
+            prose::time(self.0)
         )
     }
 }

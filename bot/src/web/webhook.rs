@@ -9,15 +9,17 @@ use axum::{
     http::{HeaderMap, StatusCode, header},
 };
 use futures_util::StreamExt;
+use jiff::Timestamp;
 use secrecy::ExposeSecret;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, SemaphorePermit};
+use undraft_workflows::github::{Comment, CommentKind};
 
 use crate::{
     config::read_secret,
     engine::Engine,
-    github::{About, Comment, CommentKind, WireComment, manifest::REPOSITORY_EVENTS},
+    github::{About, WireComment, manifest::REPOSITORY_EVENTS},
     store::{Delivery, Intake},
 };
 
@@ -170,7 +172,7 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
     };
     let delivery = REPOSITORY_EVENTS
         .contains(&event)
-        .then(|| payload.delivery(event, id))
+        .then(|| payload.delivery(event, id, engine.now()))
         .flatten();
     let Some(delivery) =
         delivery.filter(|delivery| engine.config.github.admits(delivery.about.name.owner()))
@@ -191,7 +193,7 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
 }
 
 impl Payload<'_> {
-    fn delivery(&self, event: &str, id: String) -> Option<Delivery> {
+    fn delivery(&self, event: &str, id: String, now: Timestamp) -> Option<Delivery> {
         #[derive(Deserialize)]
         struct Installation {
             id: u64,
@@ -202,18 +204,24 @@ impl Payload<'_> {
             id,
             installation: installation.id,
             about,
-            comment: self.commands(event),
+            comment: self.commands(event, now),
         })
     }
 
-    fn commands(&self, event: &str) -> Option<Comment> {
-        let (comment, kind) = match (event, part::<String>(self.action)?.as_str()) {
-            ("issue_comment", "created") => (self.comment, CommentKind::Issue),
-            ("pull_request_review_comment", "created") => (self.comment, CommentKind::Line),
-            ("pull_request_review", "submitted") => (self.review, CommentKind::Review),
+    fn commands(&self, event: &str, now: Timestamp) -> Option<Comment> {
+        let (comment, kind) = match event {
+            "issue_comment" => (self.comment, CommentKind::Issue),
+            "pull_request_review_comment" => (self.comment, CommentKind::Line),
+            "pull_request_review" => (self.review, CommentKind::Review),
             _ => return None,
         };
-        part::<WireComment>(comment)?.fresh().commands(kind)
+
+        let is_edit = match part::<String>(self.action)?.as_str() {
+            "created" | "submitted" => false,
+            "edited" => true,
+            _ => return None,
+        };
+        part::<WireComment>(comment)?.delivered(kind, is_edit, now)
     }
 }
 

@@ -9,6 +9,7 @@ mod charts;
 mod command_line;
 mod deploy;
 mod entrypoints;
+mod imports;
 mod kubernetes;
 mod on_github;
 mod real_bundles;

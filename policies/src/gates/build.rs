@@ -1,9 +1,14 @@
+use jiff::SignedDuration;
+
 use super::{Checked, Context, Gate, codes};
 use crate::{
     Finding, Policy,
-    facts::{CopyState, Hosted, Outcome},
+    facts::{CopyState, Hosted, OtherRun, Outcome},
     prose::{counted, quoted},
 };
+
+/// A run that takes longer may be waiting for a runner or a reviewer that never comes.
+const RUN_PATIENCE: SignedDuration = SignedDuration::from_hours(1);
 
 pub(super) const GATE: Gate = Gate {
     name: "build",
@@ -23,6 +28,14 @@ codes! {
         "The run's artifacts are not all on the draft yet.";
     ARTIFACTS = Error "build.artifacts-unusable"
         "The run's artifacts cannot be copied to the draft.";
+    ASSET_DIFFERS = Doubt "build.asset-differs"
+        "Somebody else's asset has the name of a file that the run made, and other contents.";
+    OTHER_RUNNING = Wait "build.other-running"
+        "Another run on the tag or the notes file has not finished, and may still add files.";
+    OTHER_STUCK = Doubt "build.other-stuck"
+        "Such a run has not finished within an hour.";
+    OTHER_FAILED = Doubt "build.other-failed"
+        "Another run on the tag or the notes file did not succeed and was not skipped.";
     QUIET_PERIOD = Wait "build.quiet-period"
         "No workflow is named, and the assets changed within the quiet period.";
     CHECK_PENDING = Wait "build.check-pending"
@@ -49,7 +62,59 @@ fn check(context: &Context) -> Checked {
         .checks
         .iter()
         .filter_map(|name| required_check(name, hosted));
-    Checked::new(uploads.into_iter().chain(checks).collect(), summary)
+    let others = hosted
+        .other_runs
+        .iter()
+        .filter_map(|run| other_run(run, hosted));
+    let foreign = hosted
+        .unlike_artifact
+        .iter()
+        .map(|name| foreign_asset(name, context));
+    let findings = uploads
+        .into_iter()
+        .chain(checks)
+        .chain(others)
+        .chain(foreign);
+    Checked::new(findings.collect(), summary)
+}
+
+fn other_run(run: &OtherRun, hosted: &Hosted) -> Option<Finding> {
+    let OtherRun { url, .. } = run;
+    let workflow = quoted(&run.workflow);
+    let exemption = "If it has no part in the release, list it under `build.harmless_workflows`.";
+    let finding = match &run.outcome {
+        Outcome::Succeeded | Outcome::Skipped => return None,
+        Outcome::Running if hosted.now.duration_since(run.started) < RUN_PATIENCE => OTHER_RUNNING.finding(
+            format!("The workflow {workflow} is still running, and may add files."),
+            format!("Follow it at {url}"),
+        ),
+        Outcome::Running => OTHER_STUCK.finding(
+            format!("The workflow {workflow} has been running for over an hour, and may yet add files: {url}"),
+            format!("Let it finish. {exemption}"),
+        ),
+        Outcome::Failed(conclusion) => OTHER_FAILED.finding(
+            format!("The workflow {workflow} ended as {}, so the release may be incomplete: {url}", quoted(conclusion)),
+            format!("Fix the cause and run it again. {exemption}"),
+        ),
+    };
+    Some(finding.about([&run.attempt]))
+}
+
+fn foreign_asset(name: &str, context: &Context) -> Finding {
+    let digest = context
+        .facts
+        .files
+        .get(name)
+        .and_then(|asset| asset.digest.as_ref());
+    let subject = format!("{name}@{}", digest.map_or("", crate::Digest::short));
+    let finding = ASSET_DIFFERS.finding(
+        format!(
+            "The draft's {} is not the file of that name that the workflow made.",
+            quoted(name)
+        ),
+        "Delete it from the draft, and the workflow's file is copied in its place.",
+    );
+    finding.in_file(name).about([subject])
 }
 
 fn run(workflow: &str, hosted: &Hosted) -> Option<Finding> {
@@ -73,6 +138,13 @@ fn run(workflow: &str, hosted: &Hosted) -> Option<Finding> {
                 quoted(conclusion)
             ),
             format!("Fix the cause and run it again: {}", run.url),
+        ),
+        (Outcome::Skipped, _) => FAILED.finding(
+            format!("The workflow `{workflow}` was skipped, so it built nothing."),
+            format!(
+                "Check the conditions of its jobs, and run it again: {}",
+                run.url
+            ),
         ),
         (Outcome::Succeeded, CopyState::Pending) => COPYING.finding(
             "The workflow's artifacts are being copied to the draft.",

@@ -57,6 +57,13 @@ pub fn gate_names() -> Vec<&'static str> {
     GATES.iter().map(|gate| gate.name).collect()
 }
 
+pub fn is_finding_code(name: &str) -> bool {
+    GATES
+        .iter()
+        .flat_map(|gate| gate.codes)
+        .any(|code| code.name == name)
+}
+
 /// Runs every gate.
 pub fn evaluate(policy: &Policy, facts: &Facts) -> Report {
     let context = Context::new(policy, facts);

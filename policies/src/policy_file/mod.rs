@@ -1,5 +1,6 @@
 //! From the text of a policy file to a [`Policy`], or to an error at its line.
 
+mod loaded;
 mod validate;
 
 use std::{collections::HashSet, fmt::Display, rc::Rc, slice};
@@ -9,6 +10,7 @@ use serde::{
     de::{self, DeserializeSeed, IntoDeserializer, Visitor},
 };
 
+pub use self::loaded::PolicyFile;
 use crate::{
     policy::{MAX_ITEMS, MAX_SIZE, Policy, PolicyError},
     prose::{closest, listed, quoted},

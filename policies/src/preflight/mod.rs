@@ -1,6 +1,6 @@
 //! The checks that need no tag, run while a fault is still free to fix.
 
-pub(crate) mod triggers;
+pub mod triggers;
 
 use std::collections::BTreeSet;
 
@@ -92,6 +92,8 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
         tag: TagState::NotYet,
         draft: DraftState::None,
         run: None,
+        other_runs: Vec::new(),
+        unlike_artifact: Vec::new(),
         checks: proposal.checks.clone(),
         copy: CopyState::Done,
         assets_changed: None,

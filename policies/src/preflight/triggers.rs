@@ -11,7 +11,7 @@ const TAGGING_SIGNS: [&str; 4] = [
     "action-gh-release",
 ];
 
-pub(crate) fn runs_on_tag(workflow: &str, tag: &str) -> bool {
+pub fn runs_on_tag(workflow: &str, tag: &str) -> bool {
     let on_push = |push: &Node| {
         passes(push, "tags", tag).unwrap_or_else(|| passes(push, "branches", "").is_none())
     };
@@ -19,7 +19,7 @@ pub(crate) fn runs_on_tag(workflow: &str, tag: &str) -> bool {
 }
 
 /// Whether it runs when `notes` lands on `branch`, and either watches that folder by name or looks as if it tags.
-pub(crate) fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
+pub fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
     let folder = notes.split('/').next().unwrap_or(notes);
     on_event(workflow, "push", |push| {
         let on_branch =
@@ -30,6 +30,21 @@ pub(crate) fn tags_on_notes(workflow: &str, branch: &str, notes: &str) -> bool {
         let tags = TAGGING_SIGNS.iter().any(|sign| workflow.contains(sign));
         on_branch && passes(push, "paths", notes).unwrap_or(true) && (watches_folder || tags)
     })
+}
+
+/// Whether a workflow could add files to a release. One that limits its token to reading, and is
+/// given no other secret, cannot.
+pub fn may_upload(workflow: &str) -> bool {
+    let documents = Reader::default().read(workflow, 0).unwrap_or_default();
+    let limits_token = documents
+        .iter()
+        .any(|document| document.get("permissions").is_some());
+    let may_write = Regex::new(r#"write-all|contents["']?:\s*["']?write"#)
+        .is_ok_and(|sign| sign.is_match(workflow));
+    let has_secret = workflow
+        .replace("secrets.GITHUB_TOKEN", "")
+        .contains("secrets");
+    !limits_token || may_write || has_secret
 }
 
 /// `on` is a name, a list of names, or a mapping from names to filters.

@@ -109,7 +109,7 @@ pub enum Reason {
 
 #[derive(Clone, Debug)]
 pub struct Pull {
-    pub number: u64,
+    pub number: crate::ids::IssueNumber,
     pub url: String,
     pub author: String,
     pub ours: bool,

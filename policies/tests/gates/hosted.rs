@@ -9,7 +9,6 @@ use crate::release::{COMPONENTS, IMAGE, METADATA, Release, present};
 
 fn with_run(release: Release, outcome: Outcome) -> Release {
     let run = Run {
-        id: 1,
         url: "https://github.test/run/1".into(),
         outcome,
     };

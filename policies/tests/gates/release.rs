@@ -114,6 +114,8 @@ impl Release {
             pinned,
             draft: DraftState::One,
             run: None,
+            other_runs: Vec::new(),
+            unlike_artifact: Vec::new(),
             checks: Vec::new(),
             copy: CopyState::Done,
             assets_changed: Some("2026-01-01T11:00:00Z".parse().unwrap()),

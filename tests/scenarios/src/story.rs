@@ -3,6 +3,7 @@
 use std::{
     fmt::Write,
     path::{Path, PathBuf},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -44,6 +45,8 @@ pub struct Story {
     /// Off for a caller that judges the end itself.
     pub checks_at_end: bool,
     bot: Option<Bot>,
+    /// How far the bot's host is ahead of the simulator.
+    clock_ahead: Arc<Mutex<Duration>>,
     config: PathBuf,
     next_due: Timestamp,
     /// Replayed to ask for a pass.
@@ -102,6 +105,7 @@ impl Story {
             crashes: 0,
             checks_at_end: true,
             bot: None,
+            clock_ahead: Arc::default(),
             config,
             some_webhook: None,
             runtime,
@@ -122,15 +126,19 @@ impl Story {
 
     pub fn bot(&mut self) -> Bot {
         let start = || {
-            let (config, sim) = (
-                Config::load(Some(&self.config)).expect("a configuration"),
-                self.sim.clone(),
-            );
+            let config = Config::load(Some(&self.config)).expect("a configuration");
+            let sim = self.sim.clone();
+            let ahead = self.clock_ahead.clone();
+            let clock = Clock::new(move || sim.now() + *ahead.lock().expect("no holder panics"));
             self.runtime
-                .block_on(Bot::start(config, Clock::new(move || sim.now())))
+                .block_on(Bot::start(config, clock))
                 .expect("the bot starts")
         };
         self.bot.get_or_insert_with(start).clone()
+    }
+
+    pub fn set_clock_ahead(&self, by: Duration) {
+        *self.clock_ahead.lock().expect("no holder panics") = by;
     }
 
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
@@ -307,10 +315,14 @@ impl Story {
     pub fn status(&self, tag: &str) -> String {
         let marker = format!("<!-- undraft:status {tag} -->");
         let mut comments = self.repository.comments().into_iter();
-        comments
-            .find(|comment| comment.author == APP_LOGIN && comment.body.ends_with(&marker))
-            .expect("a status comment")
-            .body
+        let status =
+            comments.find(|comment| comment.author == APP_LOGIN && comment.body.ends_with(&marker));
+        let body = status.expect("a status comment").body;
+        // That line is for `undraft publish`, and people do not see it.
+        let lines = body
+            .split('\n')
+            .filter(|line| !line.starts_with("<!-- undraft:state "));
+        lines.collect::<Vec<_>>().join("\n")
     }
 
     /// The newest check run of the release.

@@ -26,6 +26,10 @@ pub enum Fault {
     SecondaryLimitWithRetryAfter,
     /// 503 with an HTML page.
     Outage,
+    /// 404, as from a replica that lags behind.
+    NotFound,
+    /// 403, as for a permission that the caller lacks.
+    Forbidden,
     /// A registry answers 429.
     RegistryLimit,
     /// A registry answers 503.
@@ -35,9 +39,11 @@ pub enum Fault {
 impl Fault {
     fn can_strike(self, request: &Request, matching: &Matching) -> bool {
         match self {
-            Self::ErrorBefore | Self::ErrorAfter | Self::Outage => {
-                matching.origin.is_some() || request.origin.is_github()
-            }
+            Self::ErrorBefore
+            | Self::ErrorAfter
+            | Self::Outage
+            | Self::NotFound
+            | Self::Forbidden => matching.origin.is_some() || request.origin.is_github(),
             Self::StarterAsset => request.origin == Origin::Uploads,
             Self::RegistryLimit | Self::RegistryError => {
                 matches!(request.origin, Origin::Registry(_))
@@ -57,6 +63,7 @@ impl Fault {
 pub struct Matching {
     method: Option<String>,
     fragment: String,
+    query: String,
     origin: Option<Origin>,
     only_writes: bool,
 }
@@ -96,7 +103,18 @@ impl Matching {
         }
     }
 
+    /// Only the requests whose query holds this fragment.
+    pub fn with_query(self, fragment: &str) -> Self {
+        Self {
+            query: fragment.into(),
+            ..self
+        }
+    }
+
     fn matches(&self, request: &Request) -> bool {
+        if !request.raw_query.contains(&self.query) {
+            return false;
+        }
         let path_fits = match self.fragment.strip_suffix('$') {
             Some(end) => request.path.ends_with(end),
             None => request.path.contains(&self.fragment),

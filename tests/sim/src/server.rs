@@ -201,6 +201,10 @@ impl World {
                 return Response::bytes(503, "text/html", "<h1>Service unavailable</h1>");
             }
             Some(Fault::ErrorBefore) => return Response::error(500, "Server Error"),
+            Some(Fault::NotFound) => return Response::error(404, "Not Found"),
+            Some(Fault::Forbidden) => {
+                return Response::error(403, "Resource not accessible by integration");
+            }
             Some(Fault::RegistryError) => {
                 return registry::error(503, "UNAVAILABLE", "service unavailable");
             }

@@ -2,71 +2,100 @@
 
 use undraft_policies::{Tag, policy::Publish};
 
-use super::{Arguments, Command, Outcome, Refusal, Role, Scene};
-use crate::Approval;
+use super::{Arguments, Command, Context, Effect, Refusal, Reply, Role, hold, parse::version_number};
+use crate::release::{Age, Coverage, Decision};
 
 pub(super) const COMMAND: Command = Command {
     name: "approve",
-    arguments: "[cancel] [VERSION]",
+    arguments: "[cancel] [VERSION] [REASON]",
     role: Role::Approver,
+    effect: Effect::Go,
     summary: "Approve it as it is now, or in advance",
     run,
 };
 
-fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
-    let cancel = arguments.keyword("cancel");
-    let tag = scene.version(arguments.version()?)?;
-    let cancel = cancel || arguments.keyword("cancel");
-    arguments.end()?;
-    if !cancel {
-        approve(scene, &tag)?;
-        return Ok(Outcome::Done(format!(
-            "{tag} is approved, and will be published once every gate passes."
-        )));
+/// A reason that begins with one of these takes the approval back, or makes it conditional.
+const RESERVATIONS: &[&str] = &[
+    "not", "no", "don't", "dont", "never", "after", "when", "if", "once", "unless", "until", "later", "tomorrow", "but",
+    "only", "pending", "is", "will", "would", "should", "can",
+];
+
+fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
+    let is_cancelled = is_cancelled(&mut arguments);
+    let tag = context.version(arguments.version()?)?;
+    if is_cancelled {
+        return Ok(withdraw(&tag, context));
     }
-    if scene.decisions(&tag).approval.take().is_none() {
-        return Ok(Outcome::Say(format!(
-            "{tag} has no approval. To stop it, comment `/release hold {tag}`."
-        )));
-    }
-    scene.decide(&tag, "withdrew the approval".into());
-    if scene.policy.publish == Publish::Auto {
-        let warning =
-            format!("The policy needs none, so to stop {tag}, comment `/release hold {tag}`.");
-        return Ok(Outcome::DoneBut(format!(
-            "The approval is withdrawn. {warning}"
-        )));
-    }
-    Ok(Outcome::Done(format!(
-        "The approval of {tag} is withdrawn."
-    )))
+    refuse_reservations(&tag, &arguments, context)?;
+    approve(&tag, arguments.reason(), context)?;
+    Ok(Reply::Done(format!("{tag} is approved, and will be published once every gate passes.")))
 }
 
-pub(super) fn approve(scene: &mut Scene<'_>, tag: &Tag) -> Result<(), Refusal> {
-    if scene.policy.publish == Publish::Never {
-        return Err(Refusal::No(
-            "The policy says `publish: never`, so publish it by hand.".into(),
-        ));
-    }
-    // The last look came before the comment was read, so this is no newer than what the approver saw.
-    let covers = scene
-        .records
-        .get(tag)
-        .and_then(|record| record.fingerprint.clone());
-    let report = scene
-        .records
-        .get(tag)
-        .and_then(|record| record.report.as_ref());
-    let doubts = report
-        .iter()
-        .flat_map(|report| report.doubts())
-        .flat_map(undraft_policies::Finding::ids)
-        .collect();
-    let approval = Approval {
-        by: scene.author.into(),
-        covers,
-        doubts,
+/// Takes the word `cancel`, before or after the version, and with a typo too.
+pub(super) fn is_cancelled(arguments: &mut Arguments) -> bool {
+    let is_cancel = |word: &String| {
+        let word = word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        word.len() < 10 && strsim::damerau_levenshtein(&word, "cancel") <= 1
     };
-    scene.decide(tag, "approved it".into()).approval = Some(approval);
+    match arguments.words() {
+        [first, ..] if is_cancel(first) => arguments.word().is_some(),
+        [first, second, ..] => version_number(first).is_some() && is_cancel(second),
+        _ => false,
+    }
+}
+
+pub(super) fn require_possible(context: &Context<'_>) -> Result<(), Refusal> {
+    if context.policy.publish == Publish::Never {
+        return Err(Refusal::No("The policy says `publish: never`, so publish it by hand.".into()));
+    }
+    Ok(())
+}
+
+pub(super) fn approve(tag: &Tag, reason: Option<String>, context: &mut Context<'_>) -> Result<(), Refusal> {
+require_possible(context)?;
+    let coverage = match context.releases.get(tag) {
+        _ if !context.caller.is_app() => Coverage::WhatIsOlder,
+        Some(release) => release.coverage_at(context.comment.written()),
+        None => Coverage::InAdvance,
+    };
+    if !context.decide(tag, Decision::Approve { coverage, reason }) {
+        return Err(Refusal::No(format!("A later comment has already decided about the approval of {tag}.")));
+    }
+    Ok(())
+}
+
+fn withdraw(tag: &Tag, context: &mut Context<'_>) -> Reply {
+    let withdrawn = if context.decide(tag, Decision::WithdrawApproval) {
+        format!("The approval of {tag} is withdrawn.")
+    } else {
+        format!("{tag} has no approval.")
+    };
+    let work = context.releases.get(tag).and_then(|release| release.work());
+    let is_old = work.is_some_and(|work| work.age != Age::New);
+    if context.policy.publish != Publish::Auto || is_old {
+        return Reply::Done(withdrawn);
+    }
+    let reason = "the approval was cancelled".into();
+    context.decide(tag, Decision::Hold { reason });
+    Reply::DoneBut(format!(
+        "{withdrawn} The policy needs none, so this was read as `/release {}`. \
+         {tag} is held until an approver comments `/release unhold {tag}`.",
+        hold::COMMAND.name))
+}
+
+/// A go is read strictly.
+fn refuse_reservations(tag: &Tag, reason: &Arguments, context: &Context<'_>) -> Result<(), Refusal> {
+    let words = reason.words();
+    let first = words.first().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase());
+    let is_reserved = first.is_some_and(|word| RESERVATIONS.contains(&word.as_str()));
+    let is_question = words.last().is_some_and(|word| word.ends_with('?'));
+    let versions = words.iter().filter_map(|word| format!("v{}", version_number(word)?).parse::<Tag>().ok());
+    let in_flight = context.in_flight();
+    let names_another = versions.into_iter().any(|version| version != *tag && in_flight.contains(&version));
+    if is_reserved || is_question || names_another {
+        return Err(Refusal::Unclear(format!(
+            "This does not read as a plain approval of {tag}, so it is none. To give one, comment `/release approve {tag}`."
+        )));
+    }
     Ok(())
 }

@@ -1,38 +1,26 @@
 //! `/release check`
 
-use jiff::SignedDuration;
-
-use super::{Arguments, Command, Outcome, Refusal, Role, Scene, status};
+use super::{Arguments, Command, Context, Effect, Refusal, Reply, Role, status};
 
 pub(super) const COMMAND: Command = Command {
     name: "check",
     arguments: "[VERSION]",
     role: Role::Anyone,
+    effect: Effect::Question,
     summary: "Look again now, at most once a minute",
     run,
 };
 
-const PAUSE: SignedDuration = SignedDuration::from_mins(1);
-
-fn run(arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
-    let outcome = status::run(arguments, scene)?;
-    let Outcome::Show(tags) = &outcome else {
-        return Ok(outcome);
+fn run(arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
+    let reply = status::run(arguments, context)?;
+    let Reply::Show(tags) = &reply else {
+        return Ok(reply);
     };
-    if scene
-        .ledger
-        .checked
-        .is_some_and(|last| scene.now < last + PAUSE)
-    {
-        return Err(Refusal::No(
-            "The last check was less than a minute ago. The bot keeps looking by itself.".into(),
-        ));
+    if !context.repository.take_turn_for_check(context.now) {
+        return Err(Refusal::No("The last check was less than a minute ago. The bot keeps looking by itself.".into()));
     }
-    scene.ledger.checked = Some(scene.now);
     for tag in tags {
-        let record = scene.record(tag)?;
-        record.looked = None;
-        record.refusals.clear();
+        context.release(tag)?.check_requested();
     }
-    Ok(outcome)
+    Ok(reply)
 }

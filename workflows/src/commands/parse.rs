@@ -5,106 +5,207 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag as Element};
 use undraft_policies::Tag;
 
-use super::Refusal;
+use super::{Command, Effect, Refusal, approve, help, hold, stops};
 
 /// More than this in one comment is not a person at work.
 const MOST_COMMANDS: usize = 10;
 const LONGEST_REASON: usize = 300;
 
-/// One `/release` line.
+/// One command.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Invocation {
-    /// In lower case, and empty for a bare `/release`.
+    /// In lower case.
     pub(super) name: String,
     pub(super) arguments: Arguments,
+    pub(super) form: Form,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Form {
+    /// As the manual has it.
+    Exact,
+    /// A stop that addresses the bot, and is written some other way.
+    Loose,
+    /// A stop in Prow's words or in plain ones, which counts only where a release is the subject.
+    Words,
 }
 
 /// The words after a command's name, taken from the front.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Arguments(Vec<String>);
 
-/// The commands in a comment, leaving out what is code, quoted or HTML.
+/// The commands in a comment. What is quoted or HTML is left out, and so is code, unless it is all
+/// that the comment says.
 pub fn parse(body: &str) -> Vec<Invocation> {
-    if !body.to_ascii_lowercase().contains("/release") {
-        return Vec::new();
-    }
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
-    let inert = inert_ranges(&body);
+    let mut found = Vec::new();
     let mut offset = 0;
-    let lines = body.split_inclusive('\n').filter_map(|line| {
+    for line in body.split_inclusive('\n') {
         let start = offset + line.len() - line.trim_start().len();
         offset += line.len();
-        let invocation = invocation(line)?;
-        (!inert.iter().any(|range| range.contains(&start))).then_some(invocation)
-    });
-    lines.take(MOST_COMMANDS).collect()
+        found.extend(read_line(line).map(|invocation| (start..offset, invocation)));
+    }
+    if found.is_empty() {
+        return Vec::new();
+    }
+
+    let is_fence = |line: &str| line.starts_with("```") || line.starts_with("~~~");
+    let mut said = body
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_fence(line));
+    let is_one_line = said.nth(1).is_none();
+    let inert = inert_ranges(&body);
+    let mut invocations = Vec::new();
+    for (line, mut invocation) in found {
+        if let Some((range, is_code)) = inert.iter().find(|(range, _)| range.contains(&line.start))
+        {
+            // The bot's own hints show commands as code, and people copy that.
+            let is_only_formatting =
+                *is_code && (is_one_line || (line.start == range.start && range.end <= line.end));
+            if !is_only_formatting || !invocation.is_stop() {
+                continue;
+            }
+            if invocation.form == Form::Exact {
+                invocation.form = Form::Loose;
+            }
+        }
+        invocations.push(invocation);
+    }
+
+    // However long the comment, a stop is not dropped.
+    let late_stop = invocations
+        .iter()
+        .skip(MOST_COMMANDS)
+        .find(|invocation| invocation.is_stop())
+        .cloned();
+    invocations.truncate(MOST_COMMANDS);
+    invocations.extend(late_stop);
+    invocations
 }
 
-fn inert_ranges(body: &str) -> Vec<Range<usize>> {
-    let events = Parser::new(body).into_offset_iter().filter(|(event, _)| {
-        matches!(
-            event,
-            Event::Start(Element::CodeBlock(_) | Element::BlockQuote(_) | Element::HtmlBlock)
-                | Event::Code(_)
-                | Event::InlineHtml(_)
-        )
-    });
-    events.map(|(_, range)| range).collect()
+impl Invocation {
+    /// Whether it can keep a release from being published.
+    pub fn is_stop(&self) -> bool {
+        self.effect() == Effect::Stop
+    }
+
+    /// Whether it can bring a release nearer to publication.
+    pub fn is_go(&self) -> bool {
+        self.effect() == Effect::Go
+    }
+
+    /// Prow's `cancel` turns a command round.
+    fn effect(&self) -> Effect {
+        let mut arguments = self.arguments.clone();
+        if self.name == approve::COMMAND.name && approve::is_cancelled(&mut arguments) {
+            Effect::Stop
+        } else if self.name == hold::COMMAND.name && hold::is_cancelled(&mut arguments) {
+            Effect::Go
+        } else {
+            Command::named(&self.name).map_or(Effect::Question, |command| command.effect)
+        }
+    }
+
+    /// Whether it counts only where a release is the subject.
+    pub fn needs_release_place(&self) -> bool {
+        self.form == Form::Words
+    }
 }
 
-fn invocation(line: &str) -> Option<Invocation> {
-    let mut words = line.split("<!--").next()?.split_whitespace();
-    words
-        .next()
-        .filter(|first| first.eq_ignore_ascii_case("/release"))?;
-    let name = words.next().unwrap_or_default().to_lowercase();
+/// Each with whether it is code.
+fn inert_ranges(body: &str) -> Vec<(Range<usize>, bool)> {
+    let events = Parser::new(body).into_offset_iter();
+    let inert = events.filter_map(|(event, range)| match event {
+        Event::Start(Element::CodeBlock(_)) | Event::Code(_) => Some((range, true)),
+        Event::Start(Element::BlockQuote(_) | Element::HtmlBlock) | Event::InlineHtml(_) => {
+            Some((range, false))
+        }
+        _ => None,
+    });
+    inert.collect()
+}
+
+fn read_line(line: &str) -> Option<Invocation> {
+    let line = line.split("<!--").next()?.trim();
+    let exact = exact(line);
+    if exact
+        .as_ref()
+        .is_some_and(|invocation| Command::named(&invocation.name).is_some())
+    {
+        return exact;
+    }
+    let stop = stops::read(line).map(|stop| Invocation {
+        name: hold::COMMAND.name.into(),
+        arguments: Arguments::of(&stop.rest),
+        form: stop.form,
+    });
+    stop.or(exact)
+}
+
+fn exact(line: &str) -> Option<Invocation> {
+    let mut words = line.split_whitespace();
+    if !words.next()?.eq_ignore_ascii_case("/release") {
+        return None;
+    }
+    let name = words.next().unwrap_or(help::COMMAND.name).to_lowercase();
+    let arguments = Arguments(words.map(String::from).collect());
     Some(Invocation {
         name,
-        arguments: Arguments(words.map(String::from).collect()),
+        arguments,
+        form: Form::Exact,
     })
 }
 
 impl Arguments {
+    fn of(text: &str) -> Self {
+        Self(text.split_whitespace().map(String::from).collect())
+    }
+
+    pub(super) fn words(&self) -> &[String] {
+        &self.0
+    }
+
     pub(super) fn word(&mut self) -> Option<String> {
         (!self.0.is_empty()).then(|| self.0.remove(0))
     }
 
     pub(super) fn keyword(&mut self, keyword: &str) -> bool {
-        self.0
+        let is_there = self
+            .0
             .first()
-            .is_some_and(|word| word.eq_ignore_ascii_case(keyword))
-            && self.word().is_some()
+            .is_some_and(|word| word.eq_ignore_ascii_case(keyword));
+        if is_there {
+            self.word();
+        }
+        is_there
     }
 
-    /// Takes the next word if it looks like a version. A near miss is refused rather than read as a reason.
+    /// Takes the next word if it looks like a version. A near miss is refused rather than read as
+    /// a reason.
     pub(super) fn version(&mut self) -> Result<Option<Tag>, Refusal> {
         let Some(word) = self.0.first() else {
             return Ok(None);
         };
-        let lower = word.to_lowercase();
-        let number = lower
-            .trim_matches('`')
-            .trim_end_matches([',', ':', '.'])
-            .trim_start_matches('v');
-        if !number.starts_with(|first: char| first.is_ascii_digit()) || !number.contains('.') {
+        let Some(number) = version_number(word) else {
             return Ok(None);
-        }
-        let unclear = || {
-            Refusal::Unclear(format!(
-                "`{word}` is not a version. Write it like `v1.2.3` or `v1.2.3-rc.0`."
-            ))
         };
-        let tag = format!("v{number}").parse().map_err(|_| unclear())?;
+        let Ok(tag) = format!("v{number}").parse() else {
+            return Err(Refusal::Unclear(format!(
+                "`{word}` is not a version. Write it like `v1.2.3` or `v1.2.3-rc.0`."
+            )));
+        };
         self.word();
         Ok(Some(tag))
     }
 
     pub(super) fn reason(self) -> Option<String> {
-        Some(self.0.join(" ").chars().take(LONGEST_REASON).collect())
-            .filter(|reason: &String| !reason.is_empty())
+        let reason: String = self.0.join(" ").chars().take(LONGEST_REASON).collect();
+        (!reason.is_empty()).then_some(reason)
     }
 
-    /// Refuses words that are left over, since they may have been meant to change what the command does.
+    /// Refuses words that are left over, since they may have been meant to change what the command
+    /// does.
     pub(super) fn end(self) -> Result<(), Refusal> {
         if self.0.is_empty() {
             Ok(())
@@ -112,4 +213,15 @@ impl Arguments {
             Err(Refusal::Usage)
         }
     }
+}
+
+/// A word that looks like a version, without its `v` and the punctuation around it.
+pub(super) fn version_number(word: &str) -> Option<String> {
+    let word = word.to_lowercase();
+    let number = word
+        .trim_matches(|c: char| !c.is_alphanumeric())
+        .trim_start_matches('v');
+    let looks_right =
+        number.starts_with(|first: char| first.is_ascii_digit()) && number.contains('.');
+    looks_right.then(|| number.into())
 }

@@ -1,21 +1,21 @@
 //! `/release publish`
 
-use super::{Arguments, Command, Outcome, Refusal, Role, Scene, approve::approve};
+use super::{Arguments, Command, Context, Effect, Refusal, Reply, Role, approve, unhold};
 
 pub(super) const COMMAND: Command = Command {
     name: "publish",
     arguments: "[VERSION]",
     role: Role::Approver,
+    effect: Effect::Go,
     summary: "Approve it and lift the hold. No gate is skipped",
     run,
 };
 
-fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
-    let tag = scene.version(arguments.version()?)?;
+fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
+    let tag = context.version(arguments.version()?)?;
     arguments.end()?;
-    approve(scene, &tag)?;
-    if scene.decisions(&tag).hold.take().is_some() {
-        scene.decide(&tag, "lifted the hold".into());
-    }
-    Ok(Outcome::Show(vec![tag]))
+    approve::require_possible(context)?;
+unhold::lift(&tag, context)?;
+approve::approve(&tag, None, context)?;
+    Ok(Reply::Show(vec![tag]))
 }

@@ -1,21 +1,33 @@
 //! `/release unhold`
 
-use super::{Arguments, Command, Outcome, Refusal, Role, Scene};
+use undraft_policies::Tag;
+
+use super::{Arguments, Command, Context, Effect, Refusal, Reply, Role};
+use crate::release::Decision;
 
 pub(super) const COMMAND: Command = Command {
     name: "unhold",
     arguments: "[VERSION]",
     role: Role::Approver,
+    effect: Effect::Go,
     summary: "Lift the hold, as `/release hold cancel` does",
     run,
 };
 
-pub(super) fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
-    let tag = scene.version(arguments.version()?)?;
+pub(super) fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
+    let tag = context.version(arguments.version()?)?;
     arguments.end()?;
-    if scene.decisions(&tag).hold.take().is_none() {
-        return Ok(Outcome::Say(format!("{tag} is not held.")));
+    if context.hold_on(&tag).is_none() {
+        return Ok(Reply::Say(format!("{tag} is not held.")));
     }
-    scene.decide(&tag, "lifted the hold".into());
-    Ok(Outcome::Done(format!("{tag} is no longer held.")))
+    lift(&tag, context)?;
+    Ok(Reply::Done(format!("{tag} is no longer held.")))
+}
+
+pub(super) fn lift(tag: &Tag, context: &mut Context<'_>) -> Result<(), Refusal> {
+    context.decide(tag, Decision::Unhold);
+    match context.hold_on(tag) {
+        None => Ok(()),
+        Some(hold) => Err(Refusal::No(format!("`{}` has held {tag} since this was written, so it stays held.", hold.given.by))),
+    }
 }

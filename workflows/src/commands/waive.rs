@@ -1,38 +1,28 @@
 //! `/release waive`
 
-use super::{Arguments, Command, Outcome, Refusal, Role, Scene};
-use crate::wording::handles;
+use super::{Arguments, Command, Context, Effect, Refusal, Reply, Role};
+use crate::{prose::handles, release::Decision};
 
 pub(super) const COMMAND: Command = Command {
     name: "waive",
     arguments: "GATE [VERSION] REASON",
     role: Role::Approver,
+    effect: Effect::Go,
     summary: "Let one gate pass for one release, if the policy allows it",
     run,
 };
 
-fn run(mut arguments: Arguments, scene: &mut Scene<'_>) -> Result<Outcome, Refusal> {
+fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
     let gate = arguments.word().ok_or(Refusal::Usage)?.to_lowercase();
     let named = arguments.version()?;
     let reason = arguments.reason().ok_or(Refusal::Usage)?;
-    let tag = scene.version(named)?;
-    let waivable = &scene.policy.waivable;
+    let tag = context.version(named)?;
+    let waivable = &context.policy.waivable;
     if !waivable.contains(&gate) {
-        let allowed = if waivable.is_empty() {
-            "no gate".into()
-        } else {
-            format!("only {}", handles(waivable))
-        };
-        return Err(Refusal::No(format!(
-            "`{gate}` cannot be waived: the policy's `waivable` lists {allowed}."
-        )));
+        let allowed = if waivable.is_empty() { "no gate".into() } else { format!("only {}", handles(waivable)) };
+        return Err(Refusal::No(format!("`{gate}` cannot be waived: the policy's `waivable` lists {allowed}.")));
     }
-    let waiver = scene.decision(reason);
-    scene
-        .decide(&tag, format!("waived `{gate}`: {}", waiver.reason))
-        .waivers
-        .insert(gate.clone(), waiver);
-    Ok(Outcome::Done(format!(
-        "The `{gate}` gate is waived for {tag}."
-    )))
+    let reply = format!("The `{gate}` gate is waived for {tag}.");
+    context.decide(&tag, Decision::Waive { gate, reason });
+    Ok(Reply::Done(reply))
 }

@@ -1,172 +1,233 @@
-//! The planner. A plan is cheap, so it holds only the next few writes: after them the bot looks again.
+//! One step of a release. A plan is cheap, so it holds only the next few writes: after them the
+//! bot looks again.
 
-mod assets;
-mod publication;
+mod draft;
+mod promotion;
 mod schedule;
 mod show;
 mod tagging;
 
-use jiff::{SignedDuration, Timestamp};
-use undraft_policies::{ImageReference, Policy, Report, Verdict, facts::TagState, policy::Publish};
+use jiff::Timestamp;
+use undraft_policies::{ImageReference, Policy, Report};
 
-use crate::{Action, Record, Situation, drafts, promotion, waits};
+use crate::{
+    action::Action,
+    assessment::Assessment,
+    caller::Caller,
+    catch_up::catch_up,
+    decision::{self, Blocker},
+    github::Release,
+    observation::Observation,
+    release::{Failure, Importance, ReleaseState, Write},
+    wording::reasons,
+};
 
-/// How long a write that GitHub refused is left alone.
-const REFUSAL_PAUSE: SignedDuration = SignedDuration::from_mins(10);
-
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
     pub actions: Vec<Action>,
+    /// What keeps the release from being published, the most pressing first. Between two of its
+    /// own steps the bot waits for nobody, so this is empty while the actions prepare or publish.
+    pub blockers: Vec<Blocker>,
     /// When to look again even if nothing is heard.
     pub wake: Option<Timestamp>,
-    /// The images to probe until then, since registries send no events.
+    /// Set when only a short timer of the bot's own is in the way, to when that ends.
+    pub timer: Option<Timestamp>,
+    /// The images to probe until the next look, since registries send no events.
     pub watches: Vec<ImageReference>,
 }
 
-/// All that the parts of the planner may read.
-pub(crate) struct Planner<'a> {
-    pub(crate) policy: &'a Policy,
-    pub(crate) record: &'a Record,
-    pub(crate) situation: &'a Situation,
-    pub(crate) report: Option<&'a Report>,
+impl Plan {
+    /// The draft for a new tag. It needs so little that it can come before the first step.
+    pub fn first_draft(
+        policy: &Policy,
+        state: &ReleaseState,
+        releases: &[Release],
+    ) -> Option<Action> {
+        draft::create(policy, state, releases, true)
+    }
 }
 
-/// Decides what to do, and notes in the record what the release waits for.
-pub fn plan(
+/// Returns the new state, which holds the report, and what to do next.
+pub fn step(
     policy: &Policy,
-    record: &mut Record,
-    situation: &Situation,
-    report: Option<Report>,
-) -> Plan {
-    let now = situation.now;
-    let current = report.filter(|_| record.needs_gates());
-    if let Some(report) = &current {
-        keep_report(record, report, now);
-    }
-    let report = current.as_ref();
+    caller: &Caller,
+    mut state: ReleaseState,
+    mut observation: Observation,
+) -> (ReleaseState, Plan) {
+    let now = observation.now;
+    let report = catch_up(policy, caller, &mut state, &mut observation);
+    let report = report.as_ref();
+    let observation = &observation;
+    state.look_again();
 
-    let planner = Planner {
+    // First the writes that bring the release nearer to publication.
+    let assessment = Assessment {
         policy,
-        record,
-        situation,
+        caller,
+        state: &state,
+        observation,
         report,
     };
-    let (mut actions, mut refused) = split_refused(record, now, planner.preparations());
-    if actions.is_empty() && waits::list(&planner, &refused).is_empty() {
-        let publication = split_refused(record, now, publication::actions(&planner));
-        actions = publication.0;
-        refused.extend(publication.1);
-    }
-    // Between two of its own steps the bot waits for nobody, and that is not worth showing.
-    if actions.is_empty() {
-        let waits = waits::list(&planner, &refused);
-        forget_needless_refusals(record, &refused, now);
-        waits::keep(record, waits.first(), now);
-        let planner = Planner {
-            policy,
-            record,
-            situation,
-            report,
-        };
-        actions = split_refused(record, now, show::actions(&planner, &waits)).0;
+    let (actions, mut paused) = split_paused(&assessment, preparations(&assessment));
+    if !actions.is_empty() {
+        return (
+            state,
+            Plan {
+                actions,
+                ..Plan::default()
+            },
+        );
     }
 
-    let planner = Planner {
-        policy,
-        record,
-        situation,
-        report,
-    };
-    let (wake, watches) = (schedule::wake(&planner), schedule::watches(&planner));
-    record.finished = actions.is_empty() && wake.is_none();
-    Plan {
-        actions,
-        wake,
-        watches,
-    }
-}
-
-impl Planner<'_> {
-    pub(crate) fn passes(&self) -> bool {
-        self.report
-            .is_some_and(|report| report.verdict == Verdict::Pass)
-    }
-
-    pub(crate) fn tag_state(&self) -> Option<&TagState> {
-        Some(&self.situation.facts.as_ref()?.hosted.as_ref()?.tag)
-    }
-
-    /// Whether the bot may do more than report.
-    pub(crate) fn may_act(&self) -> bool {
-        self.policy.publish != Publish::Never
-            && !self.record.is_dormant()
-            && !self.policy.ignores(&self.record.tag)
-    }
-
-    fn preparations(&self) -> Vec<Action> {
-        if !self.may_act() {
-            return Vec::new();
+    // Then the decision.
+    paused.extend(paused_failure(&assessment, &Write::Publish));
+    let blockers = if state.is_open() {
+        match decision::decide(&assessment, &paused) {
+            Ok(clearance) => {
+                let actions = vec![Action::Publish(Box::new(clearance))];
+                return (
+                    state,
+                    Plan {
+                        actions,
+                        ..Plan::default()
+                    },
+                );
+            }
+            Err(blockers) => blockers,
         }
-        let Self {
-            policy,
-            record,
-            situation,
-            ..
-        } = self;
-        let tag_exists = situation.tag_names.contains(&record.tag.to_string());
-        let draft = Vec::from_iter(drafts::next(
-            policy,
-            record,
-            &situation.releases,
-            tag_exists,
-        ));
-        let mut actions = [
-            draft,
-            tagging::actions(self),
-            assets::actions(self),
-            promotion::actions(self),
-        ]
-        .concat();
-        actions.extend(publication::check_downloads(self));
-        actions.extend(show::open_checklist(self));
-        actions
+    } else {
+        decision::troubles(&assessment, &paused)
+    };
+    let reason = blockers
+        .first()
+        .map(|blocker| reasons::explain(&assessment, blocker));
+    let mut wanted: Vec<_> = paused.into_iter().map(|failure| failure.write).collect();
+    state.waits_for(reason, now);
+
+    // Last, telling people.
+    let assessment = Assessment {
+        policy,
+        caller,
+        state: &state,
+        observation,
+        report,
+    };
+    wanted.extend(
+        show::actions(&assessment, &blockers)
+            .iter()
+            .map(Action::write),
+    );
+    state.forget_failures_except(&wanted, now);
+    let assessment = Assessment {
+        policy,
+        caller,
+        state: &state,
+        observation,
+        report,
+    };
+    let shows = show::actions(&assessment, &blockers);
+    let is_shown = show::is_up_to_date(&assessment, &shows);
+    let (actions, _) = split_paused(&assessment, shows);
+    let plan = Plan {
+        actions,
+        wake: schedule::wake(&assessment),
+        timer: schedule::timer(&assessment, &blockers),
+        watches: schedule::watches(&assessment),
+        blockers,
+    };
+    if is_shown {
+        state.view_shown(now);
     }
+    if plan.actions.is_empty() {
+        state.came_to_rest(plan.wake, now);
+    }
+    (state, plan)
 }
 
-fn keep_report(record: &mut Record, report: &Report, now: Timestamp) {
-    if let Some(fingerprint) = report.fingerprint() {
-        record.decisions.review_approval(fingerprint, now);
-        record.fingerprint = Some(fingerprint.clone());
-    }
-    if let Some(published) = record
-        .published
-        .as_mut()
-        .filter(|_| waits::harm(report).is_empty())
+/// For a dry run: the state as it would be once the bot's own timers have run out, given an
+/// observation in which the draft is already as the bot would prepare it.
+pub fn forecast(
+    policy: &Policy,
+    caller: &Caller,
+    mut state: ReleaseState,
+    mut observation: Observation,
+) -> ReleaseState {
+    let (blockers, timer) = judge(policy, caller, &mut state, &mut observation);
+    if let Some(timer) = timer
+        && !blockers.is_empty()
     {
-        published.verified = true;
-        record.decisions.note(now, "Verified after publication");
+        observation.now = timer;
+        if let Some(hosted) = observation
+            .facts
+            .as_mut()
+            .and_then(|facts| facts.hosted.as_mut())
+        {
+            hosted.now = timer;
+        }
+        judge(policy, caller, &mut state, &mut observation);
     }
-    record.report = Some(report.clone());
+    state
 }
 
-/// A refused step that somebody has done by hand is no longer worth a warning.
-fn forget_needless_refusals(record: &mut Record, refused: &[Action], now: Timestamp) {
-    let wanted: Vec<_> = refused.iter().map(Action::to_string).collect();
-    record
-        .refusals
-        .retain(|action, last| wanted.contains(action) || now < last.at + REFUSAL_PAUSE);
+fn judge(
+    policy: &Policy,
+    caller: &Caller,
+    state: &mut ReleaseState,
+    observation: &mut Observation,
+) -> (Vec<Blocker>, Option<Timestamp>) {
+    let report: Option<Report> = catch_up(policy, caller, state, observation);
+    let assessment = Assessment {
+        policy,
+        caller,
+        state,
+        observation,
+        report: report.as_ref(),
+    };
+    let blockers = if state.is_open() {
+        decision::decide(&assessment, &[]).err().unwrap_or_default()
+    } else {
+        decision::troubles(&assessment, &[])
+    };
+    let timer = schedule::timer(&assessment, &blockers);
+    let reason = blockers
+        .first()
+        .map(|blocker| reasons::explain(&assessment, blocker));
+    state.waits_for(reason, observation.now);
+    (blockers, timer)
 }
 
-/// The actions to take, and those to leave alone because GitHub has just refused them.
-fn split_refused(
-    record: &Record,
-    now: Timestamp,
-    actions: Vec<Action>,
-) -> (Vec<Action>, Vec<Action>) {
-    actions.into_iter().partition(|action| {
-        record
-            .refusals
-            .get(&action.to_string())
-            .is_none_or(|last| now >= last.at + REFUSAL_PAUSE)
-    })
+fn preparations(assessment: &Assessment<'_>) -> Vec<Action> {
+    let mut actions = Vec::new();
+    if assessment.may_act() {
+        actions.extend(draft::keep_one(assessment));
+        actions.extend(tagging::actions(assessment));
+        actions.extend(draft::fill(assessment));
+        actions.extend(promotion::action(assessment));
+        actions.extend(draft::check_downloads(assessment));
+    }
+    actions.extend(show::open_checklist(assessment));
+    actions
+}
+
+/// The actions to take, and the failures of those that are left alone for now.
+fn split_paused(assessment: &Assessment<'_>, wanted: Vec<Action>) -> (Vec<Action>, Vec<Failure>) {
+    let mut actions = Vec::new();
+    let mut paused = Vec::new();
+    for action in wanted {
+        let write = action.write();
+        if write.importance() == Importance::Informative && !assessment.caller.is_app() {
+            continue;
+        }
+        match paused_failure(assessment, &write) {
+            Some(failure) => paused.push(failure),
+            None => actions.push(action),
+        }
+    }
+    (actions, paused)
+}
+
+fn paused_failure(assessment: &Assessment<'_>, write: &Write) -> Option<Failure> {
+    let failure = assessment.state.failure_of(write)?;
+    let is_moot = *write == Write::Publish && !assessment.state.is_open();
+    (assessment.observation.now < failure.retry_at() && !is_moot).then(|| failure.clone())
 }

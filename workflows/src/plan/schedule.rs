@@ -1,10 +1,21 @@
 //! When to look again. Webhooks only make it sooner.
 
 use jiff::{SignedDuration, Timestamp};
-use undraft_policies::{ImageReference, policy::Tagger, promotion::Stage};
+use undraft_policies::{
+    ImageReference,
+    facts::Lookups,
+    policy::Tagger,
+    promotion::{Candidate, Stage},
+};
 
-use super::Planner;
-use crate::{checklist, record::Downloads};
+use crate::{
+    assessment::{Assessment, gate_of},
+    checklist,
+    decision::Blocker,
+    github::Maker,
+    release::{Downloads, Failure, Phase, Published},
+    runs::Trusted,
+};
 
 const PASS_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
 const SLOW_INTERVAL: SignedDuration = SignedDuration::from_mins(5);
@@ -15,83 +26,59 @@ const TROUBLE_PATIENCE: SignedDuration = SignedDuration::from_hours(3 * 24);
 const TASK_PATIENCE: SignedDuration = SignedDuration::from_hours(30 * 24);
 
 /// Nothing when the release needs no further look at all.
-pub(super) fn wake(planner: &Planner<'_>) -> Option<Timestamp> {
-    let Planner {
-        policy,
-        record,
-        situation,
-        ..
-    } = planner;
-    let now = situation.now;
-    if record.abandoned {
-        // Our pull request could still merge.
-        let untidy = policy.promotion.is_some()
-            && !record.promotion.pins.is_empty()
-            && !record.promotion.tidied;
-        return (untidy && now.duration_since(record.began) < TASK_PATIENCE)
-            .then(|| now + SLOW_INTERVAL);
-    }
-    if let Some(published) = &record.published {
-        let age = now.duration_since(published.at);
-        let unchecked = planner.may_act() && published.downloads != Downloads::Good;
-        if (record.stall().is_some() || unchecked) && age < TROUBLE_PATIENCE {
-            return Some(now + PASS_INTERVAL);
-        }
-        let tasks_remain = situation
-            .issue()
-            .is_some_and(|issue| issue.ours && issue.open)
-            && !checklist::open_tasks(policy, &record.tag, &situation.checklist).is_empty();
-        return (tasks_remain && age < TASK_PATIENCE).then(|| now + SLOW_INTERVAL);
-    }
-    if record.is_dormant() {
-        return Some(now + SLOW_INTERVAL);
-    }
-    let expects_push =
-        planner.passes() && record.awaits_tag() && policy.tagger() == Tagger::Project;
-    // A draft's webhook can come before GitHub's list has it.
-    let expects_draft =
-        situation.release.is_none() && now.duration_since(record.began) < DRAFT_PATIENCE;
-    if expects_push || expects_draft {
-        return Some(now + EAGER_INTERVAL);
-    }
-    let quiet = record
-        .draft
-        .assets_seen
-        .as_ref()
-        .map(|(_, since)| *since + policy.build.quiet_period);
-    let settled = record
-        .promotion
-        .arrived
-        .zip(policy.promotion.as_ref())
-        .map(|(at, promotion)| at + promotion.settle);
-    [quiet, settled, Some(now + PASS_INTERVAL)]
-        .into_iter()
-        .flatten()
-        .filter(|at| *at > now)
-        .min()
+pub(super) fn wake(assessment: &Assessment<'_>) -> Option<Timestamp> {
+    let Assessment {
+        state, observation, ..
+    } = assessment;
+    let routine = match state.phase() {
+        Phase::Dormant(_) => Some(observation.now + SLOW_INTERVAL),
+        Phase::Preparing(_) | Phase::Publishing { .. } => Some(while_in_flight(assessment)),
+        Phase::Published(published) => after_publication(assessment, published),
+        Phase::Abandoned(_) => after_abandonment(assessment),
+    };
+    let last_event = state
+        .events()
+        .last()
+        .map_or(state.began(), |event| event.at);
+    let keeps_trying =
+        state.is_open() || observation.now.duration_since(last_event) < TROUBLE_PATIENCE;
+    let retries = state
+        .failures()
+        .map(Failure::retry_at)
+        .filter(|at| keeps_trying && *at > observation.now);
+    retries.chain(routine).min()
 }
 
-pub(super) fn watches(
-    Planner {
-        policy,
-        record,
-        situation,
-        ..
-    }: &Planner<'_>,
-) -> Vec<ImageReference> {
-    let Some(facts) = situation
-        .facts
-        .as_ref()
-        .filter(|_| record.needs_gates() && !record.is_dormant())
-    else {
+/// When the bot's own timer ends, if nothing else is in the way.
+pub(super) fn timer(assessment: &Assessment<'_>, blockers: &[Blocker]) -> Option<Timestamp> {
+    if let Some(end) = tag_run_grace(assessment) {
+        return Some(end);
+    }
+    let is_promotion = |blocker: &Blocker| matches!(blocker, Blocker::Finding(finding) if gate_of(finding) == "promotion");
+    if assessment.promotion_stage() == Some(Stage::Settling) && blockers.iter().all(is_promotion) {
+        return settled(assessment);
+    }
+    None
+}
+
+pub(super) fn watches(assessment: &Assessment<'_>) -> Vec<ImageReference> {
+    let Assessment {
+        state, observation, ..
+    } = assessment;
+    let Some(facts) = &observation.facts else {
         return Vec::new();
     };
+    if !state.needs_gates() || state.is_dormant() {
+        return Vec::new();
+    }
     let mut images = facts
         .lookups
         .as_ref()
-        .map(undraft_policies::facts::Lookups::awaited)
+        .map(Lookups::awaited)
         .unwrap_or_default();
-    if let (Some(Ok(progress)), Some(promotion)) = (&facts.promotion, &policy.promotion) {
+    if let Some(progress) = assessment.progress()
+        && let Some(stage) = assessment.promotion_stage()
+    {
         // Before the merge nothing can arrive in production, and the passes look often enough.
         images.retain(|image| {
             progress
@@ -99,19 +86,111 @@ pub(super) fn watches(
                 .iter()
                 .all(|own| own.destination.name() != image.name())
         });
-        let stage = progress.stage(promotion, situation.now);
-        images.extend(progress.images.iter().filter_map(|own| match stage {
-            Stage::Building | Stage::BuildLate
-                if own.pinned.is_none() && own.staging.present().is_none() =>
-            {
-                Some(own.source.clone())
-            }
-            Stage::Copying | Stage::CopyLate if own.production.present().is_none() => {
-                Some(own.destination.clone())
-            }
-            Stage::Settling if !own.signed => own.signature(),
-            _ => None,
-        }));
+        images.extend(
+            progress
+                .images
+                .iter()
+                .filter_map(|image| next_sign(image, stage)),
+        );
     }
     images
+}
+
+/// What will appear in a registry when an image's promotion moves on.
+fn next_sign(image: &Candidate, stage: Stage) -> Option<ImageReference> {
+    match stage {
+        Stage::Building | Stage::BuildLate
+            if image.pinned.is_none() && image.staging.present().is_none() =>
+        {
+            Some(image.source.clone())
+        }
+        Stage::Copying | Stage::CopyLate if image.production.present().is_none() => {
+            Some(image.destination.clone())
+        }
+        Stage::Settling if !image.signed => image.signature(),
+        _ => None,
+    }
+}
+
+fn while_in_flight(assessment: &Assessment<'_>) -> Timestamp {
+    let Assessment {
+        policy,
+        state,
+        observation,
+        ..
+    } = assessment;
+    let now = observation.now;
+    let expects_push =
+        assessment.passes() && state.awaits_tag() && policy.tagger() == Tagger::Project;
+    // A draft's webhook can come before GitHub's list has it.
+    let expects_draft =
+        observation.release.is_none() && now.duration_since(state.began()) < DRAFT_PATIENCE;
+    if expects_push || expects_draft {
+        return now + EAGER_INTERVAL;
+    }
+    let hosted = observation
+        .facts
+        .as_ref()
+        .and_then(|facts| facts.hosted.as_ref());
+    let quiet = hosted
+        .and_then(|hosted| hosted.assets_changed)
+        .map(|since| since + policy.build.quiet_period);
+    let timers = [quiet, settled(assessment), tag_run_grace(assessment)]
+        .into_iter()
+        .flatten();
+    timers
+        .filter(|at| *at > now)
+        .fold(now + PASS_INTERVAL, Timestamp::min)
+}
+
+fn after_publication(assessment: &Assessment<'_>, published: &Published) -> Option<Timestamp> {
+    let Assessment {
+        policy,
+        state,
+        observation,
+        ..
+    } = assessment;
+    let now = observation.now;
+    let age = now.duration_since(published.at);
+    let is_unchecked = assessment.may_act() && state.downloads() != Some(&Downloads::Good);
+    if (state.wait().is_some() || is_unchecked) && age < TROUBLE_PATIENCE {
+        return Some(now + PASS_INTERVAL);
+    }
+    let is_ours_to_close = observation
+        .issue()
+        .is_some_and(|issue| issue.maker == Maker::Us && issue.open);
+    let tasks_remain =
+        !checklist::open_tasks(policy, state.tag(), &observation.checklist).is_empty();
+    (is_ours_to_close && tasks_remain && age < TASK_PATIENCE).then(|| now + SLOW_INTERVAL)
+}
+
+/// Our promotion pull request could still merge.
+fn after_abandonment(assessment: &Assessment<'_>) -> Option<Timestamp> {
+    let Assessment {
+        policy,
+        state,
+        observation,
+        ..
+    } = assessment;
+    let promotion = state.promotion();
+    let is_untidy = policy.promotion.is_some() && !promotion.pins.is_empty() && !promotion.tidied;
+    (is_untidy && observation.now.duration_since(state.began()) < TASK_PATIENCE)
+        .then(|| observation.now + SLOW_INTERVAL)
+}
+
+fn settled(assessment: &Assessment<'_>) -> Option<Timestamp> {
+    Some(assessment.state.promotion().arrived? + assessment.policy.promotion.as_ref()?.settle)
+}
+
+fn tag_run_grace(assessment: &Assessment<'_>) -> Option<Timestamp> {
+    let Assessment {
+        policy,
+        state,
+        observation,
+        ..
+    } = assessment;
+    match observation.runs.trusted(policy, state, observation.now) {
+        Trusted::NotBefore(end) => Some(end),
+        Trusted::Run(_) | Trusted::None => None,
+    }
 }

@@ -3,124 +3,179 @@
 use jiff::{SignedDuration, Timestamp};
 use undraft_policies::Digest;
 
-use super::Planner;
 use crate::{
-    Action, Wait, checklist, markdown,
-    record::{Posted, Stall},
-    situation::Checklist,
-    waits, wording,
+    action::Action,
+    assessment::{self, Assessment},
+    checklist::{self, Checklist},
+    decision::Blocker,
+    github::Maker,
+    handover, markdown,
+    release::{Phase, Urgency, Wait},
+    wording,
 };
 
-const REMINDERS_PER_STALL: usize = 5;
-/// For a stall that comes and goes.
+const REMINDERS_PER_WAIT: usize = 5;
+/// For a wait that comes and goes.
 const REMINDERS_PER_CAUSE: usize = 8;
 
-pub(super) fn open_checklist(
-    Planner {
+pub(super) fn open_checklist(assessment: &Assessment<'_>) -> Option<Action> {
+    let Assessment {
         policy,
-        record,
-        situation,
+        state,
+        observation,
         report,
-    }: &Planner<'_>,
-) -> Option<Action> {
-    let Checklist::Missing { template } = &situation.checklist else {
+        ..
+    } = assessment;
+    let Checklist::Missing {
+        template,
+        will_open: true,
+    } = &observation.checklist
+    else {
         return None;
     };
-    let broken = report.is_some_and(|report| waits::proven_harm(report).is_some());
-    (record.is_open() || broken).then(|| Action::OpenChecklist {
-        title: checklist::title(&record.tag),
-        body: checklist::body(policy, &record.tag, template.as_deref()),
+    let is_needed = match state.phase() {
+        Phase::Preparing(_) | Phase::Publishing { .. } => true,
+        // One that lacks only its approval needs a place to give it.
+        Phase::Dormant(_) => assessment.passes(),
+        Phase::Published(_) => {
+            report.is_some_and(|report| assessment::proven_harm(report).is_some())
+        }
+        Phase::Abandoned(_) => false,
+    };
+    (is_needed && !policy.ignores(state.tag())).then(|| Action::OpenChecklist {
+        title: checklist::title(state.tag()),
+        body: checklist::body(policy, state.tag(), template.as_deref()),
     })
 }
 
-pub(super) fn actions(planner: &Planner<'_>, waits: &[Wait]) -> Vec<Action> {
-    let Planner {
-        policy,
-        record,
-        situation,
-        ..
-    } = planner;
-    let shows = |posted: &Option<Posted>, content| {
-        posted
-            .as_ref()
-            .is_some_and(|posted| posted.content == content)
-    };
+pub(super) fn actions(assessment: &Assessment<'_>, blockers: &[Blocker]) -> Vec<Action> {
     let mut actions = Vec::new();
-
-    if let Some(issue) = situation.issue() {
-        let body = wording::status::comment(planner, waits);
-        if !shows(&record.shown.status_comment, Digest::of(body.as_bytes())) {
-            actions.push(Action::ShowStatus {
-                issue: issue.number,
-                body,
-            });
-        }
+    actions.extend(status_comment(assessment, blockers));
+    actions.extend(check_run(assessment, blockers));
+    if assessment.may_act() {
+        actions.extend(reminder(assessment));
     }
-    let check = wording::status::check_run(planner, waits);
-    if !shows(&record.shown.check_run, check.content()) {
-        actions.push(Action::ShowCheck(check));
+    if assessment.may_act() && blockers.is_empty() {
+        actions.extend(announcement(assessment));
+        actions.extend(close_checklist(assessment));
     }
-    if !planner.may_act() {
-        return actions;
-    }
-
-    actions.extend(reminder(planner));
-    if record.published.is_some() && waits.is_empty() && !record.shown.announced {
-        actions.push(Action::Announce(wording::reminders::announcement(
-            &situation.repository,
-            record,
-        )));
-    }
-    let tasks_done = || checklist::open_tasks(policy, &record.tag, &situation.checklist).is_empty();
-    let over = record.abandoned || (record.published.is_some() && waits.is_empty() && tasks_done());
-    let ours = situation
-        .issue()
-        .filter(|issue| issue.ours && issue.open && !record.shown.closed_checklist);
-    actions.extend(
-        ours.filter(|_| over)
-            .map(|issue| Action::CloseChecklist(issue.number)),
-    );
     actions
 }
 
-fn reminder(
-    Planner {
-        policy,
-        record,
-        situation,
-        ..
-    }: &Planner<'_>,
-) -> Option<Action> {
-    let stall = record.stall()?;
-    let sent: usize = record.waits.iter().map(|stall| stall.reminders.len()).sum();
-    let same_cause = record
-        .waits
-        .iter()
-        .filter(|other| other.wait.key == stall.wait.key)
-        .flat_map(|other| &other.reminders);
-    if same_cause.count() >= REMINDERS_PER_CAUSE
-        || situation.now < next_reminder(stall, policy.checklist.remind_after)?
-    {
-        return None;
-    }
-    Some(Action::Remind {
-        checklist: situation.issue().map(|issue| issue.number),
-        marker: markdown::marker(&format!(
-            "reminder {} {} {sent}",
-            record.tag,
-            record.began.as_second()
-        )),
-        comment: wording::reminders::comment(record, stall, situation.now),
-        chat: wording::reminders::chat(&situation.repository, record, stall),
+/// Whether people can already read the current status, given the `actions` that would show it.
+pub(super) fn is_up_to_date(assessment: &Assessment<'_>, actions: &[Action]) -> bool {
+    let has_checklist = assessment.observation.issue().is_some();
+    !actions.iter().any(|action| match action {
+        Action::ShowStatus { .. } => true,
+        Action::ShowCheck { .. } => !has_checklist,
+        _ => false,
     })
 }
 
-/// An alarm goes out at once. After that, each pause is twice the one before.
-fn next_reminder(stall: &Stall, patience: SignedDuration) -> Option<Timestamp> {
-    match stall.reminders.last() {
-        None if stall.wait.alarm => Some(stall.since),
-        None => Some(stall.since + patience),
-        Some(_) if stall.reminders.len() >= REMINDERS_PER_STALL => None,
-        Some(last) => Some(*last + patience * (1 << stall.reminders.len())),
+fn status_comment(assessment: &Assessment<'_>, blockers: &[Blocker]) -> Option<Action> {
+    let Assessment {
+        state, observation, ..
+    } = assessment;
+    let issue = observation.issue()?.number;
+    let body = wording::status::comment(assessment, blockers) + &handover::markers(state);
+    let posted = state.shown().status_comment.as_ref();
+    if posted.is_some_and(|posted| posted.content == Digest::of(body.as_bytes())) {
+        return None;
+    }
+    Some(Action::ShowStatus {
+        issue,
+        comment: posted.map(|posted| posted.id),
+        marker: handover::status_marker(state.tag()),
+        body,
+    })
+}
+
+fn check_run(assessment: &Assessment<'_>, blockers: &[Blocker]) -> Option<Action> {
+    let shown = assessment.state.shown();
+    let check = wording::status::check_run(assessment, blockers);
+    let running = match &shown.check_run {
+        Some(posted) if posted.content == check.content() => return None,
+        Some(posted) if !shown.check_completed => Some(posted.id),
+        _ => None,
+    };
+    Some(Action::ShowCheck { check, running })
+}
+
+fn announcement(assessment: &Assessment<'_>) -> Option<Action> {
+    let Assessment {
+        state, observation, ..
+    } = assessment;
+    let is_due = state.published().is_some() && !state.shown().announced;
+    is_due.then(|| {
+        Action::Announce(wording::reminders::announcement(
+            &observation.repository,
+            state,
+        ))
+    })
+}
+
+fn close_checklist(assessment: &Assessment<'_>) -> Option<Action> {
+    let Assessment {
+        policy,
+        state,
+        observation,
+        ..
+    } = assessment;
+    let issue = observation.issue()?;
+    let is_over = match state.phase() {
+        Phase::Abandoned(_) => true,
+        Phase::Published(_) => {
+            checklist::open_tasks(policy, state.tag(), &observation.checklist).is_empty()
+        }
+        _ => false,
+    };
+    // Somebody who reopens it means it to stay open.
+    let is_ours_to_close =
+        issue.maker == Maker::Us && issue.open && !state.shown().closed_checklist;
+    (is_over && is_ours_to_close).then_some(Action::CloseChecklist(issue.number))
+}
+
+fn reminder(assessment: &Assessment<'_>) -> Option<Action> {
+    let Assessment {
+        policy,
+        state,
+        observation,
+        ..
+    } = assessment;
+    let wait = state.wait()?;
+    let same_cause = state
+        .waits()
+        .iter()
+        .filter(|other| other.reason.cause == wait.reason.cause);
+    let sent_for_cause: usize = same_cause.map(|other| other.reminders.len()).sum();
+    if sent_for_cause >= REMINDERS_PER_CAUSE
+        || observation.now < next_reminder(wait, policy.checklist.remind_after)?
+    {
+        return None;
+    }
+    let sent: usize = state
+        .waits()
+        .iter()
+        .map(|other| other.reminders.len())
+        .sum();
+    Some(Action::Remind {
+        checklist: observation.issue().map(|issue| issue.number),
+        marker: markdown::marker(&format!(
+            "reminder {} {} {sent}",
+            state.tag(),
+            state.began().as_second()
+        )),
+        comment: wording::reminders::comment(state, wait, observation.now),
+        chat: wording::reminders::chat(&observation.repository, state, wait),
+    })
+}
+
+/// What is urgent goes out at once. After that, each pause is twice the one before.
+fn next_reminder(wait: &Wait, patience: SignedDuration) -> Option<Timestamp> {
+    match wait.reminders.last() {
+        None if wait.reason.urgency == Urgency::Routine => Some(wait.since + patience),
+        None => Some(wait.since),
+        Some(_) if wait.reminders.len() >= REMINDERS_PER_WAIT => None,
+        Some(last) => Some(*last + patience * (1 << wait.reminders.len())),
     }
 }

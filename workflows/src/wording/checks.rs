@@ -5,7 +5,10 @@ use undraft_policies::{
     policy::{self, PolicyError},
 };
 
-use crate::{CheckRun, Conclusion, markdown};
+use crate::{
+    github::{CheckRun, Conclusion},
+    markdown,
+};
 
 pub const POLICY_NAME: &str = "undraft policy";
 const PROPOSAL_NAME: &str = "undraft release check";
@@ -111,12 +114,11 @@ pub fn misnamed_notes(path: &str) -> CheckRun {
 }
 
 fn finished(name: &str, conclusion: Conclusion, title: &str, summary: &str) -> CheckRun {
-    let (name, title, summary) = (name.into(), title.into(), markdown::finish(summary));
     CheckRun {
-        name,
+        name: name.into(),
         conclusion: Some(conclusion),
-        title,
-        summary,
+        title: title.into(),
+        summary: markdown::finish(summary),
         annotations: Vec::new(),
     }
 }

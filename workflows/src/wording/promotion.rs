@@ -5,28 +5,35 @@ use std::collections::BTreeSet;
 use undraft_policies::promotion::{Stage, default_repository};
 
 use crate::{
+    assessment::Assessment,
     markdown::{self, fence},
-    plan::Planner,
     promotion::{
-        Means,
+        Delivery, Means, branch_name,
         change::{self, Addition},
     },
 };
 
 /// The ways to propose the change, best first, for as long as nobody has.
-pub(super) fn advice(planner: &Planner<'_>) -> Option<String> {
-    let (delivery, proposal) = (planner.situation.delivery.as_ref()?, planner.proposal()?);
-    if planner.promotion_stage()? != Stage::Unproposed {
+pub(super) fn advice(assessment: &Assessment<'_>) -> Option<String> {
+    let delivery = assessment.observation.delivery.as_ref()?;
+    let additions = assessment.additions()?;
+    if assessment.promotion_stage()? != Stage::Unproposed {
         return None;
     }
-    let (url, base, path) = (&delivery.url, &delivery.base, &delivery.path);
-    let diff = match change::apply(&delivery.images_yaml, &proposal.additions) {
+    let Delivery {
+        url, base, path, ..
+    } = delivery;
+    let diff = match change::apply(&delivery.images_yaml, &additions) {
         Ok(after) => fence("diff", &change::diff(path, &delivery.images_yaml, &after)),
         Err(error) => format!("{}\n", markdown::sentence(&error.to_string())),
     };
     let one_click = match (&delivery.means, &delivery.branch) {
         (Means::Fork(fork), Some(branch)) if branch.ours => {
-            let head = format!("{}:{}:{}", fork.owner(), fork.name(), proposal.branch);
+            let branch = branch_name(
+                &assessment.policy.promotion.as_ref()?.project,
+                assessment.state.tag(),
+            );
+            let head = format!("{}:{}:{branch}", fork.owner(), fork.name());
             format!(
                 "**[Open the pull request]({url}/compare/{base}...{head}?expand=1)** from the prepared branch, or "
             )
@@ -35,7 +42,7 @@ pub(super) fn advice(planner: &Planner<'_>) -> Option<String> {
     };
     let mut advice =
         format!("{one_click}[edit `images.yaml`]({url}/edit/{base}/{path}) like this:\n\n{diff}\n");
-    if let Some(command) = kpromo(planner, &proposal.additions) {
+    if let Some(command) = kpromo(assessment, &additions) {
         advice = format!("{advice}or run:\n\n{}\n", fence("sh", &command));
     }
     Some(advice)
@@ -43,15 +50,15 @@ pub(super) fn advice(planner: &Planner<'_>) -> Option<String> {
 
 /// Without `--image`, kpromo takes all that staging has under a tag, and without `--digests`
 /// whatever was built last. It proposes to kubernetes/k8s.io only.
-fn kpromo(planner: &Planner<'_>, additions: &[Addition]) -> Option<String> {
-    let policy = planner.policy.promotion.as_ref()?;
+fn kpromo(assessment: &Assessment<'_>, additions: &[Addition]) -> Option<String> {
+    let policy = assessment.policy.promotion.as_ref()?;
     if policy.repository() != default_repository() {
         return None;
     }
     let project = &policy.project;
     let mut lines = vec![format!("kpromo pr --fork YOUR_HANDLE --project {project}")];
 
-    let image = planner.progress()?.unlisted().next()?;
+    let image = assessment.progress()?.unlisted().next()?;
     let source = image.source.name();
     let staging = source.strip_suffix(&image.name)?.trim_end_matches('/');
     // Older versions of kpromo lack the flag, and know only this registry.
@@ -72,11 +79,11 @@ fn kpromo(planner: &Planner<'_>, additions: &[Addition]) -> Option<String> {
     Some(lines.join(" \\\n  "))
 }
 
-pub(crate) fn description(planner: &Planner<'_>, project: &str) -> String {
-    let Planner {
-        record, situation, ..
-    } = planner;
-    let images = planner
+pub(crate) fn description(assessment: &Assessment<'_>, project: &str) -> String {
+    let Assessment {
+        state, observation, ..
+    } = assessment;
+    let images = assessment
         .progress()
         .into_iter()
         .flat_map(undraft_policies::promotion::Progress::unlisted);
@@ -89,8 +96,8 @@ pub(crate) fn description(planner: &Planner<'_>, project: &str) -> String {
          undraft prepared this for `{repository}` at commit `{commit}`. It never approves or merges. \
          A promoted tag cannot be changed, so compare the digests with staging:\n\n{}",
         fence("sh", &checks),
-        tag = record.tag,
-        repository = situation.repository,
-        commit = record.commit.short(),
+        tag = state.tag(),
+        repository = observation.repository,
+        commit = state.commit().short(),
     ))
 }

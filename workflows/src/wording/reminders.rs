@@ -1,17 +1,22 @@
 //! The only texts that mention people, and the messages for the operator's chat.
 
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 use undraft_policies::RepositoryName;
 
-use super::{duration, sentence, status};
-use crate::{Record, markdown, record::Stall};
+use super::status;
+use crate::{
+    markdown,
+    prose::{duration, sentence},
+    release::{ReleaseState, Wait},
+};
 
 const MENTIONS: usize = 12;
 
-pub(crate) fn comment(record: &Record, stall: &Stall, now: Timestamp) -> String {
-    let wait = &stall.wait;
-    let (icon, state) = status::state(record, wait);
-    let waited = now.duration_since(stall.since);
+pub(crate) fn comment(state: &ReleaseState, wait: &Wait, now: Timestamp) -> String {
+    let (icon, predicate) = status::predicate(state, &wait.reason);
+    let waited = now.duration_since(wait.since);
     let lasting = if waited.as_mins() > 0 {
         format!(", and has been for {}", duration(waited))
     } else {
@@ -22,47 +27,39 @@ pub(crate) fn comment(record: &Record, stall: &Stall, now: Timestamp) -> String 
             .chars()
             .all(|c| c.is_ascii_alphanumeric() || "-_/".contains(c))
     };
-    let mut mentions: Vec<_> = wait
+    let people: BTreeSet<_> = wait
+        .reason
         .people
         .iter()
         .filter(is_handle)
         .take(MENTIONS)
-        .map(|name| format!("@{name}"))
         .collect();
-    mentions.sort();
-    mentions.dedup();
-    let (what, how) = (
-        markdown::sentence(&wait.what),
-        markdown::sentence(&wait.how),
-    );
+    let mentions: Vec<_> = people.into_iter().map(|name| format!("@{name}")).collect();
     let body = format!(
-        "{icon} **{} {state}{lasting}.** {what} {how}\n\n{}",
-        record.tag,
+        "{icon} **{} {predicate}{lasting}.** {}\n\n{}",
+        state.tag(),
+        status::what_and_how(&wait.reason),
         mentions.join(" ")
     );
     markdown::finish(body.trim_end())
 }
 
-pub(crate) fn chat(repository: &RepositoryName, record: &Record, stall: &Stall) -> String {
-    let wait = &stall.wait;
-    let (_, state) = status::state(record, wait);
+pub(crate) fn chat(repository: &RepositoryName, state: &ReleaseState, wait: &Wait) -> String {
+    let (_, predicate) = status::predicate(state, &wait.reason);
+    let what = sentence(&wait.reason.what);
+    let how = sentence(&wait.reason.how);
     escape(&format!(
-        "{repository} {} {state}. {} {}",
-        record.tag,
-        sentence(&wait.what),
-        sentence(&wait.how)
+        "{repository} {} {predicate}. {what} {how}",
+        state.tag()
     ))
 }
 
-pub(crate) fn announcement(repository: &RepositoryName, record: &Record) -> String {
-    let url = record
-        .published
-        .as_ref()
-        .map_or("", |published| &published.url);
+pub(crate) fn announcement(repository: &RepositoryName, state: &ReleaseState) -> String {
+    let url = state.published().map_or("", |published| &published.url);
     escape(&format!(
         "{repository} {} is published. {} {url}",
-        record.tag,
-        status::window(record)
+        state.tag(),
+        status::window(state)
     ))
 }
 

@@ -2,132 +2,100 @@
 
 use std::fmt::Write;
 
-use super::{age, duration, handles, sentence, time};
+use undraft_policies::{Report, ids::IssueNumber};
+
+use super::{checks, promotion, reasons};
 use crate::{
-    CheckRun, Conclusion, Record, Wait, Who, checklist,
+    assessment::Assessment,
+    checklist,
+    decision::Blocker,
+    github::{CheckRun, Conclusion},
     markdown::{self, folded, list, text},
-    plan::Planner,
-    record::Origin,
-    waits::PUSH_TAG,
+    prose::{age, duration, handles, sentence, time},
+    release::{Phase, Reason, ReleaseState, Who},
 };
 
 const EVENTS_SHOWN: usize = 40;
 
-pub fn marker(record: &Record) -> String {
-    markdown::marker(&format!("status {}", record.tag))
-}
-
-/// One line that says what happens next and who has to act.
-pub(crate) fn headline(record: &Record) -> String {
-    let tag = &record.tag;
-    match (record.stall(), &record.published) {
-        (Some(stall), _) => {
-            let wait = &stall.wait;
-            let (icon, state) = state(record, wait);
-            let (what, how) = (
-                markdown::sentence(&wait.what),
-                markdown::sentence(&wait.how),
-            );
-            format!(
-                "{icon} **{tag} {state}.** {what} {how} {}",
-                text(&who(wait))
-            )
+/// The status for a reply on `issue`, with the way to the checklist.
+pub fn reply(state: &ReleaseState, issue: IssueNumber) -> String {
+    match state.shown().checklist {
+        Some(checklist) if checklist != issue => {
+            format!("{} The checklist is #{checklist}.", headline(state))
         }
-        (None, Some(published)) => format!(
-            "🎉 **[{tag}]({}) is published.** {}",
-            published.url,
-            window(record)
-        ),
-        (None, None) if record.abandoned => {
-            format!("🛑 **{tag} is abandoned.** Nothing more will be done for it.")
-        }
-        (None, None) => format!("⏳ **{tag} is under way.** Nobody has to act."),
+        _ => headline(state),
     }
 }
 
-/// The status for a reply on `issue`, with the way to the checklist.
-pub fn reply(record: &Record, issue: u64) -> String {
-    let checklist = record
-        .shown
-        .checklist
-        .filter(|checklist| *checklist != issue);
-    headline(record)
-        + &checklist
-            .map(|number| format!(" The checklist is #{number}."))
-            .unwrap_or_default()
-}
-
 /// Who has to act, as a plain sentence.
-pub fn who(wait: &Wait) -> String {
-    let role = match wait.who {
+pub fn who(reason: &Reason) -> String {
+    let role = match reason.who {
         Who::Nobody => return "Nobody has to act unless this lasts.".into(),
-        Who::Approver if wait.people.is_empty() => "someone with write permission",
+        Who::Approver if reason.people.is_empty() => "someone with write permission",
         Who::Approver => "an approver",
         Who::PromotionApprover => "an approver of the promotion",
     };
-    let names = if wait.people.is_empty() {
-        String::new()
+    if reason.people.is_empty() {
+        format!("Over to {role}.")
     } else {
-        format!(" ({})", handles(&wait.people))
-    };
-    format!("Over to {role}{names}.")
+        format!("Over to {role} ({}).", handles(&reason.people))
+    }
 }
 
-pub(crate) fn comment(planner: &Planner<'_>, waits: &[Wait]) -> String {
-    let Planner {
+/// The status comment, without the markers that end it.
+pub(crate) fn comment(assessment: &Assessment<'_>, blockers: &[Blocker]) -> String {
+    let Assessment {
         policy,
-        record,
-        situation,
+        state,
+        observation,
         ..
-    } = planner;
-    let mut body = summary(planner, waits);
-    let tasks = checklist::open_tasks(policy, &record.tag, &situation.checklist);
-    if record.published.is_some() && !tasks.is_empty() {
+    } = assessment;
+    let mut body = summary(assessment, blockers);
+    let tasks = checklist::open_tasks(policy, state.tag(), &observation.checklist);
+    if state.published().is_some() && !tasks.is_empty() {
         let _ = writeln!(
             body,
             "**Still to do**\n\n{}",
             list(tasks.iter().map(|task| text(&task.text)))
         );
     }
-    if let Some(tagged) = record.tagged.filter(|_| record.is_open()) {
-        let since = format!("{} ({})", time(tagged), age(tagged, situation.now));
+    if let Some(tagged) = state.tagged()
+        && state.is_open()
+    {
+        let since = format!("{} ({})", time(tagged), age(tagged, observation.now));
         let _ = writeln!(
             body,
             "Users have seen a tag without a release since {since}.\n"
         );
     }
-    body += &details(planner);
-    format!("{}{}", markdown::finish(&body), marker(record))
+    markdown::finish(&(body + &details(state)))
 }
 
-pub(crate) fn check_run(planner: &Planner<'_>, waits: &[Wait]) -> CheckRun {
-    let record = planner.record;
-    let wait = record.stall().map(|stall| &stall.wait);
-    let (conclusion, title) = match wait {
-        Some(wait) if is_failure(wait) => (Some(Conclusion::Failure), sentence(&wait.what)),
-        Some(wait) if record.is_dormant() || !planner.may_act() && planner.passes() => {
-            (Some(Conclusion::Neutral), sentence(&wait.what))
+pub(crate) fn check_run(assessment: &Assessment<'_>, blockers: &[Blocker]) -> CheckRun {
+    let state = assessment.state;
+    let only_reports = state.is_dormant() || (!assessment.may_act() && assessment.passes());
+    let (conclusion, title) = match (state.wait().map(|wait| &wait.reason), state.phase()) {
+        (Some(reason), _) if reason.is_fault() => {
+            (Some(Conclusion::Failure), sentence(&reason.what))
         }
-        Some(wait) => (None, sentence(&wait.what)),
-        None if record.abandoned => (Some(Conclusion::Neutral), "Abandoned".into()),
-        None if record.published.is_some() => (Some(Conclusion::Success), "Published".into()),
-        None => (None, "Under way".into()),
+        (Some(reason), _) if only_reports => (Some(Conclusion::Neutral), sentence(&reason.what)),
+        (Some(reason), _) => (None, sentence(&reason.what)),
+        (None, Phase::Abandoned(_)) => (Some(Conclusion::Neutral), "Abandoned".into()),
+        (None, Phase::Published(_)) => (Some(Conclusion::Success), "Published".into()),
+        (None, _) => (None, "Under way".into()),
     };
     CheckRun {
-        name: super::checks::release_name(&record.tag),
+        name: checks::release_name(state.tag()),
         conclusion,
         title: title.replace('`', "").chars().take(200).collect(),
-        summary: markdown::finish(&(summary(planner, waits) + &details(planner))),
+        summary: markdown::finish(&(summary(assessment, blockers) + &details(state))),
         annotations: Vec::new(),
     }
 }
 
-pub fn is_failure(wait: &Wait) -> bool {
-    wait.alarm && wait.key != PUSH_TAG
-}
-
-pub(super) fn state(record: &Record, wait: &Wait) -> (&'static str, &'static str) {
-    match (is_failure(wait), &record.published) {
+/// An icon, and the words that follow the version.
+pub(super) fn predicate(state: &ReleaseState, reason: &Reason) -> (&'static str, &'static str) {
+    match (reason.is_fault(), state.published()) {
         (true, Some(_)) => ("🚨", "is published and needs attention"),
         (false, Some(_)) => ("⏳", "is published and being checked"),
         (true, None) => ("❌", "is stopped"),
@@ -135,94 +103,121 @@ pub(super) fn state(record: &Record, wait: &Wait) -> (&'static str, &'static str
     }
 }
 
-pub(super) fn window(record: &Record) -> String {
-    let window = record
-        .published
-        .as_ref()
-        .and_then(|published| record.window(published.at))
-        .unwrap_or_default();
-    format!("From tag to release: {}.", duration(window))
+pub(super) fn window(state: &ReleaseState) -> String {
+    let window = state
+        .published()
+        .and_then(|published| state.window(published.at));
+    format!(
+        "From tag to release: {}.",
+        duration(window.unwrap_or_default())
+    )
 }
 
-fn summary(planner: &Planner<'_>, waits: &[Wait]) -> String {
-    let record = planner.record;
-    let mut summary = format!(
-        "{}\n\n{}",
-        headline(record),
-        super::promotion::advice(planner).unwrap_or_default()
-    );
-    if let Some(report) = record.report.as_ref().filter(|_| !record.abandoned) {
-        let _ = writeln!(summary, "{}", markdown::gates(report));
-    }
-    let is_decision = |wait: &&Wait| !wait.key.contains('.') && wait.who != Who::Nobody;
-    let others: Vec<_> = waits.iter().skip(1).filter(is_decision).collect();
-    if !others.is_empty() {
-        let lines = others.iter().map(|wait| {
-            format!(
-                "{} {}",
-                markdown::sentence(&wait.what),
-                markdown::sentence(&wait.how)
-            )
-        });
-        let _ = writeln!(summary, "**It also waits because**\n\n{}", list(lines));
-    }
-    let minor = record
-        .refusals
-        .iter()
-        .filter(|(action, _)| !waits.iter().any(|wait| wait.what.contains(*action)));
-    for (action, refusal) in minor {
-        let _ = writeln!(
-            summary,
-            "⚠️ {}\n",
-            markdown::sentence(&format!("The bot could not {action}: {}", refusal.message))
+pub(super) fn what_and_how(reason: &Reason) -> String {
+    format!(
+        "{} {}",
+        markdown::sentence(&reason.what),
+        markdown::sentence(&reason.how)
+    )
+}
+
+/// One line that says what happens next and who has to act.
+fn headline(state: &ReleaseState) -> String {
+    let tag = state.tag();
+    if let Some(wait) = state.wait() {
+        let (icon, predicate) = predicate(state, &wait.reason);
+        return format!(
+            "{icon} **{tag} {predicate}.** {} {}",
+            what_and_how(&wait.reason),
+            text(&who(&wait.reason))
         );
     }
-    if let Some(stall) = record.stall() {
-        let _ = write!(summary, "Waiting for this since {}. ", time(stall.since));
+    match state.phase() {
+        Phase::Published(published) => format!(
+            "🎉 **[{tag}]({}) is published.** {}",
+            published.url,
+            window(state)
+        ),
+        Phase::Abandoned(_) => {
+            format!("🛑 **{tag} is abandoned.** Nothing more will be done for it.")
+        }
+        _ => format!("⏳ **{tag} is under way.** Nobody has to act."),
     }
-    if record.origin == Origin::TagLast && record.is_open() && record.tagged.is_none() {
+}
+
+fn summary(assessment: &Assessment<'_>, blockers: &[Blocker]) -> String {
+    let state = assessment.state;
+    let mut summary = format!(
+        "{}\n\n{}",
+        headline(state),
+        promotion::advice(assessment).unwrap_or_default()
+    );
+    if let Some(report) = current_report(state) {
+        let _ = writeln!(summary, "{}", markdown::gates(report));
+    }
+
+    // The table has the findings.
+    let others = blockers
+        .iter()
+        .skip(1)
+        .filter(|blocker| !matches!(blocker, Blocker::Finding(_)));
+    let others: Vec<_> = others
+        .map(|blocker| what_and_how(&reasons::explain(assessment, blocker)))
+        .collect();
+    if !others.is_empty() {
+        let _ = writeln!(summary, "**It also waits because**\n\n{}", list(others));
+    }
+    for failure in state.failures() {
+        if failure.is_lasting() && !blockers.contains(&Blocker::WriteFailed(failure.clone())) {
+            let warning = format!("The bot could not {}: {}", failure.write, failure.message);
+            let _ = writeln!(summary, "⚠️ {}\n", markdown::sentence(&warning));
+        }
+    }
+
+    if let Some(wait) = state.wait() {
+        let _ = write!(summary, "Waiting for this since {}. ", time(wait.since));
+    }
+    if state.is_open() && state.awaits_tag() {
         summary += "There is no tag yet, so users see nothing.";
     }
     summary.trim_end().to_owned() + "\n\n"
 }
 
-fn details(planner: &Planner<'_>) -> String {
-    let record = planner.record;
+fn details(state: &ReleaseState) -> String {
     let mut details = String::new();
-    if let Some(report) = record.report.as_ref().filter(|_| !record.abandoned) {
+    if let Some(report) = current_report(state) {
         details += &markdown::changes(report);
         let count = report.findings().count();
         if count > 0 {
             details += &folded(&format!("Findings ({count})"), &markdown::findings(report));
         }
     }
-    let log = &record.decisions.log;
-    let events = log
-        .iter()
-        .skip(log.len().saturating_sub(EVENTS_SHOWN))
-        .map(|event| {
-            let by = event
-                .by
-                .as_ref()
-                .map(|by| format!("`{by}` "))
-                .unwrap_or_default();
-            format!(
-                "{}: {}",
-                time(event.at),
-                text(&format!("{by}{}", event.what))
-            )
-        });
-    let draft = record
-        .draft
-        .url
-        .as_ref()
-        .filter(|_| record.is_open())
-        .map(|url| format!(" · [Draft]({url})"));
-    let footer = format!(
-        "Commit {}{}\n\n{}",
-        record.commit,
-        draft.unwrap_or_default(),
-        list(events)
-    );
-    details + &folded("History and decisions", &footer)
+
+    let mut footer = format!("Commit {}", state.commit());
+    if let Some(url) = &state.draft().url
+        && state.is_open()
+    {
+        let _ = write!(footer, " · [Draft]({url})");
+    }
+    let hidden = state.events().len().saturating_sub(EVENTS_SHOWN);
+    let events = state.events().iter().skip(hidden).map(|event| {
+        let what = match &event.by {
+            Some(by) => format!("`{by}` {}", event.what),
+            None => event.what.clone(),
+        };
+        format!("{}: {}", time(event.at), text(&what))
+    });
+    details
+        + &folded(
+            "History and decisions",
+            &format!("{footer}\n\n{}", list(events)),
+        )
+}
+
+fn current_report(state: &ReleaseState) -> Option<&Report> {
+    if state.is_abandoned() {
+        None
+    } else {
+        state.report()
+    }
 }

@@ -6,8 +6,11 @@ mod change;
 mod commands;
 mod local_tag;
 mod owners;
+mod planner;
+mod random_events;
 mod set;
 mod text;
+mod world;
 
 use proptest::test_runner::{Config, RngSeed};
 

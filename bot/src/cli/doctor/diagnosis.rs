@@ -8,7 +8,7 @@ use undraft_policies::{
     Policy, PolicyError, RepositoryName,
     policy::{self, Flow},
 };
-use undraft_workflows::wording;
+use undraft_workflows::prose;
 use url::Url;
 
 use crate::{
@@ -111,7 +111,7 @@ pub(super) fn clock(api: &Url, there: &anyhow::Result<Timestamp>, here: Timestam
             } else {
                 "behind"
             };
-            let found = format!("it is {} {side} GitHub's", wording::duration(skew.abs()));
+            let found = format!("it is {} {side} GitHub's", prose::duration(skew.abs()));
             Diagnosis::fail(
                 "clock",
                 found,
@@ -197,7 +197,7 @@ pub(super) fn deliveries(attempts: &github::Result<Vec<Attempt>>) -> Diagnosis {
         }
         _ => "Check that the server runs, and that GitHub can reach the webhook's address.",
     };
-    let when = wording::time(last.delivered_at);
+    let when = prose::time(last.delivered_at);
     Diagnosis::fail(
         "webhooks",
         format!(

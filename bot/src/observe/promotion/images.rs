@@ -4,7 +4,7 @@ use undraft_policies::{
     CommitSha, Digest, Fact, Facts, ImageReference,
     promotion::{Candidate, ImageList, Reason, Route, Set, awaited_and_left_out},
 };
-use undraft_workflows::Record;
+use undraft_workflows::ReleaseState;
 
 use crate::{registry::Registries, services::Project};
 
@@ -14,7 +14,7 @@ const MOST_BUILDS: usize = 10;
 /// The images that the promotion waits for, and those that it goes on without.
 pub(super) async fn observe(
     project: &Project<'_>,
-    record: &Record,
+    state: &ReleaseState,
     facts: Option<&Facts>,
     route: &Route,
     list: &ImageList,
@@ -24,25 +24,25 @@ pub(super) async fn observe(
         return (Vec::new(), Vec::new());
     };
     let registries = project.registries();
-    let is_overdue = promotion.is_overdue(record.began, project.now());
+    let is_overdue = promotion.is_overdue(state.began(), project.now());
 
     let own = undraft_policies::own_images(policy, facts);
-    let mut set = Set::of(policy, route, list, &record.tag, &own);
+    let mut set = Set::of(policy, route, list, state.tag(), &own);
     for image in &mut set.members {
-        look_up(&registries, record, image).await;
+        look_up(&registries, state, image).await;
     }
     // While the build runs, staging has its `-amd64` images before it has any member.
     if set.needs_others() && (is_overdue || !set.has_precedent) {
         for image in &mut set.others {
-            look_up(&registries, record, image).await;
+            look_up(&registries, state, image).await;
         }
         set.members.append(&mut set.others);
     }
     awaited_and_left_out(&set.members, is_overdue)
 }
 
-async fn look_up(registries: &Registries, record: &Record, image: &mut Candidate) {
-    let memory = &record.promotion;
+async fn look_up(registries: &Registries, state: &ReleaseState, image: &mut Candidate) {
+    let memory = state.promotion();
     image.pinned = memory.pins.get(&image.key).cloned();
 
     // Once a digest is pinned or promoted, a rebuild of the staging tag is of no interest.
@@ -51,9 +51,9 @@ async fn look_up(registries: &Registries, record: &Record, image: &mut Candidate
         image.staging = registries.image(&image.source).await;
     }
     if let Some(built) = image.staging.present()
-        && (memory.staging_in_doubt || record.awaits_tag())
+        && (memory.staging_in_doubt || state.awaits_tag())
     {
-        image.tied = is_tied(registries, &image.source, &built.digest, &record.commit).await;
+        image.tied = is_tied(registries, &image.source, &built.digest, state.commit()).await;
     }
     if image.reason != Reason::Named && image.is_absent() {
         return;

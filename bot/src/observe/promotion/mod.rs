@@ -12,7 +12,7 @@ use undraft_policies::{
     promotion::{ImageList, Progress, Route, Unreadable},
 };
 use undraft_workflows::{
-    Record, Situation,
+    Observation, ReleaseState,
     promotion::{Branch, Delivery, Means, branch_name, commit_message},
 };
 
@@ -37,20 +37,26 @@ impl From<Error> for Stop {
 }
 
 /// Trouble in another repository is a fact about this release, and does not end the pass.
-pub(super) async fn observe(project: &Project<'_>, record: &mut Record, situation: &mut Situation) {
+pub(super) async fn observe(
+    project: &Project<'_>,
+    state: &ReleaseState,
+    observation: &mut Observation,
+) {
     let Some(policy) = &project.policy.promotion else {
         return;
     };
-    if situation.facts.is_none() && (record.promotion.tidied || record.promotion.pins.is_empty()) {
+    if observation.facts.is_none()
+        && (state.promotion().tidied || state.promotion().pins.is_empty())
+    {
         return;
     }
-    let progress = look(project, policy, record, situation)
+    let progress = look(project, policy, state, observation)
         .await
         .map_err(|stop| match stop {
             Stop::Broken(reason) => Unreadable::Broken(reason),
             Stop::GitHub(error) => Unreadable::Unknown(error.to_string()),
         });
-    if let Some(facts) = &mut situation.facts {
+    if let Some(facts) = &mut observation.facts {
         facts.promotion = Some(progress);
     }
 }
@@ -96,13 +102,14 @@ pub(super) async fn is_listed(
 async fn look(
     project: &Project<'_>,
     policy: &Promotion,
-    record: &mut Record,
-    situation: &mut Situation,
+    state: &ReleaseState,
+    observation: &mut Observation,
 ) -> Result<Progress, Stop> {
     let access = Access::to(project, policy).await?;
     let access = access
         .ok_or_else(|| Stop::Broken(format!("`{}` is missing or private", policy.repository())))?;
-    let (path, manifest_path) = (policy.images_path(), policy.manifest_path());
+    let path = policy.images_path();
+    let manifest_path = policy.manifest_path();
     let broken = |path: &str, fault: &str| {
         Stop::Broken(format!("`{path}` in `{}`: {fault}", policy.repository()))
     };
@@ -122,47 +129,35 @@ async fn look(
     let list = ImageList::parse(&images_yaml).map_err(|fault| broken(&path, &fault))?;
 
     let (images, left_out) =
-        images::observe(project, record, situation.facts.as_ref(), &route, &list).await;
+        images::observe(project, state, observation.facts.as_ref(), &route, &list).await;
     let mut progress = Progress {
         images,
         left_out,
         malformed: list.malformed,
         pulls: Vec::new(),
-        began: record.began,
+        began: state.began(),
         merged: None,
         arrived: None,
         in_doubt: false,
     };
-    let branch = if record.promotion.tidied {
+    let branch = if state.promotion().tidied {
         None
     } else {
-        our_branch(&access, policy, record).await?
+        our_branch(&access, policy, state).await?
     };
-    let is_over = progress.is_merged() || situation.facts.is_none();
-    record.promotion.tidied = is_over && branch.as_ref().is_none_or(|branch| !branch.ours);
+    let is_over = progress.is_merged() || observation.facts.is_none();
+    let is_tidy = is_over && branch.as_ref().is_none_or(|branch| !branch.ours);
     let mut pull = None;
-    if !record.promotion.tidied {
-        (progress.pulls, pull) =
-            pulls::observe(project, &access, policy, record, &progress).await?;
-        record.promotion.pull = pull.or(record.promotion.pull);
+    if !is_tidy {
+        (progress.pulls, pull) = pulls::observe(project, &access, policy, state, &progress).await?;
     }
 
-    let paths = undraft_workflows::owners::paths_above(&path);
-    let mut approvers = Vec::new();
-    // The nearest file names the project's own approvers, and those above it are not to be bothered.
-    for nearest in paths.chunks(1).filter(|_| !progress.pulls.is_empty()) {
-        approvers = owners::from_files(
-            &access.target.within(owners::NAMES_LIFETIME),
-            &path,
-            nearest,
-        )
-        .await?
-        .approvers();
-        if !approvers.is_empty() {
-            break;
-        }
-    }
-    situation.delivery = Some(Delivery {
+    let approvers = if progress.pulls.is_empty() {
+        Vec::new()
+    } else {
+        approvers(&access.target, &path).await?
+    };
+    observation.delivery = Some(Delivery {
         url: access.about.url,
         base: access.about.default_branch,
         images_yaml: images_yaml.to_string(),
@@ -170,9 +165,25 @@ async fn look(
         path,
         branch,
         pull,
+        open_pulls: progress.pulls.iter().map(|pull| pull.number).collect(),
+        is_tidy,
         approvers,
     });
     Ok(progress)
+}
+
+/// The nearest file names the project's own approvers, and those above it are not to be bothered.
+async fn approvers(target: &Repository, path: &str) -> Result<Vec<String>, Error> {
+    let target = target.within(owners::NAMES_LIFETIME);
+    for nearest in undraft_workflows::owners::paths_above(path).chunks(1) {
+        let approvers = owners::from_files(&target, path, nearest)
+            .await?
+            .approvers();
+        if !approvers.is_empty() {
+            return Ok(approvers);
+        }
+    }
+    Ok(Vec::new())
 }
 
 async fn read_route(target: &Repository, path: &str) -> Result<Result<Route, String>, Error> {
@@ -186,14 +197,14 @@ async fn read_route(target: &Repository, path: &str) -> Result<Result<Route, Str
 async fn our_branch(
     access: &Access,
     policy: &Promotion,
-    record: &Record,
+    state: &ReleaseState,
 ) -> Result<Option<Branch>, Error> {
     if access.means == Means::Advice {
         return Ok(None);
     }
     let Some(head) = access
         .home
-        .branch(&branch_name(&policy.project, &record.tag))
+        .branch(&branch_name(&policy.project, state.tag()))
         .await?
     else {
         return Ok(None);
@@ -201,7 +212,7 @@ async fn our_branch(
     Ok(Some(Branch {
         ours: access
             .home
-            .is_original(&head, &commit_message(&policy.project, &record.tag))
+            .is_original(&head, &commit_message(&policy.project, state.tag()))
             .await?,
         images_yaml: access
             .home

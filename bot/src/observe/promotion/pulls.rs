@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::SignedDuration;
 use undraft_policies::{
+    ids::IssueNumber,
     policy::Promotion,
     promotion::{ImageList, Progress, Proposed, Pull},
 };
 use undraft_workflows::{
-    Record,
+    ReleaseState,
     promotion::{Means, branch_name},
 };
 
@@ -28,36 +29,36 @@ pub(super) async fn observe(
     project: &Project<'_>,
     access: &Access,
     policy: &Promotion,
-    record: &mut Record,
+    state: &ReleaseState,
     progress: &Progress,
-) -> Result<(Vec<Pull>, Option<u64>)> {
-    let (target, path) = (&access.target, policy.images_path());
-    let mut numbers: BTreeSet<_> = record
-        .promotion
+) -> Result<(Vec<Pull>, Option<IssueNumber>)> {
+    let target = &access.target;
+    let path = policy.images_path();
+    let mut numbers: BTreeSet<_> = state
+        .promotion()
         .followed
         .iter()
-        .chain(&record.promotion.pull)
+        .chain(&state.promotion().pull)
         .copied()
         .collect();
-    let lifetime = if record.promotion.followed.is_empty() {
+    let lifetime = if state.promotion().followed.is_empty() {
         SignedDuration::ZERO
     } else {
         LIST_LIFETIME
     };
     for listed in target.within(lifetime).open_pulls().await? {
-        let is_recent = listed.updated_at >= record.began - LEAD;
-        if is_recent
-            && target
-                .changed_files(&listed)
-                .await?
-                .iter()
-                .any(|file| file.path == path)
-        {
+        if listed.updated_at < state.began() - LEAD {
+            continue;
+        }
+        // One whose files GitHub does not list may change this one too.
+        let files = target.changed_files(&listed).await.unless_refused()?;
+        if files.is_none_or(|files| files.iter().any(|file| file.path == path)) {
             numbers.insert(listed.number);
         }
     }
 
-    let (mut pulls, mut our_number) = (Vec::new(), None);
+    let mut pulls = Vec::new();
+    let mut our_number = None;
     for number in numbers {
         let Some(pull) = target
             .pull(number)
@@ -70,7 +71,7 @@ pub(super) async fn observe(
         let ours = access.means != Means::Advice
             && pull.is_from(
                 &access.home_name,
-                &branch_name(&policy.project, &record.tag),
+                &branch_name(&policy.project, state.tag()),
             );
         our_number = our_number.or(ours.then_some(number));
 
@@ -102,7 +103,8 @@ pub(super) async fn observe(
             );
         }
         if !proposes.is_empty() {
-            let (labels, conflict) = (pull.labels(), pull.mergeable == Some(false));
+            let labels = pull.labels();
+            let conflict = pull.mergeable == Some(false);
             pulls.push(Pull {
                 number,
                 url: pull.url,
@@ -114,6 +116,6 @@ pub(super) async fn observe(
             });
         }
     }
-    record.promotion.followed = pulls.iter().map(|pull| pull.number).collect();
+
     Ok((pulls, our_number))
 }

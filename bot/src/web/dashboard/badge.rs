@@ -1,7 +1,7 @@
 //! The status badge, for a README.
 
 use askama::Template;
-use undraft_workflows::Standing;
+use undraft_workflows::ReleaseStatus;
 
 use super::repository::RepositoryPage;
 
@@ -26,9 +26,9 @@ impl Badge {
             };
         };
         let colour = match release.state {
-            Standing::Broken | Standing::Stopped => "#c5283d",
-            Standing::Held => "#9a6200",
-            Standing::Published => "#18794e",
+            ReleaseStatus::Broken | ReleaseStatus::Stopped => "#c5283d",
+            ReleaseStatus::Held => "#9a6200",
+            ReleaseStatus::Published => "#18794e",
             _ => "#2563c9",
         };
         Self {

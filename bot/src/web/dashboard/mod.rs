@@ -99,8 +99,8 @@ async fn release(
             return Ok(None);
         };
         let (record, ledger) = (
-            store.record(known.about.id, &tag).await?,
-            store.ledger(known.about.id).await?,
+            store.release(known.about.id, &tag).await?,
+            store.repository_state(known.about.id).await?,
         );
         Ok(record.map(|record| ReleasePage::new(&known, &ledger, &record, visit.engine().now())))
     };
@@ -197,12 +197,12 @@ impl Visit {
         };
         let store = &self.engine().store;
         let (ledger, records) = (
-            store.ledger(known.about.id).await?,
-            store.all_records(known.about.id).await?,
+            store.repository_state(known.about.id).await?,
+            store.all_releases(known.about.id).await?,
         );
         Ok(Some(RepositoryPage::new(
             &known,
-            ledger,
+            &ledger,
             &records,
             self.engine().now(),
         )))

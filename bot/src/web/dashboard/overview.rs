@@ -6,7 +6,7 @@ use askama::Template;
 use jiff::Timestamp;
 use serde::Serialize;
 use undraft_policies::RepositoryName;
-use undraft_workflows::{Record, Standing};
+use undraft_workflows::{ReleaseState, ReleaseStatus};
 
 use super::{
     release::Summary,
@@ -42,12 +42,12 @@ struct Listed {
 impl Overview {
     pub(super) fn new(
         repositories: &BTreeMap<u64, Known>,
-        under_way: &[(u64, Record)],
-        published: &[(u64, Record)],
+        under_way: &[(u64, ReleaseState)],
+        published: &[(u64, ReleaseState)],
         may_sign_in: bool,
         now: Timestamp,
     ) -> Self {
-        let summarise = |(id, record): &(u64, Record)| {
+        let summarise = |(id, record): &(u64, ReleaseState)| {
             let known = repositories
                 .get(id)
                 .filter(|known| known.parked.is_none())?;
@@ -58,7 +58,7 @@ impl Overview {
             .filter_map(summarise)
             .partition(|release| release.state.is_in_flight());
         in_flight.sort_by_key(Summary::urgency);
-        dormant.retain(|release| release.state == Standing::Dormant);
+        dormant.retain(|release| release.state == ReleaseStatus::Dormant);
         dormant.sort_by_key(Summary::path);
         let mut published: Vec<_> = published.iter().filter_map(summarise).collect();
         let median_window = median_window(&published);

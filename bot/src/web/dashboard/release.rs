@@ -3,8 +3,12 @@
 use askama::Template;
 use jiff::Timestamp;
 use serde::Serialize;
-use undraft_policies::{CommitSha, Policy, Report, RepositoryName, Tag};
-use undraft_workflows::{Event, Ledger, Record, Standing, Who, wording::status};
+use undraft_policies::{CommitSha, Report, RepositoryName, Tag};
+use undraft_workflows::{
+    ReleaseState, ReleaseStatus, RepositoryState,
+    release::{Event, Who},
+    wording::status,
+};
 
 use super::timeline::Timeline;
 use crate::{
@@ -16,7 +20,7 @@ use crate::{
 pub(super) struct Summary {
     pub(super) repository: RepositoryName,
     pub(super) tag: Tag,
-    pub(super) state: Standing,
+    pub(super) state: ReleaseStatus,
     pub(super) tagged: Option<Moment>,
     pub(super) published: Option<Moment>,
     /// So far, or in all. Nothing before the tag, and for a release that nobody means to publish.
@@ -57,33 +61,30 @@ struct Link {
 }
 
 impl Summary {
-    pub(super) fn new(known: &Known, record: &Record, now: Timestamp) -> Self {
-        let state = Standing::of(record);
-        let waiting = record.stall().map(|stall| Waiting {
-            what: Prose::sentence(&stall.wait.what),
-            how: Prose::sentence(&stall.wait.how),
-            who: stall.wait.who,
-            people: if stall.wait.who == Who::Nobody {
+    pub(super) fn new(known: &Known, record: &ReleaseState, now: Timestamp) -> Self {
+        let state = record.status();
+        let waiting = record.wait().map(|wait| Waiting {
+            what: Prose::sentence(&wait.reason.what),
+            how: Prose::sentence(&wait.reason.how),
+            who: wait.reason.who,
+            people: if wait.reason.who == Who::Nobody {
                 Vec::new()
             } else {
-                stall.wait.people.clone()
+                wait.reason.people.clone()
             },
-            since: Moment(stall.since),
-            on_whom: Prose(status::who(&stall.wait)),
+            since: Moment(wait.since),
+            on_whom: Prose(status::who(&wait.reason)),
         });
         Self {
             repository: known.about.name.clone(),
-            tag: record.tag.clone(),
+            tag: record.tag().clone(),
             state,
-            tagged: record.tagged.map(Moment),
-            published: record
-                .published
-                .as_ref()
-                .map(|published| Moment(published.at)),
-            window: record
-                .window(now)
-                .filter(|_| !matches!(state, Standing::Dormant | Standing::Abandoned))
-                .map(Span),
+            tagged: record.tagged().map(Moment),
+            published: record.published().map(|published| Moment(published.at)),
+            window: match state {
+                ReleaseStatus::Dormant | ReleaseStatus::Abandoned => None,
+                _ => record.window(now).map(Span),
+            },
             waiting,
             timeline: Timeline::new(record, now),
         }
@@ -96,7 +97,7 @@ impl Summary {
     /// For sorting: a release that harms users, and then the longest open window.
     pub(super) fn urgency(&self) -> impl Ord + use<> {
         (
-            self.state != Standing::Broken,
+            self.state != ReleaseStatus::Broken,
             std::cmp::Reverse(self.window),
             self.timeline.start,
         )
@@ -104,25 +105,30 @@ impl Summary {
 }
 
 impl ReleasePage {
-    pub(super) fn new(known: &Known, ledger: &Ledger, record: &Record, now: Timestamp) -> Self {
+    pub(super) fn new(
+        known: &Known,
+        ledger: &RepositoryState,
+        record: &ReleaseState,
+        now: Timestamp,
+    ) -> Self {
         Self {
             release: Summary::new(known, record, now),
-            commit: record.commit.clone(),
+            commit: record.commit().clone(),
             links: links(known, ledger, record),
             trouble: super::repository::trouble(known),
-            report: record.report.clone(),
-            history: record.decisions.log.clone(),
+            report: record.report().cloned(),
+            history: record.events().to_vec(),
         }
     }
 }
 
-fn links(known: &Known, ledger: &Ledger, record: &Record) -> Vec<Link> {
+fn links(known: &Known, ledger: &RepositoryState, record: &ReleaseState) -> Vec<Link> {
     let home = &known.about.url;
-    let mut links = Vec::from_iter(match &record.published {
+    let mut links = Vec::from_iter(match record.published() {
         Some(published) => Some(("Release".into(), published.url.clone())),
-        None => record.draft.url.clone().map(|url| ("Draft".into(), url)),
+        None => record.draft().url.clone().map(|url| ("Draft".into(), url)),
     });
-    links.extend(record.shown.checklist.map(|issue| {
+    links.extend(record.shown().checklist.map(|issue| {
         (
             format!("Checklist #{issue}"),
             format!("{home}/issues/{issue}"),
@@ -130,14 +136,13 @@ fn links(known: &Known, ledger: &Ledger, record: &Record) -> Vec<Link> {
     }));
     links.extend(
         record
-            .build
-            .run
+            .last_run()
             .map(|run| ("Build".into(), format!("{home}/actions/runs/{run}"))),
     );
     let promotion = ledger
-        .policy
-        .as_deref()
-        .and_then(|text| Policy::parse(text).ok()?.promotion);
+        .policy_file()
+        .into_policy()
+        .and_then(|policy| policy.promotion);
     if let Some((promotion, site)) = promotion.zip(home.strip_suffix(known.about.name.as_str())) {
         let link = |pull| {
             (
@@ -145,11 +150,11 @@ fn links(known: &Known, ledger: &Ledger, record: &Record) -> Vec<Link> {
                 format!("{site}{}/pull/{pull}", promotion.repository()),
             )
         };
-        links.extend(record.promotion.followed.iter().map(link));
+        links.extend(record.promotion().followed.iter().map(link));
     }
     links.push((
-        format!("Commit {}", record.commit.short()),
-        format!("{home}/commit/{}", record.commit),
+        format!("Commit {}", record.commit().short()),
+        format!("{home}/commit/{}", record.commit()),
     ));
     links
         .into_iter()

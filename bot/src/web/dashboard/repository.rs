@@ -6,10 +6,10 @@ use askama::Template;
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 use undraft_policies::{
-    Policy, RepositoryName, Tag,
+    RepositoryName, Tag,
     audit::{Audit, Outcome},
 };
-use undraft_workflows::{Ledger, Record};
+use undraft_workflows::{ReleaseState, RepositoryState};
 
 use super::{release::Summary, timeline::Bar};
 use crate::{
@@ -41,8 +41,8 @@ pub(super) struct RepositoryPage {
 impl RepositoryPage {
     pub(super) fn new(
         known: &Known,
-        ledger: Ledger,
-        records: &BTreeMap<Tag, Record>,
+        ledger: &RepositoryState,
+        records: &BTreeMap<Tag, ReleaseState>,
         now: Timestamp,
     ) -> Self {
         let those = |wanted: fn(&Summary) -> bool| -> Vec<_> {
@@ -57,10 +57,9 @@ impl RepositoryPage {
         in_flight.sort_by_key(Summary::urgency);
         let mut published = those(|release| release.published.is_some());
         published.sort_by_key(|release| std::cmp::Reverse(release.published));
-        let error = ledger
-            .policy
-            .as_deref()
-            .and_then(|text| Policy::parse(text).err());
+        let file = ledger.policy_file();
+        let policy = file.text().map(String::from);
+        let error = file.into_error();
         Self {
             name: known.about.name.clone(),
             url: known.about.url.clone(),
@@ -72,8 +71,8 @@ impl RepositoryPage {
             set_aside: those(|release| {
                 !release.state.is_in_flight() && release.published.is_none()
             }),
-            audit: ledger.audit,
-            policy: ledger.policy,
+            audit: ledger.audit().cloned(),
+            policy,
             policy_error: error.map(|error| {
                 Prose(format!(
                     "Line {}: {} {}",

@@ -2,7 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
-use undraft_workflows::{Record, Wait, Who, wording::status::is_failure};
+use undraft_workflows::{
+    ReleaseState,
+    release::{Reason, Who},
+};
 
 use crate::web::page::{Moment, Prose, Span};
 
@@ -44,11 +47,11 @@ pub(super) struct Bar {
 }
 
 impl Timeline {
-    pub(super) fn new(record: &Record, now: Timestamp) -> Self {
-        let start = record.began;
-        let end = match &record.published {
-            Some(published) if record.stall().is_none() => published.at,
-            None if record.abandoned => record.decisions.log.last().map_or(start, |event| event.at),
+    pub(super) fn new(record: &ReleaseState, now: Timestamp) -> Self {
+        let start = record.began();
+        let end = match record.published() {
+            Some(published) if record.wait().is_none() => published.at,
+            None if record.is_abandoned() => record.events().last().map_or(start, |event| event.at),
             _ => now,
         };
         let end = end.max(start);
@@ -60,28 +63,25 @@ impl Timeline {
             )
         };
         let stretches = record
-            .waits
+            .waits()
             .iter()
-            .filter(|stall| stall.since <= end)
-            .map(|stall| {
-                let until = stall.until.unwrap_or(end).min(end);
+            .filter(|wait| wait.since <= end)
+            .map(|wait| {
+                let until = wait.until.unwrap_or(end).min(end);
                 Stretch {
-                    what: Prose::sentence(&stall.wait.what),
-                    cause: Cause::of(&stall.wait),
-                    since: Moment(stall.since),
-                    until: stall.until.map(Moment),
-                    seconds: Span(until.duration_since(stall.since)),
-                    bar: bar(stall.since, until),
+                    what: Prose::sentence(&wait.reason.what),
+                    cause: Cause::of(&wait.reason),
+                    since: Moment(wait.since),
+                    until: wait.until.map(Moment),
+                    seconds: Span(until.duration_since(wait.since)),
+                    bar: bar(wait.since, until),
                 }
             });
-        let closed = record
-            .published
-            .as_ref()
-            .map_or(end, |published| published.at);
+        let closed = record.published().map_or(end, |published| published.at);
         Self {
             start: Moment(start),
             end: Moment(end),
-            window: record.tagged.map(|tagged| bar(tagged, closed)),
+            window: record.tagged().map(|tagged| bar(tagged, closed)),
             stretches: stretches.collect(),
         }
     }
@@ -116,9 +116,9 @@ impl Cause {
         Self::Fault,
     ];
 
-    fn of(wait: &Wait) -> Self {
-        match wait.who {
-            _ if is_failure(wait) => Self::Fault,
+    fn of(reason: &Reason) -> Self {
+        match reason.who {
+            _ if reason.is_fault() => Self::Fault,
             Who::Nobody => Self::Machines,
             Who::Approver => Self::Approvers,
             Who::PromotionApprover => Self::Promotion,

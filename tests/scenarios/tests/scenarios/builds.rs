@@ -63,6 +63,10 @@ fn a_workflow_started_by_the_notes_file_counts() {
 fn the_tags_own_run_counts_before_the_notes_files() {
     let mut story = Story::new(POLICY);
     story.sim.push_image(&image(TAG));
+    let workflow = "on: {push: {tags: ['v*'], branches: [main]}}";
+    story
+        .repository
+        .commit("main", &[(".github/workflows/release.yaml", workflow)]);
     story.repository.create_branch("release-1.0", "main");
     story
         .repository
@@ -135,6 +139,12 @@ fn a_rerun_replaces_our_uploads_and_leaves_a_persons() {
     let mut files = provider::files(TAG);
     files.push(("extra.txt".into(), "by the workflow".into()));
     run.rerun().add_artifact("release-assets", &files).succeed();
+    story.held(
+        TAG,
+        minutes(1),
+        "`extra.txt` is not the file of that name that the workflow made",
+    );
+    story.say(&story.checklist(TAG), "/release approve");
     story.published_within(TAG, seconds(15));
     assert_eq!(
         story.repository.release(TAG).snapshot().asset_names(),

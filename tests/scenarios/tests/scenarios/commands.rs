@@ -274,13 +274,13 @@ fn commands_work_in_reviews_and_on_lines() {
 }
 
 #[test]
-fn edits_and_bots_give_no_commands() {
+fn an_edit_gives_no_go_and_a_bot_no_command() {
     for treatment in [Treatment::Deliver, Treatment::Drop] {
         let (mut story, checklist) = in_flight("");
         story.sim.treat_webhooks(treatment);
         let comment = checklist.comment("Looks good");
         story.sim.advance(seconds(2));
-        comment.edit("/release hold an edit");
+        comment.edit("/release status\n/release publish");
         let by_bot = checklist.by("robot[bot]").comment("/release status");
         story.held(TAG, minutes(3), "is not in its registry");
         assert_eq!(

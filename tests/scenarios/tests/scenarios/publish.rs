@@ -1,6 +1,9 @@
 //! `undraft publish`: one release, with a token and no server.
 
-use undraft_scenarios::provider::{self, POLICY, REPOSITORY, image};
+use undraft_scenarios::{
+    Story, minutes,
+    provider::{self, POLICY, REPOSITORY, image},
+};
 use undraft_sim::{APP_LOGIN, Fault, Matching, Origin, Repeat};
 
 use crate::shell::Shell;
@@ -57,7 +60,7 @@ fn a_dry_run_prints_the_plan_and_writes_nothing() {
     let shell = ready(POLICY);
     shell
         .undraft(&format!("{PUBLISH} --dry-run"))
-        .ends(3, &["Nothing was written", "- create the draft"]);
+        .ends(0, &["Nothing was written", "- create the draft"]);
     shell.without_list_lag();
     shell
         .repository
@@ -211,4 +214,154 @@ fn a_missing_tag_is_wrong_usage() {
     Shell::new()
         .undraft(PUBLISH)
         .ends(2, &["has no tag v1.0.0; push it first"]);
+}
+
+#[test]
+fn a_doubt_stops_it_until_it_is_accepted_or_approved() {
+    for is_approved in [false, true] {
+        let shell = ready(POLICY);
+        shell.without_list_lag();
+        shell
+            .repository
+            .start_run("charts.yaml", "v1.0.0")
+            .finish("failure");
+        shell
+            .undraft(&format!("{PUBLISH} --dry-run"))
+            .ends(3, &["would not be published. Is this meant?"]);
+        shell
+            .undraft(PUBLISH)
+            .ends(3, &["Is this meant?", "`--accept build.other-failed`"]);
+        shell
+            .undraft(&format!("{PUBLISH} --accept build.othr-failed"))
+            .ends(2, &["no finding has this code"]);
+        if is_approved {
+            shell
+                .repository
+                .open_issue("The charts", "")
+                .comment("/release approve v1.0.0");
+            shell.undraft(PUBLISH).ends(0, &[]);
+        } else {
+            shell
+                .undraft(&format!("{PUBLISH} --accept build.other-failed"))
+                .ends(0, &[]);
+        }
+        assert_published_once(&shell);
+    }
+}
+
+#[test]
+fn it_never_waits_for_the_run_that_it_is_a_step_of() {
+    let shell = ready(POLICY);
+    let own = shell.repository.start_run("publish.yaml", "v1.0.0");
+    shell
+        .undraft(PUBLISH)
+        .ends(3, &["`publish.yaml` is still running"]);
+    shell.without_list_lag();
+    let mut command = shell.command(undraft_scenarios::Server::program());
+    command
+        .args(PUBLISH.split(' '))
+        .env("GITHUB_RUN_ID", own.id().to_string());
+    for mirror in shell.mirrors() {
+        command.args(["--mirror", &mirror]);
+    }
+    crate::shell::Run::of(&mut command).ends(0, &["is published"]);
+}
+
+#[test]
+fn it_finds_the_run_that_the_notes_file_started_without_waiting() {
+    let shell = Shell::new();
+    shell.repository.set_policy(POLICY);
+    shell.repository.create_branch("release-1.0", "main");
+    shell
+        .repository
+        .commit("main", &[("releasenotes/v1.0.0.md", "The notes")]);
+    shell
+        .repository
+        .start_run("release.yaml", "main")
+        .add_artifact("release-assets", &provider::files("v1.0.0"))
+        .succeed();
+    shell.repository.push_tag("v1.0.0", "release-1.0");
+    shell.sim.push_image(&image("v1.0.0"));
+    shell.undraft(PUBLISH).ends(0, &["is published"]);
+}
+
+#[test]
+fn it_gets_past_the_settle_time_without_being_told_to_wait() {
+    let shell = Shell::new();
+    let promoter = undraft_scenarios::promoter::Promoter::new(&shell.sim, provider::IMAGE);
+    shell.repository.set_policy(&format!(
+        "{POLICY}promotion: {{project: example, settle: 2s}}"
+    ));
+    shell.tag_and_build("v1.0.0");
+    promoter.build("v1.0.0", &shell.repository.sha("v1.0.0"));
+    shell
+        .undraft(&format!("{PUBLISH} --dry-run"))
+        .ends(3, &["would not be published"]);
+    shell.sim.push_image(&image("v1.0.0"));
+    shell
+        .undraft(&format!("{PUBLISH} --dry-run"))
+        .ends(0, &["would be published"]);
+    shell.undraft(PUBLISH).ends(0, &["is published"]);
+}
+
+#[test]
+fn a_dry_run_finds_a_fault_in_files_that_are_not_on_a_draft_yet() {
+    let shell = ready(&format!(
+        "{POLICY}assets: {{required: [cluster-template.yaml]}}"
+    ));
+    shell
+        .undraft(&format!("{PUBLISH} --dry-run"))
+        .ends(1, &["error[assets.missing]"]);
+    assert_eq!(shell.sim.writes().len(), 0);
+}
+
+#[test]
+fn it_obeys_what_the_app_has_stopped() {
+    type Stop = fn(&mut Story);
+    let stops: [(&str, Stop, i32, &str); 4] = [
+        (
+            "",
+            |story| {
+                _ = story
+                    .repository
+                    .push_tag("v1.0.0", &story.repository.commit("main", &[("a", "b")]))
+            },
+            1,
+            "moved from",
+        ),
+        (
+            "checklist: {tasks: [{text: Sign, blocking: true}]}",
+            |_| {},
+            3,
+            "A task is open: Sign",
+        ),
+        (
+            "",
+            |story| _ = story.say(&story.checklist("v1.0.0"), "/release abandon v1.0.0 broken"),
+            1,
+            "was abandoned",
+        ),
+        (
+            "",
+            |story| {
+                let hold = story
+                    .repository
+                    .open_issue("A bug", "")
+                    .comment("/release hold upgrades break");
+                story.settle();
+                hold.delete();
+            },
+            3,
+            "holds it: upgrades break",
+        ),
+    ];
+    for (policy, stop, code, why) in stops {
+        let mut story = Story::new(&[POLICY, policy].concat());
+        story.tag_and_build("v1.0.0");
+        stop(&mut story);
+        story.wait(minutes(1));
+        story.sim.push_image(&image("v1.0.0"));
+        Shell::beside(&story).undraft(PUBLISH).ends(code, &[why]);
+        assert!(!story.repository.is_published("v1.0.0"));
+    }
 }

@@ -250,7 +250,7 @@ fn a_crowd_of_strangers_cannot_stretch_the_last_look_past_a_hold() {
         (0..5).for_each(|number| {
             _ = checklist
                 .by(&format!("stranger-{number}"))
-                .comment("/release status")
+                .comment("/release hold")
         });
         sim.before(Matching::path("/stranger-4"), move |_| {
             _ = checklist.comment("/release hold wait")

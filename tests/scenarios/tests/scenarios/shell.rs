@@ -38,6 +38,15 @@ impl Shell {
         }
     }
 
+    /// In the world of a story, where the App is at work too.
+    pub(crate) fn beside(story: &undraft_scenarios::Story) -> Self {
+        Self {
+            sim: story.sim.clone(),
+            repository: story.repository.clone(),
+            folder: TempDir::new().expect("a temporary folder"),
+        }
+    }
+
     /// For a story that makes a draft and does not want to wait until GitHub lists it.
     pub(crate) fn without_list_lag(&self) {
         self.sim

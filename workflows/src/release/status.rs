@@ -1,12 +1,12 @@
-//! Where a release stands, in one word.
+//! Where a release stands, in the one word that the dashboard, the badge and the metrics show.
 
 use serde::{Serialize, Serializer};
 
-use crate::{Record, wording::status::is_failure};
+use super::{Cause, Phase, ReleaseState};
 
 /// The most pressing comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum ReleaseStatus {
     /// Published, and users are affected.
     Broken,
     /// Something is wrong, and waiting will not mend it.
@@ -19,7 +19,25 @@ pub enum Standing {
     Abandoned,
 }
 
-impl Standing {
+impl ReleaseState {
+    pub fn status(&self) -> ReleaseStatus {
+        let reason = self.wait().map(|wait| &wait.reason);
+        let has_fault = reason.is_some_and(super::Reason::is_fault);
+        let is_held =
+            self.hold().is_some() || reason.is_some_and(|reason| reason.cause == Cause::Hold);
+        match self.phase {
+            Phase::Published(_) if has_fault => ReleaseStatus::Broken,
+            Phase::Published(_) => ReleaseStatus::Published,
+            Phase::Abandoned(_) => ReleaseStatus::Abandoned,
+            Phase::Dormant(_) => ReleaseStatus::Dormant,
+            Phase::Preparing(_) | Phase::Publishing { .. } if has_fault => ReleaseStatus::Stopped,
+            Phase::Preparing(_) | Phase::Publishing { .. } if is_held => ReleaseStatus::Held,
+            Phase::Preparing(_) | Phase::Publishing { .. } => ReleaseStatus::Waiting,
+        }
+    }
+}
+
+impl ReleaseStatus {
     pub const ALL: [Self; 7] = [
         Self::Broken,
         Self::Stopped,
@@ -29,19 +47,6 @@ impl Standing {
         Self::Published,
         Self::Abandoned,
     ];
-
-    pub fn of(record: &Record) -> Self {
-        let has_failed = record.stall().is_some_and(|stall| is_failure(&stall.wait));
-        match &record.published {
-            Some(_) if has_failed => Self::Broken,
-            Some(_) => Self::Published,
-            None if record.abandoned => Self::Abandoned,
-            None if record.is_dormant() => Self::Dormant,
-            None if has_failed => Self::Stopped,
-            None if record.decisions.hold.is_some() => Self::Held,
-            None => Self::Waiting,
-        }
-    }
 
     pub fn is_in_flight(self) -> bool {
         self < Self::Dormant
@@ -60,7 +65,7 @@ impl Standing {
     }
 }
 
-impl Serialize for Standing {
+impl Serialize for ReleaseStatus {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(self.word())
     }

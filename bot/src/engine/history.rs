@@ -1,0 +1,108 @@
+//! Drawing the line between history and the bot's own time.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use undraft_policies::{Tag, policy};
+use undraft_workflows::{
+    release::{Age, Origin},
+    repository::Baseline,
+};
+
+use super::pass::Pass;
+use crate::{
+    github::{self, Repository, Tags},
+    reconcile::Reconciler,
+};
+
+/// Does nothing unless this is the first time that a policy file is read.
+pub(super) async fn draw_baseline(pass: &mut Pass<'_>, tags: &Tags) -> anyhow::Result<()> {
+    let Pass {
+        repository,
+        claim,
+        journal,
+        ..
+    } = pass;
+    if journal.repository.baseline().is_some() {
+        return Ok(());
+    }
+    let now = repository.now();
+    let releases = repository.releases().await?;
+    let baseline = match journal.repository.without_policy() {
+        None => Baseline::new(now, tags.versions(), &releases, None),
+        Some(last) => {
+            // The policy arrived after the last look, and no later than the newest commit.
+            let head = repository.head(&claim.about.default_branch).await?;
+            let merged = repository.committed_at(&head).await?.min(now).max(last.at);
+            let mut old = BTreeSet::new();
+            for tag in tags.versions() {
+                if last.tags.contains(&tag)
+                    || !follows_the_policy(repository, tags, &tag, merged).await?
+                {
+                    old.insert(tag);
+                }
+            }
+            Baseline::new(merged, old, &releases, Some(last.at))
+        }
+    };
+    journal.repository.start_managing(baseline);
+    journal.save().await
+}
+
+async fn follows_the_policy(
+    repository: &Repository,
+    tags: &Tags,
+    tag: &Tag,
+    merged: Timestamp,
+) -> github::Result<bool> {
+    if repository
+        .tagged_at(tags, tag)
+        .await?
+        .is_some_and(|date| date > merged)
+    {
+        return Ok(true);
+    }
+    let Some(commit) = repository.commit_of(tags, tag).await? else {
+        return Ok(false);
+    };
+    Ok(repository.file_at(policy::PATH, &commit).await?.is_some())
+}
+
+/// Begins, as dormant, the releases that were left unfinished before the bot's time.
+pub(super) async fn list_unfinished(
+    reconciler: &mut Reconciler<'_>,
+    tags: &Tags,
+) -> anyhow::Result<()> {
+    let Reconciler {
+        project, journal, ..
+    } = reconciler;
+    let Some(baseline) = journal
+        .repository
+        .baseline()
+        .filter(|baseline| !baseline.history_listed)
+    else {
+        return Ok(());
+    };
+    let releases = project.repository.releases().await?;
+    let mut found = Vec::new();
+    for (tag, commit) in baseline.interrupted(&project.policy, &releases) {
+        found.push((tag, commit, Origin::TagLast));
+    }
+    for tag in baseline.unfinished(&project.policy, &releases) {
+        if let Some(commit) = project.repository.commit_of(tags, &tag).await? {
+            found.push((tag, commit, Origin::Tag));
+        }
+    }
+
+    for (tag, commit, origin) in found {
+        if journal.find(&tag).await?.is_none() {
+            let release =
+                journal
+                    .repository
+                    .begin(tag, commit, origin, Age::OldRelease, project.now());
+            journal.put(&release).await?;
+        }
+    }
+    journal.repository.history_listed();
+    journal.save().await
+}

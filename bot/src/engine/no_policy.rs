@@ -1,0 +1,138 @@
+//! A pass over a repository whose policy is missing or invalid. It moves no release on.
+
+use jiff::Timestamp;
+use undraft_policies::{
+    PolicyFile,
+    policy::{self, PolicyError},
+};
+use undraft_workflows::{repository::WithoutPolicy, wording::checks};
+
+use super::{history, pass::Pass, pulls, replies};
+use crate::{execute, github, observe::activity::Depth, reconcile::comments};
+
+pub(super) async fn read(pass: &Pass<'_>) -> github::Result<PolicyFile> {
+    let Pass {
+        repository,
+        claim,
+        journal,
+        ..
+    } = pass;
+    // A missing file costs quota at each look, and an unchanged branch does not.
+    if let Some(last) = journal.repository.without_policy()
+        && repository.branch(&claim.about.default_branch).await? == last.head
+    {
+        return Ok(PolicyFile::Missing);
+    }
+    match repository.policy_file().await? {
+        // "Not found" is also what a hiccup answers, and a repository that we may no longer see.
+        PolicyFile::Missing if journal.repository.baseline().is_some() => {
+            repository.about().await?;
+            repository.policy_file().await
+        }
+        file => Ok(file),
+    }
+}
+
+pub(super) async fn missing(mut pass: Pass<'_>) -> anyhow::Result<Vec<Timestamp>> {
+    let Pass {
+        repository,
+        claim,
+        journal,
+        ..
+    } = &mut pass;
+    let at = repository.now();
+    let tags = repository.tags().await?.versions();
+    let head = repository.branch(&claim.about.default_branch).await?;
+    // It may have been merged since it was looked for.
+    if let Some(head) = &head
+        && repository.file_at(policy::PATH, head).await?.is_some()
+    {
+        return Ok(vec![at + jiff::SignedDuration::from_secs(5)]);
+    }
+
+    if journal.repository.baseline().is_some() {
+        for release in journal.releases.values_mut() {
+            release.policy_removed();
+        }
+    }
+    journal
+        .repository
+        .saw_no_policy(WithoutPolicy { at, head, tags });
+    journal.save_all().await?;
+
+    replies::refuse_all(
+        repository,
+        journal,
+        &format!(
+            "this repository has no `{}`, so undraft does nothing here",
+            policy::PATH
+        ),
+    )
+    .await?;
+    Ok(Vec::from_iter(replies::send(repository, journal).await?))
+}
+
+/// Says why on the default branch, and on each commit that waits to be released.
+pub(super) async fn invalid(
+    mut pass: Pass<'_>,
+    text: &str,
+    error: &PolicyError,
+) -> anyhow::Result<Vec<Timestamp>> {
+    let tags = pass.repository.tags().await?;
+    history::draw_baseline(&mut pass, &tags).await?;
+    let Pass {
+        engine,
+        claim,
+        repository,
+        journal,
+    } = &mut pass;
+    journal.repository.saw_policy(text);
+
+    let mut places = Vec::new();
+    for release in journal
+        .releases
+        .values_mut()
+        .filter(|release| release.is_open())
+    {
+        places.push((
+            release.commit().clone(),
+            checks::release_name(release.tag()),
+        ));
+        release.forget_check_run();
+        release.look_again();
+    }
+    journal.save_all().await?;
+    let known = journal
+        .repository
+        .baseline()
+        .map(|baseline| baseline.tags.clone());
+    for tag in tags.versions().difference(&known.unwrap_or_default()) {
+        if let Some(commit) = repository.commit_of(&tags, tag).await? {
+            places.push((commit, checks::release_name(tag)));
+        }
+    }
+    if !journal.repository.has_reported(text) {
+        places.push((
+            repository.head(&claim.about.default_branch).await?,
+            checks::POLICY_NAME.into(),
+        ));
+    }
+    for (commit, name) in places {
+        execute::ensure_check(
+            &engine.services,
+            repository,
+            &commit,
+            &checks::policy(&name, Some(error)),
+        )
+        .await?;
+    }
+    journal.repository.reported(text);
+
+    // Commands wait for a valid policy, so that no hold is lost. So do the pull requests, whose
+    // merge may start a release, but the one that mends the policy is checked now.
+    comments::scan(repository, journal, Depth::Routine).await?;
+    replies::put_off(repository, journal, error).await?;
+    pulls::check_policy_changes(&engine.services, repository, journal).await?;
+    journal.save().await?;
+    Ok(Vec::new())
+}

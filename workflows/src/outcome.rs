@@ -1,0 +1,167 @@
+//! What came of an action, and what that means for the release.
+
+use jiff::{SignedDuration, Timestamp};
+use undraft_policies::ids::{CheckRunId, CommentId, IssueNumber, ReleaseId};
+
+use crate::{
+    action::Action,
+    drafts,
+    release::{Downloads, Failure, FailureKind, Importance, ReleaseState, Write},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    Done(Made),
+    /// The plan was made for a world that has since changed.
+    Overtaken,
+    /// The world was already as the write would leave it, and the read before it lagged behind.
+    AlreadyDone,
+    /// The run's artifacts no longer hold the file.
+    ArtifactsChanged,
+    /// GitHub said no.
+    Refused(String),
+    /// GitHub takes nothing with these credentials for now, so nothing was changed.
+    LockedOut(String),
+    /// The write may or may not have been applied.
+    Unanswered(String),
+}
+
+/// What a write gave back.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Made {
+    Nothing,
+    Draft(ReleaseId),
+    Notes(String),
+    TagObject(String),
+    Pull {
+        number: IssueNumber,
+        url: String,
+    },
+    /// `tagged` is set when the bot made the tag one call earlier.
+    Release {
+        url: String,
+        tagged: Option<Timestamp>,
+    },
+    Downloads {
+        problem: Option<String>,
+    },
+    Checklist(IssueNumber),
+    Comment(CommentId),
+    CheckRun(CheckRunId),
+}
+
+/// How to go on after an action.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Next {
+    Continue,
+    /// Drop the rest of the plan, and look again after this long.
+    LookAgain(SignedDuration),
+    /// End the pass with the action's error.
+    Fail,
+}
+
+/// Changes the state as it must be on disk before the action is sent, since the answer may never
+/// come.
+pub fn before(state: &mut ReleaseState, action: &Action, now: Timestamp) {
+    match action {
+        Action::WriteNotes { notes, .. } => state.writing_notes(notes),
+        Action::Dispatch { .. } => state.dispatching(now),
+        Action::ShowStatus { .. } => state.forget_status_comment(),
+        Action::ShowCheck { .. } => state.forget_check_run(),
+        _ => {}
+    }
+}
+
+pub fn after(state: &mut ReleaseState, action: &Action, outcome: Outcome, now: Timestamp) -> Next {
+    let write = action.write();
+    match (action, &outcome) {
+        // Only a look can tell what came of a publishing call without an answer.
+        (Action::Publish(_), Outcome::Done(_) | Outcome::Unanswered(_)) => {}
+        (Action::Publish(_), _) => state.resume(),
+        (Action::Dispatch { .. }, Outcome::Refused(_) | Outcome::LockedOut(_)) => {
+            state.dispatch_declined()
+        }
+        (Action::CreateBranch(name), Outcome::AlreadyDone) => state.branch_created(name),
+        (_, Outcome::ArtifactsChanged) => state.saw_artifacts(None),
+        _ => {}
+    }
+
+    match outcome {
+        Outcome::Done(made) => {
+            state.write_succeeded(&write);
+            succeeded(state, action, made, now);
+            Next::Continue
+        }
+        Outcome::Overtaken | Outcome::AlreadyDone | Outcome::ArtifactsChanged => {
+            Next::LookAgain(state.write_overtaken(write, now))
+        }
+        // The release's own repository may still be open to the bot.
+        Outcome::LockedOut(_) if !action.is_elsewhere() => Next::Fail,
+        Outcome::Refused(message) | Outcome::LockedOut(message) => {
+            failed(state, &write, FailureKind::Refused, message, now);
+            Next::Continue
+        }
+        Outcome::Unanswered(message) => {
+            failed(state, &write, FailureKind::Unanswered, message, now);
+            match write.importance() {
+                Importance::Informative if !action.creates() => Next::Continue,
+                _ => Next::Fail,
+            }
+        }
+    }
+}
+
+fn failed(
+    state: &mut ReleaseState,
+    write: &Write,
+    kind: FailureKind,
+    message: String,
+    now: Timestamp,
+) {
+    state.write_failed(write.clone(), kind, message, now);
+    // The planner goes on without them, and so never comes back to this write.
+    if *write == Write::GenerateNotes && state.failure_of(write).is_some_and(Failure::is_lasting) {
+        state.note(
+            now,
+            "GitHub did not generate the notes, so they only link to the changes",
+        );
+    }
+}
+
+fn succeeded(state: &mut ReleaseState, action: &Action, made: Made, now: Timestamp) {
+    match (action, made) {
+        (_, Made::Draft(id)) => state.draft_created(id, now),
+        (_, Made::Notes(notes)) => state.notes_generated(drafts::fit_notes(&notes)),
+        (_, Made::TagObject(id)) => state.tag_object_made(id),
+        (_, Made::Pull { number, url }) => state.promotion_opened(number, &url, now),
+        (_, Made::Release { url, tagged }) => {
+            if let Some(tagged) = tagged {
+                state.tag_appeared(tagged);
+            }
+            state.became_public(now, &url, |_| true);
+        }
+        (_, Made::Downloads { problem: None }) => state.downloads_checked(Downloads::Good),
+        (
+            _,
+            Made::Downloads {
+                problem: Some(problem),
+            },
+        ) => state.downloads_checked(Downloads::Bad { at: now, problem }),
+        (_, Made::Checklist(number)) => state.checklist_is(Some(number)),
+        (Action::ShowStatus { body, .. }, Made::Comment(id)) => {
+            state.status_shown(id, body);
+            state.view_shown(now);
+        }
+        (Action::ShowCheck { check, .. }, Made::CheckRun(id)) => {
+            state.check_shown(id, check);
+            state.view_shown(now);
+        }
+        (Action::WriteNotes { draft, .. }, _) => state.notes_written(draft.id),
+        (Action::CreateBranch(name), _) => state.branch_created(name),
+        (Action::WithdrawPromotion { .. }, _) => state.promotion_withdrawn(),
+        (Action::CloseChecklist(_), _) => state.checklist_closed(),
+        (Action::Remind { .. }, _) => state.reminded(now),
+        (Action::Announce(_), _) => state.announced(),
+        _ => {}
+    }
+}
