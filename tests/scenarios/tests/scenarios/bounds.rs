@@ -152,14 +152,14 @@ fn without_webhooks_a_tag_just_after_the_policy_is_a_release_and_one_before_it_i
     let mut story = Story::with(Setup::default());
     story.sim.treat_webhooks(Treatment::Drop);
     story.wait(seconds(30));
-    story.repository.push_tag("v0.9.0", "main");
+    story.repository.push_tag("v1.0.0-rc.0", "main");
     story.sim.advance(seconds(30));
     story.repository.set_policy(POLICY);
     story.sim.advance(minutes(1));
     story.sim.push_image(&image(TAG));
     provider::tag_and_build(&story.repository, TAG);
     story.published_within(TAG, minutes(5));
-    assert!(story.repository.releases_for("v0.9.0").is_empty());
+    assert!(story.repository.releases_for("v1.0.0-rc.0").is_empty());
 }
 
 #[test]

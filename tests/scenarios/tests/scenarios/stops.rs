@@ -205,7 +205,7 @@ fn a_go_that_github_does_not_have_is_none() {
 #[test]
 fn a_role_that_github_withholds_can_hold_and_no_more() {
     let (mut story, checklist) = in_flight("owners: {approvers: [example/leads]}");
-    story.sim.set_team("example/leads", &["lead"]);
+    story.sim.inject(Fault::Forbidden, Matching::path("/memberships/"), Repeat::UntilCleared);
     assert_eq!(
         story.say(&checklist.by("lead"), "/release hold careful"),
         "[+1]"
@@ -299,8 +299,10 @@ fn the_history_shows_when_a_person_spoke() {
 fn a_host_whose_clock_was_ahead_loses_no_hold() {
     let mut story = Story::with(Setup::default());
     story.set_clock_ahead(minutes(30));
-    story.adopt(POLICY);
-    story.set_clock_ahead(Duration::ZERO);
+    story.repository.set_policy(POLICY);
+story.sim.take_webhooks();
+story.settle();
+story.set_clock_ahead(Duration::ZERO);
     story.tag_and_build(TAG);
     story.say(&story.checklist(TAG), "/release hold broken");
     stays(&mut story, "holds it: broken");
