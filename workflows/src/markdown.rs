@@ -189,7 +189,9 @@ pub(crate) fn sentence(plain: &str) -> String {
 }
 
 fn gate_row(gate: &GateReport) -> String {
+    let doubts = gate.findings.iter().filter(|finding| finding.doubt).count();
     let icon = match gate.status {
+        Status::Pass if doubts > 0 => "🤔",
         Status::Pass => "✅",
         Status::Wait => "⏳",
         Status::Fail => "❌",
@@ -208,6 +210,8 @@ fn gate_row(gate: &GateReport) -> String {
         (_, Some(finding), 1) => finding.message.clone(),
         (_, Some(finding), count) => format!("{} (and {} more)", finding.message, count - 1),
         (_, None, 0) => gate.summary.clone(),
+        (_, None, _) if doubts == 1 => format!("{} (1 doubt)", gate.summary),
+        (_, None, _) if doubts > 1 => format!("{} ({doubts} doubts)", gate.summary),
         (_, None, 1) => format!("{} (1 warning)", gate.summary),
         (_, None, count) => format!("{} ({count} warnings)", gate.summary),
     };

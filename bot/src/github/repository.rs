@@ -108,7 +108,7 @@ impl Repository {
         Ok(membership.is_some_and(|membership| membership.state == "active"))
     }
 
-    /// The tag rulesets, as far as the API shows them: some plans and servers have none to show.
+    /// The tag rulesets. Older servers have no such route, and free plans none in a private repository.
     pub(crate) async fn tag_rulesets(&self) -> Result<Vec<Ruleset>> {
         #[derive(Clone, Deserialize)]
         struct Listed {
@@ -117,7 +117,10 @@ impl Repository {
             enforcement: String,
         }
         let listed = match self.list::<Listed>("rulesets", &[]).await {
-            Err(Error::Refused { .. }) => return Ok(Vec::new()),
+            Err(error) if error.is_missing() => return Ok(Vec::new()),
+            Err(Error::Refused { message, .. }) if message.starts_with("Upgrade to GitHub") => {
+                return Ok(Vec::new());
+            }
             listed => listed?,
         };
         let mut rulesets = Vec::new();

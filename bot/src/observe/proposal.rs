@@ -4,7 +4,7 @@ use undraft_policies::{
     CommitSha, Facts, ImageReference, Tag,
     facts::{Asset, Files},
     policy::{Flow, Tagger},
-    preflight::{self, NotesPull, Proposal, TagLast},
+    preflight::{self, NotesPull, Proposal, Ruleset, TagLast},
 };
 use undraft_workflows::{
     ReleaseState,
@@ -15,7 +15,7 @@ use undraft_workflows::{
 
 use super::Listing;
 use crate::{
-    github::{Pull, Repository, Result, manifest},
+    github::{Error, Pull, Repository, Result, manifest},
     services::Project,
 };
 
@@ -99,11 +99,7 @@ pub(crate) async fn check(
         checks: super::required_checks(project, &commit).await?,
         branch: cut.branch.clone(),
         is_on_branch: commit == cut.head || repository.is_ancestor(&commit, &cut.head).await?,
-        rulesets: if policy.tagger() == Tagger::Bot {
-            repository.tag_rulesets().await?
-        } else {
-            Vec::new()
-        },
+        rulesets: rulesets(project).await?,
         tag_last: match policy.flow {
             Flow::TagFirst => None,
             Flow::TagLast => Some(tag_last(project, tag, (&commit, &default_head), earlier).await?),
@@ -120,6 +116,16 @@ pub(crate) async fn check(
         commit: proposal.commit,
         cut,
     }))
+}
+
+async fn rulesets(project: &Project<'_>) -> Result<Result<Vec<Ruleset>, String>> {
+    if project.policy.tagger() == Tagger::Project {
+        return Ok(Ok(Vec::new()));
+    }
+    match project.repository.tag_rulesets().await {
+        Err(refusal @ Error::Refused { .. }) => Ok(Err(refusal.to_string())),
+        rulesets => rulesets.map(Ok),
+    }
 }
 
 async fn has_release_branches(project: &Project<'_>, listing: &Listing) -> Result<bool> {

@@ -29,6 +29,7 @@ codes! {
     SPENT = Error "production.taken" "The production registry already has this version's image.";
     UNKNOWN = Unknown "production.unknown" "The production registry did not answer.";
     RULESET = Error "tagging.ruleset" "A ruleset would refuse a tag that the bot must make.";
+    RULESETS_UNKNOWN = Unknown "tagging.rulesets-unknown" "GitHub did not show the rulesets, and one may refuse the tag.";
     PERMISSION = Error "tagging.permission" "Tag-last needs a permission that the App lacks.";
     RIVAL = Error "tagging.rival-workflow" "In tag-last, a workflow would run on the final tag, or make the tag itself.";
     STAGING_TAKEN = Error "tagging.staging-branch-taken" "Somebody else's branch has the staging branch's name.";
@@ -55,7 +56,8 @@ pub struct Proposal {
     /// Whether the promoter's `images.yaml` has this version already.
     pub promoted: Fact<()>,
     /// Read only when the bot would make the tag.
-    pub rulesets: Vec<Ruleset>,
+    /// Or why GitHub did not show them.
+    pub rulesets: Result<Vec<Ruleset>, String>,
     pub tag_last: Option<TagLast>,
 }
 
@@ -257,6 +259,7 @@ fn tagging(policy: &Policy, proposal: &Proposal) -> Checked {
     let refusing = proposal
         .rulesets
         .iter()
+        .flatten()
         .filter(|ruleset| names.iter().any(|name| ruleset.refuses(name)));
     let mut findings: Vec<_> = refusing
         .map(|ruleset| {
@@ -270,6 +273,14 @@ fn tagging(policy: &Policy, proposal: &Proposal) -> Checked {
             )
         })
         .collect();
+    if let Err(reason) = &proposal.rulesets {
+        let message =
+            format!("GitHub did not show the rulesets, and one may refuse the tag: {reason}");
+        findings.push(RULESETS_UNKNOWN.finding(
+            message,
+            "Run `undraft doctor` to check the App's permissions.",
+        ));
+    }
     findings.extend(
         proposal
             .tag_last

@@ -23,7 +23,7 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     let given = context.given();
     let release = context.release(&tag)?;
     release.abandon();
-release.note_decision(&given, format!("abandoned it: {reason}"));
+    release.note_decision(&given, format!("abandoned it: {reason}"));
     let consequence = if release.tagged().is_some() {
         "Its tag stays, and `clusterctl upgrade` fails for as long as it is the highest one, so release a higher version soon."
     } else {

@@ -2,7 +2,9 @@
 
 use undraft_policies::{Tag, policy::Publish};
 
-use super::{Arguments, Command, Context, Effect, Refusal, Reply, Role, hold, parse::version_number};
+use super::{
+    Arguments, Command, Context, Effect, Refusal, Reply, Role, hold, parse::version_number,
+};
 use crate::release::{Age, Coverage, Decision};
 
 pub(super) const COMMAND: Command = Command {
@@ -16,8 +18,8 @@ pub(super) const COMMAND: Command = Command {
 
 /// A reason that begins with one of these takes the approval back, or makes it conditional.
 const RESERVATIONS: &[&str] = &[
-    "not", "no", "don't", "dont", "never", "after", "when", "if", "once", "unless", "until", "later", "tomorrow", "but",
-    "only", "pending", "is", "will", "would", "should", "can",
+    "not", "no", "don't", "dont", "never", "after", "when", "if", "once", "unless", "until",
+    "later", "tomorrow", "but", "only", "pending", "is", "will", "would", "should", "can",
 ];
 
 fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
@@ -28,13 +30,17 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     }
     refuse_reservations(&tag, &arguments, context)?;
     approve(&tag, arguments.reason(), context)?;
-    Ok(Reply::Done(format!("{tag} is approved, and will be published once every gate passes.")))
+    Ok(Reply::Done(format!(
+        "{tag} is approved, and will be published once every gate passes."
+    )))
 }
 
 /// Takes the word `cancel`, before or after the version, and with a typo too.
 pub(super) fn is_cancelled(arguments: &mut Arguments) -> bool {
     let is_cancel = |word: &String| {
-        let word = word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase();
+        let word = word
+            .trim_matches(|c: char| !c.is_alphanumeric())
+            .to_lowercase();
         word.len() < 10 && strsim::damerau_levenshtein(&word, "cancel") <= 1
     };
     match arguments.words() {
@@ -46,20 +52,28 @@ pub(super) fn is_cancelled(arguments: &mut Arguments) -> bool {
 
 pub(super) fn require_possible(context: &Context<'_>) -> Result<(), Refusal> {
     if context.policy.publish == Publish::Never {
-        return Err(Refusal::No("The policy says `publish: never`, so publish it by hand.".into()));
+        return Err(Refusal::No(
+            "The policy says `publish: never`, so publish it by hand.".into(),
+        ));
     }
     Ok(())
 }
 
-pub(super) fn approve(tag: &Tag, reason: Option<String>, context: &mut Context<'_>) -> Result<(), Refusal> {
-require_possible(context)?;
+pub(super) fn approve(
+    tag: &Tag,
+    reason: Option<String>,
+    context: &mut Context<'_>,
+) -> Result<(), Refusal> {
+    require_possible(context)?;
     let coverage = match context.releases.get(tag) {
         _ if !context.caller.is_app() => Coverage::WhatIsOlder,
         Some(release) => release.coverage_at(context.comment.written()),
         None => Coverage::InAdvance,
     };
     if !context.decide(tag, Decision::Approve { coverage, reason }) {
-        return Err(Refusal::No(format!("A later comment has already decided about the approval of {tag}.")));
+        return Err(Refusal::No(format!(
+            "A later comment has already decided about the approval of {tag}."
+        )));
     }
     Ok(())
 }
@@ -80,18 +94,30 @@ fn withdraw(tag: &Tag, context: &mut Context<'_>) -> Reply {
     Reply::DoneBut(format!(
         "{withdrawn} The policy needs none, so this was read as `/release {}`. \
          {tag} is held until an approver comments `/release unhold {tag}`.",
-        hold::COMMAND.name))
+        hold::COMMAND.name
+    ))
 }
 
 /// A go is read strictly.
-fn refuse_reservations(tag: &Tag, reason: &Arguments, context: &Context<'_>) -> Result<(), Refusal> {
+fn refuse_reservations(
+    tag: &Tag,
+    reason: &Arguments,
+    context: &Context<'_>,
+) -> Result<(), Refusal> {
     let words = reason.words();
-    let first = words.first().map(|word| word.trim_matches(|c: char| !c.is_alphanumeric()).to_lowercase());
+    let first = words.first().map(|word| {
+        word.trim_matches(|c: char| !c.is_alphanumeric())
+            .to_lowercase()
+    });
     let is_reserved = first.is_some_and(|word| RESERVATIONS.contains(&word.as_str()));
     let is_question = words.last().is_some_and(|word| word.ends_with('?'));
-    let versions = words.iter().filter_map(|word| format!("v{}", version_number(word)?).parse::<Tag>().ok());
+    let versions = words
+        .iter()
+        .filter_map(|word| format!("v{}", version_number(word)?).parse::<Tag>().ok());
     let in_flight = context.in_flight();
-    let names_another = versions.into_iter().any(|version| version != *tag && in_flight.contains(&version));
+    let names_another = versions
+        .into_iter()
+        .any(|version| version != *tag && in_flight.contains(&version));
     if is_reserved || is_question || names_another {
         return Err(Refusal::Unclear(format!(
             "This does not read as a plain approval of {tag}, so it is none. To give one, comment `/release approve {tag}`."

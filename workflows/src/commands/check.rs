@@ -17,7 +17,9 @@ fn run(arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal
         return Ok(reply);
     };
     if !context.repository.take_turn_for_check(context.now) {
-        return Err(Refusal::No("The last check was less than a minute ago. The bot keeps looking by itself.".into()));
+        return Err(Refusal::No(
+            "The last check was less than a minute ago. The bot keeps looking by itself.".into(),
+        ));
     }
     for tag in tags {
         context.release(tag)?.check_requested();

@@ -22,7 +22,14 @@ fn run(_: Arguments, _: &mut Context<'_>) -> Result<Reply, Refusal> {
             Role::Reviewer => "reviewers and approvers",
             Role::Approver => "approvers",
         };
-        let _ = writeln!(help, "| `{}` | {who} | {} |", command.usage(), command.summary);
+        let _ = writeln!(
+            help,
+            "| `{}` | {who} | {} |",
+            command.usage(),
+            command.summary
+        );
     }
-    Ok(Reply::Say(help + "\nOn a checklist or a release's pull request, the version can be left out."))
+    Ok(Reply::Say(
+        help + "\nOn a checklist or a release's pull request, the version can be left out.",
+    ))
 }

@@ -15,7 +15,9 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     let tag = context.version(arguments.version()?)?;
     arguments.end()?;
     if context.policy.promotion.is_none() {
-        return Err(Refusal::No("The policy has no `promotion`, so there is nothing to promote.".into()));
+        return Err(Refusal::No(
+            "The policy has no `promotion`, so there is nothing to promote.".into(),
+        ));
     }
     // It is about the digests of that moment, and the command line reads it much later.
     if context.caller.is_app() {

@@ -15,7 +15,7 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     let tag = context.version(arguments.version()?)?;
     arguments.end()?;
     approve::require_possible(context)?;
-unhold::lift(&tag, context)?;
-approve::approve(&tag, None, context)?;
+    unhold::lift(&tag, context)?;
+    approve::approve(&tag, None, context)?;
     Ok(Reply::Show(vec![tag]))
 }

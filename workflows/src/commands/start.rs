@@ -39,32 +39,59 @@ fn read(mut arguments: Arguments, place: &Place) -> Result<(Tag, Option<String>)
         (None, [only]) => only.clone(),
         (None, _) => return Err(Refusal::Usage),
     };
-    let commit = arguments.word().map(|commit| commit.trim_matches('`').to_lowercase());
+    let commit = arguments
+        .word()
+        .map(|commit| commit.trim_matches('`').to_lowercase());
     arguments.end()?;
-    let is_id = |commit: &String| (7..=64).contains(&commit.len()) && commit.bytes().all(|b| b.is_ascii_hexdigit());
-    if commit.as_ref().is_none_or(is_id) { Ok((tag, commit)) } else { Err(Refusal::Usage) }
+    let is_id = |commit: &String| {
+        (7..=64).contains(&commit.len()) && commit.bytes().all(|b| b.is_ascii_hexdigit())
+    };
+    if commit.as_ref().is_none_or(is_id) {
+        Ok((tag, commit))
+    } else {
+        Err(Refusal::Usage)
+    }
 }
 
 fn run(arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
     let (tag, named_commit) = read(arguments, context.place)?;
-    let Some(Preflight { cut, commit, report }) = context.preflight.take() else {
-        return Err(Refusal::No(format!("This repository has no commit `{}`.", named_commit.unwrap_or_default())));
+    let Some(Preflight {
+        cut,
+        commit,
+        report,
+    }) = context.preflight.take()
+    else {
+        return Err(Refusal::No(format!(
+            "This repository has no commit `{}`.",
+            named_commit.unwrap_or_default()
+        )));
     };
     if context.policy.ignores(&tag) {
         return Err(Refusal::No(format!("The policy ignores {tag}.")));
     }
     let source = format!("`{}` on `{}`", commit.short(), cut.branch);
-    let details = format!("{}\n{}", markdown::gates(&report), markdown::findings(&report));
+    let details = format!(
+        "{}\n{}",
+        markdown::gates(&report),
+        markdown::findings(&report)
+    );
     let origin = origin(context.policy);
 
     // Checks that are still running can finish during a tag-last build, but a tag cannot be taken back.
-    let only_waits = report.obstacles().iter().all(|finding| finding.severity == Severity::Wait);
+    let only_waits = report
+        .obstacles()
+        .iter()
+        .all(|finding| finding.severity == Severity::Wait);
     if report.verdict != Verdict::Pass && !(origin == Some(Origin::TagLast) && only_waits) {
-        let why = format!("{tag} cannot start from {source}. Once this is settled, comment `/release start {tag}` again.");
+        let why = format!(
+            "{tag} cannot start from {source}. Once this is settled, comment `/release start {tag}` again."
+        );
         return Err(Refusal::NoBecause(why, details));
     }
     let Some(origin) = origin else {
-        let verdict = markdown::text(&format!("{tag} can be tagged at {source}. The project makes its own tags."));
+        let verdict = markdown::text(&format!(
+            "{tag} can be tagged at {source}. The project makes its own tags."
+        ));
         return Ok(Reply::Say(format!("{verdict}\n\n{details}")));
     };
 
@@ -77,7 +104,9 @@ fn run(arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal
         }
         Some(earlier) => earlier.restart(commit, origin, age, context.now),
         None => {
-            let release = context.repository.begin(tag.clone(), commit, origin, age, context.now);
+            let release = context
+                .repository
+                .begin(tag.clone(), commit, origin, age, context.now);
             context.releases.insert(tag.clone(), release);
         }
     }

@@ -19,7 +19,9 @@ pub(super) fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result
         None if context.place.versions.is_empty() => context.in_flight(),
         None => context.place.versions.clone(),
     };
-    let (known, unknown): (Vec<_>, Vec<_>) = asked.into_iter().partition(|tag| context.releases.contains_key(tag));
+    let (known, unknown): (Vec<_>, Vec<_>) = asked
+        .into_iter()
+        .partition(|tag| context.releases.contains_key(tag));
     if !known.is_empty() {
         return Ok(Reply::Show(known));
     }

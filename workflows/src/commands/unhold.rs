@@ -28,6 +28,9 @@ pub(super) fn lift(tag: &Tag, context: &mut Context<'_>) -> Result<(), Refusal> 
     context.decide(tag, Decision::Unhold);
     match context.hold_on(tag) {
         None => Ok(()),
-        Some(hold) => Err(Refusal::No(format!("`{}` has held {tag} since this was written, so it stays held.", hold.given.by))),
+        Some(hold) => Err(Refusal::No(format!(
+            "`{}` has held {tag} since this was written, so it stays held.",
+            hold.given.by
+        ))),
     }
 }

@@ -19,8 +19,14 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     let tag = context.version(named)?;
     let waivable = &context.policy.waivable;
     if !waivable.contains(&gate) {
-        let allowed = if waivable.is_empty() { "no gate".into() } else { format!("only {}", handles(waivable)) };
-        return Err(Refusal::No(format!("`{gate}` cannot be waived: the policy's `waivable` lists {allowed}.")));
+        let allowed = if waivable.is_empty() {
+            "no gate".into()
+        } else {
+            format!("only {}", handles(waivable))
+        };
+        return Err(Refusal::No(format!(
+            "`{gate}` cannot be waived: the policy's `waivable` lists {allowed}."
+        )));
     }
     let reply = format!("The `{gate}` gate is waived for {tag}.");
     context.decide(&tag, Decision::Waive { gate, reason });

@@ -297,7 +297,7 @@ fn it_gets_past_the_settle_time_without_being_told_to_wait() {
     shell
         .undraft(&format!("{PUBLISH} --dry-run"))
         .ends(3, &["would not be published"]);
-promoter.copy("v1.0.0");
+    promoter.copy("v1.0.0");
     shell
         .undraft(&format!("{PUBLISH} --dry-run"))
         .ends(0, &["would be published"]);

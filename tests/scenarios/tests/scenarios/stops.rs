@@ -205,7 +205,11 @@ fn a_go_that_github_does_not_have_is_none() {
 #[test]
 fn a_role_that_github_withholds_can_hold_and_no_more() {
     let (mut story, checklist) = in_flight("owners: {approvers: [example/leads]}");
-    story.sim.inject(Fault::Forbidden, Matching::path("/memberships/"), Repeat::UntilCleared);
+    story.sim.inject(
+        Fault::Forbidden,
+        Matching::path("/memberships/"),
+        Repeat::UntilCleared,
+    );
     assert_eq!(
         story.say(&checklist.by("lead"), "/release hold careful"),
         "[+1]"
@@ -300,9 +304,9 @@ fn a_host_whose_clock_was_ahead_loses_no_hold() {
     let mut story = Story::with(Setup::default());
     story.set_clock_ahead(minutes(30));
     story.repository.set_policy(POLICY);
-story.sim.take_webhooks();
-story.settle();
-story.set_clock_ahead(Duration::ZERO);
+    story.sim.take_webhooks();
+    story.settle();
+    story.set_clock_ahead(Duration::ZERO);
     story.tag_and_build(TAG);
     story.say(&story.checklist(TAG), "/release hold broken");
     stays(&mut story, "holds it: broken");

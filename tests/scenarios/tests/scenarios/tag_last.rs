@@ -537,3 +537,20 @@ fn a_ruleset_that_appears_later_is_named_as_the_obstacle() {
         .say(&project.story.checklist(TAG), "/release check");
     project.ends_well(&frozen);
 }
+
+#[test]
+fn rulesets_that_github_withholds_are_not_taken_for_none() {
+    let mut project = Project::new(POLICY);
+    project.story.sim.inject(
+        Fault::Forbidden,
+        Matching::path("/rulesets"),
+        Repeat::UntilCleared,
+    );
+    let answer = project
+        .story
+        .say(&project.issue.clone(), "/release start v1.1.0");
+    assert!(
+        answer.starts_with("[-1]") && answer.contains("did not show the rulesets"),
+        "{answer}"
+    );
+}

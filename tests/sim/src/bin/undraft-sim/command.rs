@@ -133,6 +133,7 @@ pub(crate) struct PushImage {
     from: Option<String>,
     /// Give each platform a layer with an entrypoint, compiled for the platform in this list
     #[arg(long, value_delimiter = ',', conflicts_with = "from")]
+    #[serde(default)]
     compiled_for: Vec<String>,
     /// The platform that every config names, in place of its own
     #[arg(long, conflicts_with = "from")]
