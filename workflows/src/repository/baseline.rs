@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 use undraft_policies::{CommitSha, Policy, Tag, policy::Flow};
 
@@ -11,6 +11,8 @@ use crate::github::{Comment, CommentKind, Release};
 
 /// Tags without a draft are followed up in this many of the newest series. The audit lists the rest.
 const RECENT_SERIES: usize = 3;
+/// How far the bot's clock can be from GitHub's dates.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Baseline {
@@ -68,9 +70,9 @@ impl Baseline {
         }
     }
 
-    /// Whether a comment is from the bot's time. GitHub dates it to the second.
+    /// Whether a comment may be from the bot's time. If it is, a stop in it counts.
     pub fn admits(&self, comment: &Comment) -> bool {
-        comment.written().as_second() >= self.since.as_second()
+        comment.written() >= self.since - CLOCK_SLACK
     }
 
     /// A go must be unedited, and surely younger than the policy.

@@ -293,7 +293,8 @@ fn it_gets_past_the_settle_time_without_being_told_to_wait() {
         "{POLICY}promotion: {{project: example, settle: 2s}}"
     ));
     shell.tag_and_build("v1.0.0");
-    promoter.build("v1.0.0", &shell.repository.sha("v1.0.0"));
+    let digest = promoter.build("v1.0.0", &shell.repository.sha("v1.0.0"));
+    promoter.propose("v1.0.0", &digest).merge();
     shell
         .undraft(&format!("{PUBLISH} --dry-run"))
         .ends(3, &["would not be published"]);
