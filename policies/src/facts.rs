@@ -12,6 +12,7 @@ pub use crate::content::{
 pub use crate::lookups::{
     Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Wanted,
 };
+pub use crate::source::{GoModule, ModulePath, SeriesBranch, Source};
 use crate::{
     CommitSha, Digest, ImageReference, Tag,
     content::{
@@ -30,6 +31,10 @@ pub struct Facts {
     pub tags: BTreeSet<Tag>,
     /// What only GitHub knows. A folder has none of it.
     pub hosted: Option<Hosted>,
+    /// What the repository says about the commit. A folder has none.
+    pub source: Option<Source>,
+    /// The notes that would be published. Nothing for a folder, and until the bot has written its own.
+    pub notes: Option<String>,
     pub files: Files,
     /// The previous published release, if there is one.
     pub previous: Option<(Tag, Files)>,
@@ -48,6 +53,8 @@ impl Facts {
             tag,
             tags: BTreeSet::new(),
             hosted: None,
+            source: None,
+            notes: None,
             files,
             previous: None,
             lookups: None,

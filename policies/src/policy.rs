@@ -153,7 +153,7 @@ pub struct Tagging {
     pub(crate) by: Option<Tagger>,
     /// Tags that get no release. `*` stands for any text.
     pub(crate) ignore: Vec<String>,
-    /// Go modules that get a tag of their own when the bot tags: `api` gives `api/v1.2.3`.
+    /// Go modules that need a tag of their own, which the bot makes when it tags: `api` gives `api/v1.2.3`.
     pub modules: Vec<String>,
 }
 
@@ -241,6 +241,8 @@ pub(crate) struct Assets {
 pub struct Notes {
     /// The notes file on the default branch, with `{tag}` or `{version}`.
     pub(crate) path: Option<String>,
+    /// Text that marks notes as unfinished, besides the usual placeholders.
+    pub(crate) placeholders: Vec<String>,
 }
 
 impl Notes {

@@ -135,6 +135,19 @@ impl Observation {
         }
     }
 
+    /// The notes that would be published. Nothing while GitHub has yet to generate them.
+    pub fn notes(&self, state: &ReleaseState) -> Option<String> {
+        let release = self.release.as_ref()?;
+        let will_be_written = release.is_draft()
+            && release.notes.trim().is_empty()
+            && state.draft().notes_for != Some(release.id);
+        if will_be_written {
+            self.notes_file.clone()
+        } else {
+            Some(release.notes.clone())
+        }
+    }
+
     /// For a dry run: adds the draft, the notes and the uploads that the bot would make.
     pub fn assume_prepared(&mut self, policy: &Policy, state: &ReleaseState) {
         if self.release.is_none() && policy.draft == Draft::Create {

@@ -71,6 +71,10 @@ impl Tags {
         self.0.keys().cloned().collect()
     }
 
+    pub(crate) fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     pub(crate) fn versions(&self) -> BTreeSet<Tag> {
         self.0.keys().filter_map(|name| name.parse().ok()).collect()
     }

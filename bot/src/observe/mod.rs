@@ -13,7 +13,7 @@ pub(crate) mod promotion;
 pub(crate) mod proposal;
 pub(crate) mod published;
 mod release;
-
+mod source;
 mod unzip;
 mod versions;
 

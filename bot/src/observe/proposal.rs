@@ -13,7 +13,7 @@ use undraft_workflows::{
     release::StagingBranch,
 };
 
-use super::Listing;
+use super::{Listing, source};
 use crate::{
     github::{Error, Pull, Repository, Result, manifest},
     services::Project,
@@ -91,7 +91,14 @@ pub(crate) async fn check(
     for image in &images {
         production.push((image.clone(), project.registries().digest(image).await));
     }
+    let version = source::Version {
+        tag,
+        commit: &commit,
+        previous: previous.as_ref().map(|(tag, _)| tag),
+        tagger: policy.tagger(),
+    };
     let proposal = Proposal {
+        source: source::read(repository, policy, &listing.tags, version).await?,
         tag: tag.clone(),
         now: project.now(),
         tags: listing.tags.versions(),

@@ -1,6 +1,6 @@
 //! Everything about one release.
 
-use undraft_policies::{Facts, Tag, facts::Files};
+use undraft_policies::{Facts, Tag, facts::Files, policy::Tagger};
 use undraft_workflows::{
     Observation, ReleaseState, drafts,
     github::Release,
@@ -9,7 +9,9 @@ use undraft_workflows::{
     runs::Trusted,
 };
 
-use super::{ArtifactFolder, checklist, companions, files, owners, promotion, published, runs};
+use super::{
+    ArtifactFolder, checklist, companions, files, owners, promotion, published, runs, source,
+};
 use crate::{
     github::{self, Repository, Tags},
     services::Project,
@@ -255,5 +257,16 @@ async fn facts(
         }
     }
     facts.hosted = Some(observation.hosted(policy, state));
+    facts.notes = observation.notes(state);
+    let version = source::Version {
+        tag: state.tag(),
+        commit: state.commit(),
+        previous: facts.previous.as_ref().map(|(tag, _)| tag),
+        tagger: match state.origin() {
+            Origin::Tag => Tagger::Project,
+            Origin::TagFirst | Origin::TagLast => policy.tagger(),
+        },
+    };
+    facts.source = Some(source::read(&project.repository, policy, &listing.tags, version).await?);
     Ok(facts)
 }

@@ -2,6 +2,7 @@
 
 mod assets;
 mod binaries;
+pub(crate) mod branch;
 pub(crate) mod build;
 mod chart_assets;
 mod charts;
@@ -14,6 +15,8 @@ mod images;
 mod lost_files;
 mod mentioned;
 pub(crate) mod metadata;
+pub(crate) mod modules;
+mod notes;
 mod operator;
 mod platforms;
 mod promotion;
@@ -32,7 +35,10 @@ use crate::{Fact, Facts, Fingerprint, ImageReference, Policy, Report, Wanted};
 /// In the order of the report.
 pub(crate) const GATES: &[Gate] = &[
     tag::GATE,
+    branch::GATE,
+    modules::GATE,
     build::GATE,
+    notes::GATE,
     assets::GATE,
     checksums::GATE,
     binaries::GATE,

@@ -138,6 +138,7 @@ pub(super) fn check(policy: &Policy) -> Checked {
     each("assets/components", &assets.components, &MANIFEST)?;
     each("assets/exempt", &assets.exempt, &ASSET)?;
     each("notes/path", &policy.notes.path, &PATH_PATTERN)?;
+    each("notes/placeholders", &policy.notes.placeholders, &TEXT)?;
     each("owners/file", &owners.file, &PATH)?;
     each("owners/approvers", &owners.approvers, &OWNER)?;
     each("owners/reviewers", &owners.reviewers, &OWNER)?;

@@ -9,21 +9,20 @@ use wildmatch::WildMatch;
 
 use crate::{
     CommitSha, Digest, Fact, Facts, Finding, ImageReference, Policy, Report, Tag,
-    facts::{Check, CopyState, DraftState, Files, Hosted, TagState},
+    facts::{Check, CopyState, DraftState, Files, Hosted, Source, TagState},
     gates::{self, Checked, Context, codes},
     policy::Tagger,
     prose::{counted, listed, quoted},
 };
 
 pub(crate) const ABOUT: &str = "A pull request that adds a notes file, and `/release start`, run these, the `metadata` \
-    gate on the tree's `metadata.yaml`, and the required checks of the `build` gate.";
+    gate on the tree's `metadata.yaml`, the `branch` and `modules` gates, and the required checks of the `build` gate.";
 
 codes! {
     USED = Error "version.used" "The tag exists.";
     BEHIND = Error "version.behind" "Its series already has a higher version.";
     SKIPS = Error "version.skips" "It does not follow the last version.";
     BRANCH_MISSING = Error "branch.missing" "A patch release has no release branch, in a project that uses them.";
-    OFF_BRANCH = Error "branch.commit-elsewhere" "The commit is not on the branch that this version is cut from.";
     NOTES_BASE = Error "branch.notes-elsewhere" "The notes file would not land on the default branch.";
     NOT_ALONE = Warning "branch.notes-not-alone" "The pull request changes more than the notes file.";
     SPENT = Error "production.taken" "The production registry already has this version's image.";
@@ -46,6 +45,7 @@ pub struct Proposal {
     /// The tree's `metadata.yaml`, if it has one.
     pub files: Files,
     pub previous: Option<(Tag, Files)>,
+    pub source: Source,
     pub checks: Vec<Check>,
     pub branch: String,
     pub is_on_branch: bool,
@@ -104,6 +104,7 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
     let facts = &Facts {
         tags: proposal.tags.clone(),
         hosted: Some(hosted.clone()),
+        source: Some(proposal.source.clone()),
         previous: proposal.previous.clone(),
         ..facts
     };
@@ -121,6 +122,7 @@ pub fn check(policy: &Policy, proposal: &Proposal) -> Report {
     let reports = vec![
         version(tag, &proposal.tags).into_report("version", policy),
         branch(policy, proposal, hosted).into_report("branch", policy),
+        gates::modules::GATE.run(&context),
         gates::metadata::GATE.run(&context),
         checks.into_report("build", policy),
         production(proposal).into_report("production", policy),
@@ -184,12 +186,9 @@ fn branch(policy: &Policy, proposal: &Proposal, hosted: &Hosted) -> Checked {
         ));
     }
     if !proposal.is_on_branch {
-        let message = format!(
-            "`{commit}` is not on {branch}, so it may never have been reviewed for this series."
-        );
-        findings.push(OFF_BRANCH.finding(
-            message,
-            format!("Name a commit of {branch}, or none for its head."),
+        findings.push(gates::branch::off_branch_before_the_tag(
+            commit,
+            &proposal.branch,
         ));
     }
     if let Some(pull) = &proposal.pull {

@@ -34,6 +34,7 @@ mod replicas;
 mod runs;
 mod safety;
 mod shell;
+mod source;
 mod stops;
 mod tag_last;
 mod webhooks;
