@@ -40,6 +40,27 @@ pub(super) fn load(path: &Path) -> anyhow::Result<Policy> {
     check(path)?.with_context(|| format!("{} is not a valid policy", path.display()))
 }
 
+/// The policy of the checkout that holds the folder or, if none does, of the current one.
+pub(super) fn of_checkout(folder: &Path) -> anyhow::Result<Option<Policy>> {
+    let root_above = |start: &Path| {
+        let start = start.canonicalize().ok()?;
+        let is_root = |folder: &&Path| folder.join(".git").exists() || folder.join(PATH).exists();
+        start.ancestors().find(is_root).map(Path::to_owned)
+    };
+    let Some(root) = root_above(folder).or_else(|| root_above(Path::new("."))) else {
+        return Ok(None);
+    };
+    let path = root.join(PATH);
+    if !path.exists() {
+        return Ok(None);
+    }
+    let here = std::env::current_dir().unwrap_or_default();
+    let path = path.strip_prefix(here).unwrap_or(&path);
+    let shown = terminal::printable(&path.to_string_lossy());
+    eprintln!("Using the policy {shown}.");
+    load(path).map(Some)
+}
+
 /// The policy on a repository's default branch. One that has none gets the empty policy.
 pub(super) fn of_repository(file: PolicyFile) -> anyhow::Result<Policy> {
     accept(Path::new(PATH), file).context("the repository's policy is not valid")

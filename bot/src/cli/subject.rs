@@ -18,7 +18,7 @@ pub(super) struct Subject {
     /// The release's tag, such as v1.2.3
     #[arg(long)]
     pub(super) tag: Tag,
-    /// The policy to apply [default: the repository's; none for a folder]
+    /// The policy to apply [default: the repository's, or the checkout's for a folder]
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     /// Look up no images, charts, signatures or companions. Their names are still checked
@@ -42,8 +42,12 @@ impl Subject {
         }
     }
 
-    /// The policy that was given, if any.
+    /// The policy that was given, or else the one of a folder's checkout.
     pub(super) fn policy(&self) -> anyhow::Result<Option<Policy>> {
-        self.policy.as_deref().map(policy::load).transpose()
+        match (&self.policy, &self.dir) {
+            (Some(path), _) => policy::load(path).map(Some),
+            (None, Some(folder)) => policy::of_checkout(folder),
+            (None, None) => Ok(None),
+        }
     }
 }

@@ -22,7 +22,7 @@ use crate::observe::{self, Listing, folder};
 const EXAMPLES: &str = "\
 Examples:
   undraft verify --dir out --tag v0.11.0 --offline
-  undraft verify --dir out --tag v0.11.0 --previous v0.10.2 --policy .github/undraft.yaml
+  undraft verify --dir out --tag v0.11.0 --previous v0.10.2
   undraft verify kubernetes-sigs/cluster-api-provider-openstack --tag v0.11.0 --wait 30m
 
 Exit codes: 0 passes, 1 fails, 2 wrong usage or a malfunction, 3 not ready.

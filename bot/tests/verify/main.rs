@@ -6,6 +6,7 @@ mod attached;
 mod audit;
 mod bundle;
 mod charts;
+mod checkout;
 mod command_line;
 mod deploy;
 mod entrypoints;
