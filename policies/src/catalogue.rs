@@ -2,7 +2,7 @@
 
 use crate::{
     Severity,
-    content::{attached::MAX_CHART_SIZE, checksums::Checksums, variables},
+    content::{attached::MAX_CHART_SIZE, checksums::Checksums, manifest, variables},
     facts::{Binaries, ChartFiles, Content},
     gates::{Code, GATES, MAX_REPEATS},
     policy, yaml,
@@ -25,7 +25,10 @@ Every finding has a stable code, which the [policy](policy.md) can raise or lowe
 | unknown | A service did not answer. It blocks, and no level changes that. |
 
 The rules for Cluster API follow the source of clusterctl v1.14 and cluster-api-operator v0.28. The tests run neither
-program.
+program, and compare with what clusterctl v1.13 did with 203 small, made-up releases on a real API server. Of the 151 that
+need no API server to decide, `verify` gets 151 right, and it fails none of the 203 that should pass. The verdicts are
+clusterctl's. What undraft should say about each, and which need an API server, is model-labelled. The rules were written
+with these releases at hand, and they aim at likely gaps, so the figure is no rate for releases in the field.
 ";
 
 /// Every code that there is, in groups with a name and a sentence each.
@@ -99,11 +102,15 @@ pub fn catalogue() -> String {
             "Items in a list of the policy",
             policy::MAX_ITEMS.to_string(),
         ),
-        ("Documents in a file", yaml::MAX_DOCUMENTS.to_string()),
         (
-            "Values in a document, outside CRD schemas",
-            yaml::MAX_NODES.to_string(),
+            "A cluster template whose objects are held to the CRDs",
+            format!(
+                "{} MiB; a larger one is only parsed",
+                manifest::MAX_COMPARED_TEMPLATE >> 20
+            ),
         ),
+        ("Documents in a file", yaml::MAX_DOCUMENTS.to_string()),
+        ("Values in a document", yaml::MAX_NODES.to_string()),
         ("Nesting", format!("{} levels", yaml::MAX_DEPTH)),
         (
             "What a file's aliases expand to",

@@ -13,6 +13,7 @@ mod fact;
 pub mod facts;
 mod gates;
 pub mod ids;
+mod installation;
 mod layout;
 mod lookups;
 mod names;

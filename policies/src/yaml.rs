@@ -1,7 +1,6 @@
 //! YAML as a tree that remembers its lines, read within limits.
 //!
-//! Scalars are typed as Kubernetes types them, by YAML 1.1. CRD schemas, which are nearly all of a components file,
-//! are checked for syntax and never built.
+//! Scalars are typed as Kubernetes types them, by YAML 1.1.
 
 use std::{
     borrow::Cow,
@@ -13,7 +12,7 @@ use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle, Span, StrInput};
 
 pub(crate) const MAX_DEPTH: usize = 200;
 pub(crate) const MAX_DOCUMENTS: usize = 20_000;
-/// In one document, not counting CRD schemas.
+/// In one document.
 pub(crate) const MAX_NODES: usize = 500_000;
 /// What all the aliases of a file may expand to.
 pub(crate) const MAX_ALIAS_BYTES: usize = 8 << 20;
@@ -26,8 +25,8 @@ pub(crate) struct Node<'text> {
     pub(crate) line: u64,
     pub(crate) column: u64,
     pub(crate) value: Value<'text>,
-    /// Roughly the bytes that this node takes once its aliases are expanded.
-    weight: usize,
+    /// Roughly the bytes that it takes once its aliases are expanded.
+    pub(crate) weight: usize,
     height: usize,
 }
 
@@ -202,7 +201,24 @@ impl Reader {
         text: &'text str,
         lines_before: u64,
     ) -> Result<Vec<Rc<Node<'text>>>, Error> {
-        self.parse(text, lines_before).map_err(|mut error| {
+        self.read_some(text, lines_before, usize::MAX)
+    }
+
+    /// The first document of `text`. What follows it need not be YAML.
+    pub(crate) fn read_first<'text>(
+        &mut self,
+        text: &'text str,
+    ) -> Result<Option<Rc<Node<'text>>>, Error> {
+        Ok(self.read_some(text, 0, 1)?.pop())
+    }
+
+    fn read_some<'text>(
+        &mut self,
+        text: &'text str,
+        lines_before: u64,
+        most: usize,
+    ) -> Result<Vec<Rc<Node<'text>>>, Error> {
+        self.parse(text, lines_before, most).map_err(|mut error| {
             // The parser often notices only on the next line.
             let line =
                 usize::try_from(error.line.saturating_sub(lines_before)).unwrap_or(usize::MAX);
@@ -224,6 +240,7 @@ impl Reader {
         &mut self,
         text: &'text str,
         lines_before: u64,
+        most: usize,
     ) -> Result<Vec<Rc<Node<'text>>>, Error> {
         let parser = Parser::new_from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
         let mut builder = Builder {
@@ -235,7 +252,9 @@ impl Reader {
             nodes: 0,
         };
         let mut documents = Vec::new();
-        while let Some(event) = builder.next()? {
+        while documents.len() < most
+            && let Some(event) = builder.next()?
+        {
             if event.is_node() {
                 builder.reader.documents += 1;
                 if builder.reader.documents > MAX_DOCUMENTS {
@@ -358,7 +377,6 @@ impl<'text> Builder<'_, 'text> {
                     let sources = source.items().iter().chain([&source]);
                     merged.extend(sources.flat_map(|source| source.entries()).cloned());
                 }
-                _ if key.text() == Some("openAPIV3Schema") => self.skip(event, depth)?,
                 _ => entries.push((key, self.build(event, depth)?)),
             }
         }
@@ -368,19 +386,6 @@ impl<'text> Builder<'_, 'text> {
             entries.extend(merged.into_iter().filter(|entry| names.insert(name(entry))));
         }
         Ok(entries)
-    }
-
-    /// Builds only what has an anchor, since an alias elsewhere may name it.
-    fn skip(&mut self, event: Event<'text>, depth: usize) -> Result<(), Error> {
-        self.check_depth(depth)?;
-        if event.anchor_id().is_some() || event.is_alias() {
-            self.build(event, depth)?;
-        } else if event.scalar().is_none() {
-            while let Some(event) = self.next_child()? {
-                self.skip(event, depth + 1)?;
-            }
-        }
-        Ok(())
     }
 
     fn resolve(&mut self, anchor: usize, depth: usize) -> Result<Rc<Node<'text>>, Error> {

@@ -166,7 +166,7 @@ fn configured(path: &Path) -> anyhow::Result<Vec<RepositoryName>> {
         .collect())
 }
 
-/// Only the first of the list counts.
+/// Only the first of the list counts, and clusterctl drops its path.
 fn go_proxy(variable: &str, default: Option<Url>) -> anyhow::Result<Option<Url>> {
     match variable
         .split([',', '|'])
@@ -183,9 +183,10 @@ fn go_proxy(variable: &str, default: Option<Url>) -> anyhow::Result<Option<Url>>
             };
             let address = format!("{scheme}{entry}").parse::<Url>().ok();
             let address = address.filter(|address| matches!(address.scheme(), "http" | "https"));
-            address
-                .map(Some)
-                .context("GOPROXY must start with an HTTP address, `direct` or `off`")
+            let mut address =
+                address.context("GOPROXY must start with an HTTP address, `direct` or `off`")?;
+            address.set_path("/");
+            Ok(Some(address))
         }
     }
 }
@@ -244,7 +245,7 @@ mod tests {
             read("one.test/go|https://two.test,direct")
                 .unwrap()
                 .unwrap(),
-            "https://one.test/go"
+            "https://one.test/"
         );
         assert_eq!(read("direct,https://two.test").unwrap(), None);
         assert!(read("file:///modules").is_err());

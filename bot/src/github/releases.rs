@@ -105,6 +105,12 @@ impl Repository {
         self.release_at("releases/latest").await
     }
 
+    /// The tag of the release that is marked as the latest, whether or not it is a version.
+    pub(crate) async fn latest_tag(&self) -> Result<Option<String>> {
+        let latest = self.get::<WireRelease>("releases/latest", &[]).await;
+        Ok(latest.optional()?.map(|release| release.tag_name.clone()))
+    }
+
     /// Unlike a release's own list, this one has the unfinished uploads too.
     pub(crate) async fn uploads(&self, release: ReleaseId) -> Result<Vec<Upload>> {
         let assets = self

@@ -1,9 +1,9 @@
 //! A repository's versions as its users meet them: through the Go proxy and the published releases.
 
-use std::{collections::BTreeSet, time::Duration};
+use std::time::Duration;
 
 use http::StatusCode;
-use undraft_policies::{Fact, Tag, audit::Versions};
+use undraft_policies::{Fact, audit::Versions};
 use url::Url;
 
 use super::{Listing, published};
@@ -19,7 +19,10 @@ pub(crate) async fn versions(project: &Project<'_>) -> anyhow::Result<Versions> 
     } = project;
     let mut versions = Versions::new(project.about.name.clone(), project.now());
     // First, so that a tag which is pushed meanwhile does not look like one that git has lost.
-    versions.proxy = proxy_versions(project).await;
+    match proxy_versions(project).await {
+        Ok(listed) => versions.set_proxy_list(&listed),
+        Err(reason) => versions.proxy = Fact::Unknown(reason),
+    }
     let listing = Listing::read(repository).await?;
     versions.tags = listing.tags.versions();
     for release in &listing.releases {
@@ -32,10 +35,7 @@ pub(crate) async fn versions(project: &Project<'_>) -> anyhow::Result<Versions> 
             versions.drafts.insert(release.tag.clone());
         }
     }
-    versions.latest = repository
-        .latest_release()
-        .await?
-        .map(|release| release.tag);
+    versions.latest = repository.latest_tag().await?;
 
     let recent = versions.recent(policy);
     for release in listing
@@ -75,7 +75,8 @@ pub(crate) async fn versions(project: &Project<'_>) -> anyhow::Result<Versions> 
     Ok(versions)
 }
 
-async fn proxy_versions(project: &Project<'_>) -> Fact<BTreeSet<Tag>> {
+/// A version on each line. Empty where clusterctl would go by the releases.
+async fn proxy_versions(project: &Project<'_>) -> Result<String, String> {
     // The proxy must not learn a private repository's name.
     let Some(proxy) = project
         .services
@@ -83,32 +84,28 @@ async fn proxy_versions(project: &Project<'_>) -> Fact<BTreeSet<Tag>> {
         .as_ref()
         .filter(|_| !project.about.private)
     else {
-        return Fact::Absent;
+        return Ok(String::new());
     };
-    let mut versions = BTreeSet::new();
+    let mut listed = String::new();
     for major in 1..=MOST_MAJORS {
-        match proxy_list(project, proxy, major).await {
-            Ok(Some(list)) => versions.extend(
-                list.split_whitespace()
-                    .filter_map(|line| line.parse::<Tag>().ok()),
-            ),
-            Ok(None) => break,
-            Err(reason) => return Fact::Unknown(reason),
+        match proxy_list(project, proxy, major).await? {
+            Answer::List(list) => listed.extend([&list, "\n"]),
+            Answer::NotFound => break,
+            Answer::Gone => return Ok(String::new()),
         }
     }
-    if versions.is_empty() {
-        Fact::Absent
-    } else {
-        Fact::Present(versions)
-    }
+    Ok(listed)
+}
+
+enum Answer {
+    List(String),
+    NotFound,
+    /// Go takes this for "not found". clusterctl takes it for a failure, and drops the whole list.
+    Gone,
 }
 
 /// clusterctl asks under the GitHub path, and does not escape its capitals as the protocol wants.
-async fn proxy_list(
-    project: &Project<'_>,
-    proxy: &Url,
-    major: u64,
-) -> Result<Option<String>, String> {
+async fn proxy_list(project: &Project<'_>, proxy: &Url, major: u64) -> Result<Answer, String> {
     let suffix = if major > 1 {
         format!("/v{major}")
     } else {
@@ -126,12 +123,13 @@ async fn proxy_list(
         .timeout(Duration::from_secs(30));
     let response = request.send().await.map_err(network::describe)?;
     match response.status() {
-        StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+        StatusCode::NOT_FOUND => Ok(Answer::NotFound),
+        StatusCode::GONE => Ok(Answer::Gone),
         StatusCode::OK => {
             let body = network::read_body(response, LIST_LIMIT)
                 .await
                 .map_err(|error| error.to_string())?;
-            Ok(Some(String::from_utf8_lossy(&body).into_owned()))
+            Ok(Answer::List(String::from_utf8_lossy(&body).into_owned()))
         }
         status => Err(format!("it answered with HTTP {}", status.as_u16())),
     }

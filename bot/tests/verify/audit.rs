@@ -292,3 +292,15 @@ mod corpus {
         assert_eq!(run.code, 0, "{}", run.stdout);
     }
 }
+
+#[test]
+fn a_charts_release_that_is_marked_as_latest_is_noticed() {
+    let world = World::new();
+    let repository = world.provider("frogs/pond");
+    repository.push_tag("pond-chart-3.5.0", "main");
+    repository.create_draft("pond-chart-3.5.0").publish();
+    let (code, audits) = world.audits("frogs/pond");
+    assert_eq!(code, 0);
+    assert_eq!(audits[0].findings[0].code, "audit.latest-wrong");
+    assert!(audits[0].findings[0].message.contains("`pond-chart-3.5.0`"));
+}

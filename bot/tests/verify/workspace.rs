@@ -36,8 +36,11 @@ impl Workspace {
     pub(crate) fn release(&self, folder: &str, image: &str) {
         let metadata = "apiVersion: clusterctl.cluster.x-k8s.io/v1alpha3\nkind: Metadata\nreleaseSeries:\n\
                         - {major: 1, minor: 1, contract: v1beta2}\n- {major: 1, minor: 2, contract: v1beta2}\n";
-        let components =
-            include_str!("../../../policies/tests/gates/components.yaml").replace(IMAGE, image);
+        // A provider of machines alone needs no cluster template.
+        let components = include_str!("../../../policies/tests/gates/components.yaml")
+            .replace(IMAGE, image)
+            .replace("PondCluster", "PondMachine")
+            .replace("pondclusters", "pondmachines");
         self.write(&format!("{folder}/metadata.yaml"), metadata);
         self.write(
             &format!("{folder}/infrastructure-components.yaml"),

@@ -6,7 +6,7 @@ use super::{Consumer, Versions, resolve::Stop};
 use crate::{
     Fact, Finding, Policy, Tag,
     gates::codes,
-    prose::{counted, joined, listed},
+    prose::{counted, joined, listed, quoted},
 };
 
 pub(crate) const ABOUT: &str =
@@ -25,12 +25,14 @@ codes! {
         "The same, and no consumer fails on it.";
     UNLISTED = Warning "audit.version-unlisted"
         "The Go proxy does not list a recent release, so `latest` and upgrades miss it.";
+    INCOMPATIBLE = Error "audit.version-incompatible"
+        "A consumer fails on a version that the Go proxy lists with `+incompatible`.";
     METADATA = Error "audit.metadata"
         "A consumer fails on a published `metadata.yaml`.";
     NO_RELEASE = Error "audit.no-release"
         "No version has a published release.";
     LATEST = Warning "audit.latest-wrong"
-        "The release marked as latest is not the highest stable one.";
+        "The release marked as latest is not the highest stable one. It may be a chart's.";
     PRERELEASE = Warning "audit.prerelease-flag"
         "A release's prerelease flag disagrees with its version.";
     UNKNOWN = Unknown "audit.unknown"
@@ -144,6 +146,14 @@ fn obstacle(versions: &Versions, stop: &Stop, victims: &str) -> Option<Finding> 
                 STRANDED.finding(message, hint).about([tag])
             }
         }
+        Stop::Incompatible(tag) => INCOMPATIBLE.finding(
+            format!("The Go proxy lists `{tag}` as `{tag}+incompatible`, and no release has that tag. That breaks {victims}."),
+            format!(
+                "Add a `go.mod` whose module path ends in `/v{}`, and release `{}` or higher.",
+                tag.version().major,
+                successor(versions, tag)
+            ),
+        ),
         Stop::Metadata { of, fault } => METADATA.finding(
             format!("`metadata.yaml` of `{of}` {fault}. That breaks {victims}."),
             format!(
@@ -271,11 +281,12 @@ fn latest(versions: &Versions) -> Option<Finding> {
     let marked = versions
         .latest
         .as_ref()
-        .filter(|marked| *marked != highest)?;
+        .filter(|marked| **marked != highest.to_string())?;
     Some(LATEST.finding(
         format!(
-            "GitHub marks `{marked}` as the latest release, so `/releases/latest` links miss `{highest}`. clusterctl \
-             does not read the mark."
+            "GitHub marks {} as the latest release, so `/releases/latest` links miss `{highest}`. clusterctl \
+             does not read the mark.",
+ quoted(marked)
         ),
         format!("Edit `{highest}`, and set it as the latest release."),
     ))

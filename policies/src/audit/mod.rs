@@ -22,7 +22,7 @@ pub use result::{Audit, Consumer, Outcome, Resolution};
 use crate::{
     Fact, Facts, Finding, Policy, Report, RepositoryName, Severity, Status, Tag, Verdict,
     facts::Content,
-    gates::{Checked, components},
+    gates::{Checked, components, upgrade},
     layout,
     policy::Preset,
 };
@@ -45,12 +45,14 @@ pub struct Versions {
     pub flagged: BTreeSet<Tag>,
     /// Only those who may push see these.
     pub drafts: BTreeSet<Tag>,
-    /// The release that GitHub marks as the latest.
-    pub latest: Option<Tag>,
+    /// The tag of the release that GitHub marks as the latest. It need not be a version.
+    pub latest: Option<String>,
     /// The tags whose release the App is working on.
     pub in_flight: BTreeSet<Tag>,
     /// What the Go proxy lists. Absent when it is off or lists nothing, and clients then go by the releases.
     pub proxy: Fact<BTreeSet<Tag>>,
+    /// Those of [`Self::proxy`] that it lists with `+incompatible`, which is no release's tag.
+    pub incompatible: BTreeSet<Tag>,
     /// Each release's `metadata.yaml`, as far as it was wanted.
     pub metadata: BTreeMap<Tag, Fact<Arc<Content>>>,
     /// The facts of each of [`Self::recent`], or why they could not be read.
@@ -71,9 +73,26 @@ impl Versions {
             latest: None,
             in_flight: BTreeSet::new(),
             proxy: Fact::Absent,
+            incompatible: BTreeSet::new(),
             metadata: BTreeMap::new(),
             examined: BTreeMap::new(),
         }
+    }
+
+    /// Takes what the Go proxy lists under all major versions, a version on each line.
+    pub fn set_proxy_list(&mut self, list: &str) {
+        let lines = || list.split_whitespace();
+        let mut listed: BTreeSet<Tag> = lines().filter_map(|line| line.parse().ok()).collect();
+        self.incompatible = lines()
+            .filter_map(|line| line.strip_suffix("+incompatible")?.parse().ok())
+            .filter(|tag| !listed.contains(tag))
+            .collect();
+        listed.extend(self.incompatible.iter().cloned());
+        self.proxy = if listed.is_empty() {
+            Fact::Absent
+        } else {
+            Fact::Present(listed)
+        };
     }
 
     /// The newest release of each recent series, highest first. A prerelease counts only until a stable one exists.
@@ -153,10 +172,12 @@ impl Versions {
             .consumers
             .iter()
             .any(|each| matches!(each.outcome, Outcome::Fails { .. }));
-        let verdict = match () {
-            () if anyone_fails || has(Severity::Error) => Verdict::Fail,
-            () if has(Severity::Unknown) => Verdict::Wait,
-            () => Verdict::Pass,
+        let verdict = if anyone_fails || has(Severity::Error) {
+            Verdict::Fail
+        } else if has(Severity::Unknown) {
+            Verdict::Wait
+        } else {
+            Verdict::Pass
         };
         Audit { verdict, ..audit }
     }
@@ -239,8 +260,9 @@ fn published(policy: &Policy, facts: &Facts) -> Report {
             .iter_mut()
             .filter(|finding| finding.severity == Severity::Wait)
         {
-            (finding.severity, gate.status, report.verdict) =
-                (Severity::Error, Status::Fail, Verdict::Fail);
+            finding.severity = Severity::Error;
+            gate.status = Status::Fail;
+            report.verdict = Verdict::Fail;
             if is_withdrawn_image(finding) {
                 finding.hint = "Restore it under that name, or release a patch that names an image which exists. \
                                 Until then, users can override it under `images` in `clusterctl.yaml`."
@@ -291,6 +313,8 @@ fn fault(consumer: Consumer, error: &Finding) -> Option<&'static str> {
     };
     if code == "assets.components-missing" {
         Some("lacks a components file")
+    } else if consumer == Consumer::Upgrade && upgrade::REFUSED.contains(&code) {
+        Some("cannot be put over the release before it")
     } else if is_unusable && error.file.as_deref().is_some_and(layout::is_conventional) {
         Some("has components that cannot be installed")
     } else {

@@ -18,6 +18,8 @@ const ATTEMPTS: usize = 5;
 pub(super) enum Stop {
     /// It chose a version that has no published release.
     Unreleased(Tag),
+    /// It chose a version that the Go proxy lists with `+incompatible`.
+    Incompatible(Tag),
     /// A published release's `metadata.yaml` is at fault.
     Metadata {
         of: Tag,
@@ -35,6 +37,9 @@ impl From<Stop> for Outcome {
         match stop {
             Stop::Unreleased(tag) => Self::Fails {
                 reason: format!("`{tag}` has no published release"),
+            },
+            Stop::Incompatible(tag) => Self::Fails {
+                reason: format!("it asks for `{tag}+incompatible`, which is no release"),
             },
             Stop::Metadata { of, fault } => Self::Fails {
                 reason: format!("`metadata.yaml` of `{of}` {fault}"),
@@ -125,23 +130,29 @@ impl<'a> Client<'a> {
     ) -> Option<Result<&'a Tag, Stop>> {
         let mut ordered: Vec<_> = candidates.collect();
         ordered.sort_by_key(|tag| std::cmp::Reverse((!tag.is_prerelease(), *tag)));
-        let (&first, attempts) = (
-            ordered.first()?,
-            if self.consumer == Consumer::OldInit {
-                1
-            } else {
-                ATTEMPTS
-            },
-        );
-        let released = ordered
-            .into_iter()
-            .take(attempts)
-            .find(|tag| self.versions.published.contains(tag));
-        Some(released.ok_or_else(|| Stop::Unreleased(first.clone())))
+        let first = *ordered.first()?;
+        let attempts = match self.consumer {
+            Consumer::OldInit => 1,
+            _ => ATTEMPTS,
+        };
+        let mut tried = ordered.into_iter().take(attempts);
+        let chosen = tried.find(|tag| self.released(tag).is_ok());
+        Some(self.released(chosen.unwrap_or(first)))
+    }
+
+    fn released<'tag>(&self, tag: &'tag Tag) -> Result<&'tag Tag, Stop> {
+        if self.versions.incompatible.contains(tag) {
+            Err(Stop::Incompatible(tag.clone()))
+        } else if self.versions.published.contains(tag) {
+            Ok(tag)
+        } else {
+            Err(Stop::Unreleased(tag.clone()))
+        }
     }
 
     fn install(&self, tag: &'a Tag) -> Result<&'a Tag, Stop> {
-        let (metadata, number) = (self.validated_metadata(tag)?, numbered([tag.series()]));
+        let metadata = self.validated_metadata(tag)?;
+        let number = numbered([tag.series()]);
         let series = metadata
             .find(tag.series())
             .ok_or_else(|| faulty(tag, format!("lacks the series {number}")))?;
@@ -184,8 +195,14 @@ impl<'a> Client<'a> {
                 format!("lacks the series {}", numbered(lacking)),
             ));
         }
+        // It passes over a series whose contract it does not know.
+        let is_supported = |tag: &&Tag| {
+            let series = metadata.find(tag.series());
+            series.is_some_and(|series| CONTRACTS.contains(&series.contract.as_str()))
+        };
         let target = stable()
-            .next_back()
+            .rfind(is_supported)
+            .or_else(|| stable().next_back())
             .ok_or_else(|| Stop::Unsupported("there is no stable version yet".into()))?;
         self.install(target)
     }
@@ -209,9 +226,7 @@ impl<'a> Client<'a> {
     }
 
     fn metadata(&self, tag: &Tag) -> Result<&'a Metadata, Stop> {
-        if !self.versions.published.contains(tag) {
-            return Err(Stop::Unreleased(tag.clone()));
-        }
+        self.released(tag)?;
         match self
             .versions
             .metadata

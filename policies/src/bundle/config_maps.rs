@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     Facts, Finding, Policy, Report, Tag,
-    content::{manifest::CONFIG_MAP_SIZE, metadata},
+    content::{metadata, size::CONFIG_MAP_SIZE},
     facts::Files,
     gates::{self, Checked, Context, codes, components::ONLY_INIT_MINDS},
     policy::{Level, Preset},
@@ -111,6 +111,9 @@ impl ConfigMaps {
         policy
             .findings
             .extend(ONLY_INIT_MINDS.map(|code| (code.into(), Level::Ignore)));
+        policy
+            .findings
+            .insert(gates::templates::NO_TEMPLATE.into(), Level::Ignore);
         let findings = [self.findings(tag), self.other_metadata(&policy, facts)].concat();
         let checked = Checked::new(findings, counted(self.all.len(), "ConfigMap"));
         let mut gates = vec![checked.into_report("configmaps", &policy)];

@@ -14,7 +14,7 @@ pub use provider::{Label, Provider, ProviderType};
 
 use crate::{
     Facts, Policy, Tag,
-    content::manifest::CONFIG_MAP_SIZE,
+    content::size::CONFIG_MAP_SIZE,
     layout,
     prose::{listed, quoted},
 };

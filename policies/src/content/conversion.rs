@@ -1,6 +1,10 @@
 //! Whether the commonly edited fields of an object have the types that Kubernetes gives them.
 
-use super::{Flaw, FlawKind, variables::has_stand_in};
+use super::{
+    Flaw, FlawKind,
+    object::{Object, containers},
+    variables::has_stand_in,
+};
 use crate::{
     prose::quoted,
     yaml::{Node, Type},
@@ -9,14 +13,14 @@ use crate::{
 /// A path and the type at its end. `[]` is every item of a list, and `*` every value of a mapping.
 type Field = (&'static str, Type);
 
-pub(super) const OBJECT: &[Field] = &[
+const OBJECT: &[Field] = &[
     ("metadata.name", Type::String),
     ("metadata.namespace", Type::String),
     ("metadata.labels.*", Type::String),
     ("metadata.annotations.*", Type::String),
 ];
 
-pub(super) const POD: &[Field] = &[
+const POD: &[Field] = &[
     ("metadata.labels.*", Type::String),
     ("metadata.annotations.*", Type::String),
     ("spec.containers.[]", Type::Mapping),
@@ -33,7 +37,7 @@ pub(super) const POD: &[Field] = &[
     ("spec.volumes.[].secret.defaultMode", Type::Integer),
 ];
 
-pub(super) const CONTAINER: &[Field] = &[
+const CONTAINER: &[Field] = &[
     ("name", Type::String),
     ("image", Type::String),
     ("args.[]", Type::String),
@@ -51,7 +55,33 @@ pub(super) const CONTAINER: &[Field] = &[
     ("volumeMounts.[].readOnly", Type::Boolean),
 ];
 
-pub(super) fn fields_of(kind: &str) -> &'static [Field] {
+/// clusterctl converts a template's Cluster to its Go type.
+const CLUSTER: &[Field] = &[
+    ("spec.clusterNetwork.apiServerPort", Type::Integer),
+    ("spec.clusterNetwork.pods.cidrBlocks.[]", Type::String),
+    ("spec.clusterNetwork.serviceDomain", Type::String),
+    ("spec.clusterNetwork.services.cidrBlocks.[]", Type::String),
+    ("spec.controlPlaneEndpoint.host", Type::String),
+    ("spec.controlPlaneEndpoint.port", Type::Integer),
+    ("spec.controlPlaneRef.name", Type::String),
+    ("spec.infrastructureRef.name", Type::String),
+    ("spec.paused", Type::Boolean),
+    ("spec.topology.class", Type::String),
+    ("spec.topology.classRef.name", Type::String),
+    ("spec.topology.controlPlane.replicas", Type::Integer),
+    ("spec.topology.variables.[].name", Type::String),
+    ("spec.topology.version", Type::String),
+    (
+        "spec.topology.workers.machineDeployments.[].replicas",
+        Type::Integer,
+    ),
+    (
+        "spec.topology.workers.machinePools.[].replicas",
+        Type::Integer,
+    ),
+];
+
+fn fields_of(kind: &str) -> &'static [Field] {
     match kind {
         "Deployment" | "DaemonSet" | "StatefulSet" => &[
             ("spec.replicas", Type::Integer),
@@ -89,11 +119,29 @@ pub(super) fn fields_of(kind: &str) -> &'static [Field] {
     }
 }
 
+pub(super) fn check(object: &Object) -> Vec<Flaw> {
+    let own = match object.known_kind() {
+        Some(kind) => fields_of(kind),
+        None if object.group == "cluster.x-k8s.io" && object.kind == "Cluster" => CLUSTER,
+        None => &[],
+    };
+    let mut parts = vec![(object.node, OBJECT), (object.node, own)];
+    if let Some(pod) = object.pod() {
+        parts.push((pod, POD));
+        parts.extend(containers(pod).map(|container| (container, CONTAINER)));
+    }
+    parts
+        .into_iter()
+        .filter_map(|(node, fields)| first_flaw(node, fields, &object.subject))
+        .collect()
+}
+
 /// The first value under `node` that has the wrong type.
-pub(super) fn check(node: &Node, fields: &[Field], subject: &str) -> Option<Flaw> {
+fn first_flaw(node: &Node, fields: &[Field], subject: &str) -> Option<Flaw> {
     fields.iter().find_map(|(path, wanted)| {
         let (found, name, wanted) = mismatch(node, "", path, *wanted)?;
-        let (name, actual) = (quoted(name), found.type_of().described());
+        let name = quoted(name);
+        let actual = found.type_of().described();
         let detail = format!(
             "in {subject}, {name} has {actual} where {} belongs",
             wanted.described()

@@ -24,17 +24,16 @@ pub(crate) struct Series {
 
 impl Metadata {
     pub(super) fn parse(text: &str) -> Result<Self, Flaw> {
-        let documents = Reader::default().read(text, 0)?;
-        let Some(root) = documents.iter().find(|document| !document.is_null()) else {
+        let Some(root) = Reader::default().read_first(text)? else {
             return Err(Flaw::new(FlawKind::Syntax, 1, "it is empty"));
         };
-        if documents[0].is_null() {
-            return Err(Flaw::new(
-                FlawKind::Syntax,
-                root.line,
-                "only the first document is read, and that is empty",
-            ));
+        if root.is_null() {
+            let detail = "only the first document is read, and that is empty";
+            return Err(Flaw::new(FlawKind::Syntax, root.line, detail));
         }
+        let root = &*root;
+        // It goes unused, and must still decode.
+        field(root, "metadata", Type::Mapping)?;
         expect(root, "the document", Type::Mapping)?;
         let items = field(root, "releaseSeries", Type::Sequence)?.map_or(&[][..], Node::items);
         let key = root

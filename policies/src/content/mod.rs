@@ -6,17 +6,31 @@ pub(crate) mod attached;
 pub(crate) mod chart;
 pub(crate) mod checksums;
 mod conversion;
+pub(crate) mod crd;
+pub(crate) mod immutable;
 pub(crate) mod manifest;
 pub(crate) mod mentions;
 pub(crate) mod metadata;
+mod naming;
+mod object;
+pub(crate) mod rbac;
+pub(crate) mod schema;
+mod served;
+pub(crate) mod size;
 pub(crate) mod target;
+mod validation;
 pub(crate) mod variables;
+pub(crate) mod wiring;
+pub(crate) mod workload;
+
+use std::collections::BTreeSet;
 
 use attached::{ArchiveFault, Binaries};
 use chart::Package;
 use checksums::Checksums;
 use manifest::Manifest;
 use metadata::Metadata;
+pub(crate) use object::Id;
 
 use crate::yaml;
 
@@ -54,7 +68,7 @@ impl Content {
             }
         } else {
             Summary::Manifest(Box::new(
-                decode(bytes).map_or_else(Manifest::unreadable, Manifest::parse),
+                decode(bytes).map_or_else(Manifest::unreadable, |text| Manifest::parse(name, text)),
             ))
         })
     }
@@ -129,6 +143,9 @@ pub(crate) fn is_template(name: &str) -> bool {
         && (name.starts_with("cluster-template") || name.starts_with("clusterclass-"))
 }
 
+/// The keys and values of an object's labels, or of a selector.
+pub(crate) type Labels = BTreeSet<(String, String)>;
+
 /// Something wrong with a file, whoever reads it.
 #[derive(Clone, Debug)]
 pub(crate) struct Flaw {
@@ -160,19 +177,21 @@ impl Flaw {
             detail: detail.into(),
         }
     }
+
+    /// Whether a part of the file was not read because of it.
+    pub(crate) fn hides_documents(&self) -> bool {
+        matches!(self.kind, FlawKind::Syntax | FlawKind::Limit)
+    }
 }
 
 impl From<yaml::Error> for Flaw {
     fn from(error: yaml::Error) -> Self {
-        Self::new(
-            if error.is_limit {
-                FlawKind::Limit
-            } else {
-                FlawKind::Syntax
-            },
-            error.line,
-            error.message,
-        )
+        let kind = if error.is_limit {
+            FlawKind::Limit
+        } else {
+            FlawKind::Syntax
+        };
+        Self::new(kind, error.line, error.message)
     }
 }
 

@@ -1,7 +1,9 @@
-use super::{Checked, Code, Context, Gate, codes};
+use std::collections::BTreeMap;
+
+use super::{Checked, Code, Context, Gate, codes, references};
 use crate::{
     Finding, ImageReference, Severity,
-    content::{FlawKind, manifest::Crd, variables::Unparsable},
+    content::{FlawKind, crd::Crd, manifest::Shipped, variables::Unparsable},
     layout::{self, Components},
     plural,
     policy::Preset,
@@ -25,7 +27,9 @@ codes! {
     WRONG_TYPE = Error "components.wrong-type"
         "A common field has a value of the wrong type.";
     REJECTED = Error "components.rejected"
-        "The API server would refuse an object, for its API version, selector, containers or CRD versions.";
+        "The API server would refuse an object, for its API version, names, labels, selector, containers, volumes, subjects or CRD versions.";
+    TOO_LARGE = Warning "components.too-large-to-apply"
+        "An object has outgrown a client-side `kubectl apply`.";
     UNSUPPORTED = Error "components.unsupported"
         "clusterctl cannot process an object: a `List`, or a malformed `inject-ca-from`.";
     DUPLICATE = Warning "components.duplicate"
@@ -60,6 +64,14 @@ codes! {
         "The label `cluster.x-k8s.io/provider` is missing or unconventional.";
     ROLE_NOT_AGGREGATED = Warning "components.role-not-aggregated"
         "A provider with its own API group gives Cluster API no access to it.";
+    REFERENCE_MISSING = Warning "components.reference-missing"
+        "A ServiceAccount, role, Service, Secret, ConfigMap, Certificate or Issuer is named and not shipped.";
+    WEBHOOK_UNREACHABLE = Warning "components.webhook-unreachable"
+        "A webhook's Service lacks the port or selects no pod, or its Certificate is for another name.";
+    CRD_NOT_GRANTED = Warning "components.crd-not-granted"
+        "A CRD is new, and no role of a workload covers it.";
+    CRD_NOT_SHIPPED = Warning "components.crd-not-shipped"
+        "A workload may watch a resource of the project's own API group, and no CRD defines it.";
 }
 
 /// Upgrades and the operator supply a namespace, and do not check the names of CRDs.
@@ -85,6 +97,8 @@ fn check(context: &Context) -> Checked {
         .filter(|file| file.manifest.documents > 0)
     {
         findings.extend(flaws(file));
+        findings.extend(unserved(file));
+        findings.extend(too_large(context, file));
         findings.extend(workload(file));
         if file.is_provider {
             findings.extend(variables(file));
@@ -102,20 +116,18 @@ fn check(context: &Context) -> Checked {
                 provider_label(file),
                 aggregation(file),
             ];
-            findings.extend(
-                conventions
-                    .into_iter()
-                    .flatten()
-                    .filter(|_| file.manifest.is_whole()),
-            );
+            if file.manifest.is_whole() {
+                findings.extend(conventions.into_iter().flatten());
+            }
         } else if context.preset == Preset::Kubernetes {
             findings.extend(unexpanded(file));
         }
     }
+    findings.extend(references::check(context));
     let objects = context
         .components
         .iter()
-        .map(|file| file.manifest.objects)
+        .map(|file| file.manifest.objects.len())
         .sum();
     Checked::new(
         findings,
@@ -184,13 +196,57 @@ fn flaws(file: &Components) -> Vec<Finding> {
     findings
 }
 
+fn unserved(file: &Components) -> Vec<Finding> {
+    let manifest = file.manifest;
+    let finding = |object: &Shipped| {
+        let message = format!(
+            "Installation stops half-way: {}.",
+            object.unserved.as_ref()?
+        );
+        let hint = "Move the object to a version that is served, or remove it.";
+        let finding = REJECTED.finding(message, hint).at(file.name, object.line);
+        // Projects keep such a policy in a file of its own, for those with old clusters.
+        if object.id.kind == "PodSecurityPolicy" && manifest.workloads.is_empty() {
+            return Some(finding.with_severity(Severity::Warning));
+        }
+        Some(finding)
+    };
+    manifest.objects.iter().filter_map(finding).collect()
+}
+
+/// Those who installed the previous release have learnt of what was too large then. clusterctl
+/// does not mind, so a provider's file is told only when an object crosses the limit.
+fn too_large(context: &Context, file: &Components) -> Option<Finding> {
+    let was_too_large: BTreeMap<_, _> = (context.previous_components.iter())
+        .flat_map(|before| &before.manifest.objects)
+        .map(|object| (&object.id, object.is_too_large_to_apply))
+        .collect();
+    let is_news = |object: &&Shipped| match was_too_large.get(&object.id) {
+        Some(was) => !was,
+        None => context.preset == Preset::Kubernetes,
+    };
+    let outgrown: Vec<_> = (file.manifest.objects.iter())
+        .filter(|object| object.is_too_large_to_apply)
+        .filter(is_news)
+        .collect();
+    let line = outgrown.first()?.line;
+    let message = format!(
+        "`kubectl apply` copies an object into an annotation of at most 256 KiB, and so refuses {}.",
+        listed(outgrown.iter().map(|object| &object.id))
+    );
+    let hint = "Tell users to pass `--server-side`, or shorten the descriptions.";
+    Some(TOO_LARGE.finding(message, hint).at(file.name, line))
+}
+
 fn workload(file: &Components) -> Option<Finding> {
     let needs_one = file.is_provider || file.name.ends_with("-components.yaml");
-    (needs_one && file.manifest.workloads.is_empty() && file.manifest.is_whole()).then(|| {
-        let message =
-            "The file has no Deployment or other workload. It would install without an error and run nothing.";
-        NO_WORKLOAD.finding(message, "Check that it was built in full and not cut short.").in_file(file.name)
-    })
+    if !needs_one || !file.manifest.workloads.is_empty() || !file.manifest.is_whole() {
+        return None;
+    }
+    let message = "The file has no Deployment or other workload. It would install without an \
+                   error and run nothing.";
+    let hint = "Check that it was built in full and not cut short.";
+    Some(NO_WORKLOAD.finding(message, hint).in_file(file.name))
 }
 
 pub(super) fn unparsable_variable(
@@ -243,26 +299,44 @@ fn unexpanded(file: &Components) -> Option<Finding> {
 
 fn namespaces(file: &Components) -> Option<Finding> {
     match &file.manifest.namespaces[..] {
-        [] => file.manifest.is_whole().then(|| {
-            let message =
-                "The file has no Namespace, so `clusterctl init` fails unless it is given `--target-namespace`.";
-            NAMESPACE_MISSING.finding(message, "Add the Namespace that the provider runs in.").in_file(file.name)
-        }),
-        [own] => {
-            let foreign = || file.manifest.placements.iter().filter(|(namespace, _)| **namespace != own.text);
-            let each = foreign().map(|(namespace, object)| format!("{} from {}", object.text, quoted(namespace)));
-            let message =
-                format!("clusterctl puts every object into the provider's namespace, so it moves {}.", joined(each));
-            let finding =
-                NAMESPACE_FOREIGN.finding(message, "Check that they work there, or install them another way.");
-            Some(finding.at(file.name, foreign().next()?.1.line))
+        [] if !file.manifest.is_whole() => None,
+        [] => {
+            let message = "The file has no Namespace, so `clusterctl init` fails unless it is \
+                           given `--target-namespace`.";
+            let hint = "Add the Namespace that the provider runs in.";
+            Some(NAMESPACE_MISSING.finding(message, hint).in_file(file.name))
         }
+        [own] => foreign_namespaces(file, &own.text),
         all @ [_, second, ..] => {
-            let names = listed(all.iter().map(|namespace| &namespace.text));
-            let message = format!("clusterctl rejects a file with more than one Namespace, and this has {names}.");
-            Some(NAMESPACE_MULTIPLE.finding(message, "Keep only the provider's own.").at(file.name, second.line))
+            let message = format!(
+                "clusterctl rejects a file with more than one Namespace, and this has {}.",
+                listed(all.iter().map(|namespace| &namespace.text))
+            );
+            let finding = NAMESPACE_MULTIPLE.finding(message, "Keep only the provider's own.");
+            Some(finding.at(file.name, second.line))
         }
     }
+}
+
+fn foreign_namespaces(file: &Components, own: &str) -> Option<Finding> {
+    let mut first_objects = BTreeMap::new();
+    for object in &file.manifest.objects {
+        if let Some(namespace) = &object.id.namespace
+            && namespace != own
+        {
+            first_objects.entry(namespace).or_insert(object);
+        }
+    }
+    let line = first_objects.values().next()?.line;
+    let moved = first_objects
+        .iter()
+        .map(|(namespace, object)| format!("{} from {}", quoted(&object.id), quoted(namespace)));
+    let message = format!(
+        "clusterctl puts every object into the provider's namespace, so it moves {}.",
+        joined(moved)
+    );
+    let hint = "Check that they work there, or install them another way.";
+    Some(NAMESPACE_FOREIGN.finding(message, hint).at(file.name, line))
 }
 
 fn images(file: &Components) -> Vec<Finding> {
@@ -294,7 +368,7 @@ fn images(file: &Components) -> Vec<Finding> {
             )
         });
     let unlisted = unseen.first().map(|first| {
-        let names = listed(unseen.iter().map(|workload| format!("{}/{}", workload.kind, workload.name)));
+        let names = listed(unseen.iter().map(|workload| &workload.id));
         let message =
             format!("clusterctl neither lists nor overrides the images of {names}, so air-gapped installs miss them.");
         IMAGE_UNLISTED
@@ -394,11 +468,13 @@ fn maturity(version: &str) -> (bool, bool, Vec<u64>) {
 
 fn manager(file: &Components) -> Option<Finding> {
     let workloads = &file.manifest.workloads;
-    let first = workloads.first().filter(|_| {
-        !workloads
-            .iter()
-            .any(|each| each.kind == "Deployment" && each.has_manager)
-    })?;
+    let first = workloads.first()?;
+    if workloads
+        .iter()
+        .any(|each| each.id.kind == "Deployment" && each.has_manager)
+    {
+        return None;
+    }
     let message = "No Deployment has a container named `manager`, so `clusterctl init --wait-providers` does not wait for it.";
     Some(
         NO_MANAGER
@@ -444,11 +520,19 @@ fn aggregation(file: &Components) -> Option<Finding> {
             .iter()
             .filter(|crd| !crd.contracts.is_empty())
     };
-    let has_access = file.manifest.aggregates_to_manager
-        || labelled().any(|crd| crd.group.ends_with("cluster.x-k8s.io"));
-    let crd = labelled()
-        .next()
-        .filter(|_| is_referred_to(file) && !has_access)?;
+    let label = (
+        "cluster.x-k8s.io/aggregate-to-manager".into(),
+        "true".into(),
+    );
+    let is_aggregated = file
+        .manifest
+        .roles
+        .iter()
+        .any(|role| role.labels.contains(&label));
+    if !is_referred_to(file) || is_aggregated || labelled().any(Crd::is_in_shared_group) {
+        return None;
+    }
+    let crd = labelled().next()?;
     let message = format!(
         "Cluster API's controllers have no access to the API group {}.",
         quoted(&crd.group)

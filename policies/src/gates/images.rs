@@ -374,6 +374,7 @@ fn version(context: &Context, file: &Components) -> Vec<Finding> {
     if let Some((first, _)) = file.references().next()
         && needs_ours
         && digests::candidates(context, file).is_empty()
+        && !is_third_party(context, file)
         && !file.references().any(|(_, reference)| is_ours(&reference))
     {
         let images: BTreeSet<_> = file.manifest.images().map(|image| &image.text).collect();
@@ -391,6 +392,36 @@ fn version(context: &Context, file: &Components) -> Vec<Finding> {
         );
     }
     findings
+}
+
+/// Whether a manifest is shipped along: another file runs this release, and nothing shows that an
+/// image of this one was ever the project's.
+fn is_third_party(context: &Context, file: &Components) -> bool {
+    let own = project(context);
+    if file.is_provider || own.images.is_empty() {
+        return false;
+    }
+    let previous = context.facts.previous.as_ref();
+    let earlier = previous.map(|(tag, _)| own_of(context, tag, &context.previous_components));
+    let is_own = |reference: &ImageReference| {
+        own.has_name_of(reference)
+            || (own.is_beside(reference) && has_recent_version(reference, &own.tag))
+            || earlier
+                .iter()
+                .flatten()
+                .any(|old| old.has_name_of(reference))
+    };
+    !file.references().any(|(_, reference)| is_own(&reference))
+}
+
+/// Whether its tag could be left over from this series or the one before.
+fn has_recent_version(reference: &ImageReference, release: &Tag) -> bool {
+    let version = reference.tag().unwrap_or_default().trim_start_matches('v');
+    let Ok(found) = format!("v{version}").parse::<Tag>() else {
+        return false;
+    };
+    let (major, minor) = release.series();
+    found < *release && found.series() >= (major, minor.saturating_sub(1))
 }
 
 /// `own` is the project's image of the same name, at this release's tag.

@@ -1,5 +1,6 @@
 //! The gates. Each is one file that declares its codes and a pure function, and is named in [`GATES`].
 
+mod access;
 mod assets;
 mod binaries;
 pub(crate) mod branch;
@@ -12,6 +13,7 @@ pub(crate) mod components;
 mod digests;
 mod gate;
 mod images;
+mod in_place;
 mod lost_files;
 mod mentioned;
 pub(crate) mod metadata;
@@ -20,10 +22,11 @@ mod notes;
 mod operator;
 mod platforms;
 mod promotion;
+mod references;
 mod signatures;
 mod tag;
-mod templates;
-mod upgrade;
+pub(crate) mod templates;
+pub(crate) mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
 

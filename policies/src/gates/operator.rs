@@ -1,5 +1,5 @@
 use super::{Checked, Context, Gate, codes};
-use crate::content::{manifest::CONFIG_MAP_SIZE, metadata};
+use crate::content::{metadata, size::CONFIG_MAP_SIZE};
 
 pub(super) const GATE: Gate = Gate {
     name: "operator",

@@ -1,11 +1,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Checked, Code, Context, Gate, codes, images, lost_files};
+use super::{Checked, Code, Context, Gate, codes, images, in_place, lost_files};
 use crate::{
     Fact, ImageReference, Tag,
-    content::manifest::{Crd, Workload},
+    content::{crd::Crd, workload::Workload},
     facts::Files,
     layout::Components,
+    policy::Preset,
     prose::{joined, listed, quoted},
 };
 
@@ -27,8 +28,18 @@ codes! {
         "A CRD is no longer shipped. In a patch release this is a doubt.";
     VERSION_REMOVED = Warning "upgrade.version-removed"
         "An API version is no longer served.";
-    STORAGE_DROPPED = Warning "upgrade.storage-version-dropped"
+    STORAGE_DROPPED = Error "upgrade.storage-version-dropped"
         "The version that objects were stored in is gone from its CRD.";
+    IMMUTABLE = Error "upgrade.immutable-changed"
+        "An object that clusterctl keeps has another value in a field that cannot change.";
+    APPLY_REFUSED = Doubt "upgrade.apply-refused"
+        "An object that kubectl installs has another value in a field that cannot change, such as a selector.";
+    CA_PLACEHOLDER = Error "upgrade.ca-placeholder"
+        "A placeholder `caBundle` would be put over the real one of a CRD that users have.";
+    CONVERSION_LOST = Error "upgrade.conversion-lost"
+        "A provider's CRD goes from a conversion webhook to the strategy `None`.";
+    CONVERSION_REMOVED = Warning "upgrade.conversion-removed"
+        "A CRD no longer has its conversion webhook, and still serves several versions.";
     VARIABLE_REQUIRED = Warning "upgrade.variable-required"
         "A variable must now be set.";
     FLAG_REMOVED = Warning "upgrade.flag-removed"
@@ -41,6 +52,14 @@ codes! {
         "The previous image could not be read, and the policy makes lost platforms an error.";
 }
 
+/// The codes for which the API server refuses clusterctl's upgrade.
+pub(crate) const REFUSED: [&str; 4] = [
+    STORAGE_DROPPED.name,
+    IMMUTABLE.name,
+    CA_PLACEHOLDER.name,
+    CONVERSION_LOST.name,
+];
+
 /// One kind of difference, with every instance of it.
 struct Change<'a> {
     code: Code,
@@ -51,6 +70,12 @@ struct Change<'a> {
     file: Option<&'a str>,
     /// The names by which an approval knows it.
     subjects: Vec<String>,
+}
+
+impl Change<'_> {
+    fn with_hint(self, hint: &'static str) -> Self {
+        Self { hint, ..self }
+    }
 }
 
 const TELL_USERS: &str = "If this is meant, say so in the release notes.";
@@ -136,6 +161,7 @@ fn differences<'a>(context: &Context<'a>) -> Vec<Change<'a>> {
         {
             let found = crds(context, before, now)
                 .into_iter()
+                .chain(refusals(context, before, now))
                 .chain([variables(before, now)])
                 .chain(flags(before, now, &renamed));
             changes.extend(found.flatten().map(|change| Change {
@@ -275,8 +301,62 @@ fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option
             STORAGE_DROPPED,
             "The CRDs drop the storage version",
             by_version(dropped),
-            "The API server refuses the upgrade until the stored objects are migrated.",
-        ),
+            "The API server refuses the upgrade, even where there are no such objects.",
+        )
+        .map(|change| change.with_hint("Store in the new version for one release, and keep the old one in the CRD with `served: false`.")),
+    ]
+}
+
+fn refusals<'a>(
+    context: &Context,
+    before: &Components,
+    now: &Components,
+) -> Vec<Option<Change<'a>>> {
+    // A provider's other files repeat what clusterctl installs.
+    if context.preset == Preset::ClusterApi && !now.is_provider {
+        return Vec::new();
+    }
+    let fields = in_place::changed_fields(before, now);
+    let lead = "The release changes the immutable";
+    let immutable = if now.is_provider {
+        let consequence = "`clusterctl upgrade` fails on it, after it has deleted the controller.";
+        let hint = "Keep the old value, or give the object a new name.";
+        change(IMMUTABLE, lead, fields, consequence).map(|change| change.with_hint(hint))
+    } else {
+        let consequence = "`kubectl apply` over the previous release fails.";
+        let hint = "Keep the old value, or tell users to delete the object first.";
+        change(APPLY_REFUSED, lead, fields.clone(), consequence).map(|change| Change {
+            subjects: fields,
+            ..change.with_hint(hint)
+        })
+    };
+    let placeholder = change(
+        CA_PLACEHOLDER,
+        "The release puts a placeholder over the `caBundle` in the CRD of",
+        in_place::placeholder_bundles(before, now),
+        "Kubernetes 1.31 and later refuse that, so the upgrade stops half-way.",
+    );
+    let lost = change(
+        CONVERSION_LOST,
+        "The release sets the conversion strategy `None` for",
+        in_place::refused_conversions(before, now),
+        "clusterctl's patch keeps the old webhook beside it, so the upgrade fails after it has deleted the controller.",
+    );
+    let removed = change(
+        CONVERSION_REMOVED,
+        "The release no longer converts between the API versions of",
+        in_place::dropped_conversions(before, now),
+        "Fields that differ between them are lost.",
+    );
+    vec![
+        immutable,
+        placeholder.map(|change| {
+            change.with_hint("Remove `caBundle` from the CRD. cert-manager injects it.")
+        }),
+        lost.map(|change| {
+            change.with_hint("Keep the conversion webhook, or leave `spec.conversion` out.")
+        }),
+        removed,
     ]
 }
 
@@ -313,7 +393,7 @@ fn flags<'a>(
         .manifest
         .workloads
         .iter()
-        .map(|each| ((&each.kind, &each.name), each))
+        .map(|each| ((&each.id.kind, &each.id.name), each))
         .collect();
     let only = now
         .manifest
@@ -321,7 +401,7 @@ fn flags<'a>(
         .first()
         .filter(|_| current.len() == 1 && before.manifest.workloads.len() == 1);
     for old in &before.manifest.workloads {
-        let Some(new) = current.get(&(&old.kind, &old.name)).copied().or(only) else {
+        let Some(new) = current.get(&(&old.id.kind, &old.id.name)).copied().or(only) else {
             continue;
         };
         let new = settings(new);

@@ -199,7 +199,8 @@ fn without_a_proxy_the_releases_count_and_with_a_silent_one_nothing_does() {
 #[test]
 fn wrong_flags_are_warnings() {
     let mut versions = versions("v1.1.0 v1.2.0-rc.0 v1.2.0", "");
-    (versions.flagged, versions.latest) = (tags("v1.2.0"), "v1.1.0".parse().ok());
+    versions.flagged = tags("v1.2.0");
+    versions.latest = Some("v1.1.0".into());
     let audit = audit(versions, OLD);
     assert_eq!(
         codes(&audit),
@@ -210,6 +211,34 @@ fn wrong_flags_are_warnings() {
         ]
     );
     assert_eq!(audit.verdict, Verdict::Pass);
+}
+
+#[test]
+fn a_version_that_the_proxy_calls_incompatible_breaks_upgrades_although_it_is_released() {
+    let mut versions = versions("v1.1.0 v1.2.0 v2.0.0", "");
+    versions.set_proxy_list("v1.1.0\nv1.2.0\nv2.0.0+incompatible\n");
+    let audit = audit(versions, OLD);
+    assert_eq!(table(&audit), "fails v1.2.0 v1.2.0 fails v1.2.0");
+    assert_eq!(codes(&audit), ["audit.version-incompatible"]);
+}
+
+#[test]
+fn an_upgrade_passes_over_a_series_with_an_unknown_contract() {
+    let series = [(1, "v1beta2"), (2, "v1beta2"), (3, "v1beta3")];
+    let audit = audit(versions("v1.1.0 v1.2.0 v1.3.0", ""), &series);
+    assert_eq!(audit.consumers[3].outcome.to_string(), "gets v1.2.0");
+}
+
+#[test]
+fn a_refused_upgrade_fails_only_those_who_upgrade() {
+    let mut versions = versions("v1.1.0 v1.2.0", "");
+    let previous = Release::at("v1.1.0").edit(COMPONENTS, "Namespaced", "Cluster");
+    let facts = Release::good().after(previous).facts;
+    versions.examined.insert(facts.tag.clone(), Ok(facts));
+    assert_eq!(
+        table(&audit(versions, OLD)),
+        "v1.2.0 v1.2.0 v1.2.0 fails v1.2.0"
+    );
 }
 
 #[test]

@@ -359,3 +359,78 @@ fn nested_variables_count_towards_the_limit() {
     )
     .finds(&["error components.variable-invalid"]);
 }
+
+#[test]
+fn an_api_that_kubernetes_has_removed_is_an_error() {
+    for (api_version, kind) in [
+        ("policy/v1beta1", "PodDisruptionBudget"),
+        ("policy/v1beta1", "PodSecurityPolicy"),
+        ("autoscaling/v2beta2", "HorizontalPodAutoscaler"),
+        ("extensions/v1beta1", "Ingress"),
+        ("cert-manager.io/v1alpha2", "Issuer"),
+    ] {
+        let with = |api_version| Release::good().object(api_version, kind, "pond", "");
+        with(api_version).finds(&["error components.rejected"]);
+        with("pond.test/v1beta1").finds(&[]);
+    }
+    let policy = "{apiVersion: policy/v1beta1, kind: PodSecurityPolicy, metadata: {name: pond}}";
+    Release::empty("v1.2.0")
+        .file("install.yaml", &COMPONENTS_TEXT.replace("${", "("))
+        .file("psp.yaml", policy)
+        .finds(&["warning components.rejected"]);
+}
+
+#[test]
+fn names_and_labels_have_the_forms_that_kubernetes_demands() {
+    let named = |kind, name: &str| Release::good().object("v1", kind, name, "");
+    let long = "a".repeat(64);
+    for release in [
+        named("Service", &long),
+        named("Service", "pond.metrics"),
+        named("ConfigMap", "Pond"),
+        edited("app: pond", "app: v1.2.0+build"),
+        edited("app: pond", "a/b/c: pond"),
+    ] {
+        release.finds(&["error components.rejected"]);
+    }
+    named("ConfigMap", &long).finds(&[]);
+    named("Service", "'${POND_SERVICE}'").finds(&[]);
+    edited("app: pond", "app: ''").finds(&[]);
+}
+
+#[test]
+fn an_object_that_outgrows_kubectl_apply_is_told_once() {
+    let sized = |tag, words| {
+        let text = COMPONENTS_TEXT
+            .replace("${", "(")
+            .replace("v1.2.0", tag)
+            .replace("virtual ", &"frog ".repeat(words));
+        Release::empty(tag).file("install.yaml", &text)
+    };
+    let warning = ["warning components.too-large-to-apply"];
+    sized("v1.2.0", 52_000).finds(&[]);
+    let large = sized("v1.2.0", 53_000);
+    large.finds(&warning);
+    large.clone().after(sized("v1.1.0", 1)).finds(&warning);
+    large.after(sized("v1.1.0", 53_000)).finds(&[]);
+}
+
+#[test]
+fn a_third_partys_manifest_need_not_carry_the_version() {
+    let running = |image| COMPONENTS_TEXT.replace("${", "(").replace(IMAGE, image);
+    let release = Release::empty("v1.2.0").file("install.yaml", &running(IMAGE));
+    let with = |image| release.clone().file("extra.yaml", &running(image));
+    let error = ["error images.wrong-version"];
+    with("other.test/team/helper:v8.4.0").finds(&[]);
+    with("other.test/team/helper:v8.4.0")
+        .without("install.yaml")
+        .finds(&error);
+    with("registry.test/pond/controller:v1.1.0").finds(&error);
+
+    with("registry.test/pond/agent:v8.4.0").finds(&[]);
+    with("registry.test/pond/agent:v1.1.3").finds(&error);
+
+    let stale = "other.test/team/agent:v1.1.0";
+    let previous = Release::empty("v1.1.0").file("extra.yaml", &running(stale));
+    with(stale).after(previous).finds(&error);
+}

@@ -7,23 +7,23 @@ use undraft_policies::{Severity, Verdict, facts::Asset};
 
 use crate::release::{METADATA, Release};
 
-fn corpus(path: &str) -> PathBuf {
+pub(crate) fn corpus(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("UNDRAFT_CORPUS").expect("UNDRAFT_CORPUS names the corpus"))
         .join(path)
 }
 
-fn names(folder: &str) -> Vec<String> {
+pub(crate) fn names(folder: &str) -> Vec<String> {
     fs::read_dir(corpus(folder))
         .unwrap()
         .map(|entry| entry.unwrap().file_name().into_string().unwrap())
         .collect()
 }
 
-fn folder(path: &str, tag: &str) -> Release {
+pub(crate) fn folder(path: &str, tag: &str) -> Release {
     let mut release = Release::empty(tag);
     let files = names(path)
         .into_iter()
-        .filter(|name| name != "expected.json");
+        .filter(|name| !["expected.json", "case.json", "previous"].contains(&name.as_str()));
     release.facts.files.0 = files
         .map(|name| Asset::new(&name, &fs::read(corpus(path).join(&name)).unwrap()))
         .collect();
@@ -72,6 +72,21 @@ fn good_releases_pass_with_few_warnings() {
                 <= 5,
             "{name}: {findings:#?}"
         );
+    }
+}
+
+#[test]
+#[ignore = "needs the corpus"]
+fn of_the_openstack_upgrades_only_the_one_with_a_placeholder_fails() {
+    let errors = |from: &str, to: &str| -> Vec<String> {
+        let previous = load(&format!("openstack-{from}")).0;
+        let report = load(&format!("openstack-{to}")).0.after(previous).report();
+        let obstacles = report.obstacles().into_iter();
+        obstacles.map(|each| each.code.clone()).collect()
+    };
+    assert_eq!(errors("v0.9.0", "v0.10.2"), ["upgrade.ca-placeholder"]);
+    for pair in ["v0.10.2", "v0.11.4", "v0.12.0", "v0.14.4", "v0.15.0-beta.0"].windows(2) {
+        assert_eq!(errors(pair[0], pair[1]), [""; 0], "{pair:?}");
     }
 }
 

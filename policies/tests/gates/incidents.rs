@@ -23,7 +23,7 @@ fn a_good_release_has_no_findings() {
             verified.fingerprint().assets.len(),
             verified.fingerprint().images.len()
         ),
-        (2, 1)
+        (3, 1)
     );
 }
 
@@ -36,7 +36,7 @@ fn a_required_asset_is_missing() {
         .without(COMPONENTS)
         .finds(&["error assets.components-missing"]);
     Release::good()
-        .policy("assets: {required: ['cluster-template*.yaml']}")
+        .policy("assets: {required: ['clusterclass-*.yaml']}")
         .finds(&["error assets.missing"]);
 }
 

@@ -1,4 +1,4 @@
-use crate::release::{COMPONENTS, COMPONENTS_TEXT, METADATA, Release};
+use crate::release::{COMPONENTS, COMPONENTS_TEXT, METADATA, METADATA_TEXT, Release};
 
 /// The good release as `tag`, listing these minors of major 1.
 fn listing(tag: &str, minors: &[u64]) -> Release {
@@ -93,4 +93,11 @@ fn a_broken_file_still_marks_a_provider() {
     Release::empty("v1.2.0")
         .file(METADATA, "name: [a, charm]")
         .finds(&[]);
+}
+
+#[test]
+fn only_the_first_document_is_read() {
+    let with = |rest| Release::good().file(METADATA, &format!("{METADATA_TEXT}{rest}"));
+    with("---\nbroken: [\n").finds(&[]);
+    with("metadata: pond\n").finds(&["error metadata.invalid"]);
 }

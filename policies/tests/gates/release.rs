@@ -10,6 +10,7 @@ use undraft_policies::{
 
 pub(crate) const COMPONENTS: &str = "infrastructure-components.yaml";
 pub(crate) const METADATA: &str = "metadata.yaml";
+pub(crate) const TEMPLATE: &str = "cluster-template.yaml";
 pub(crate) const IMAGE: &str = "registry.test/pond/controller:v1.2.0";
 
 pub(crate) const COMPONENTS_TEXT: &str = include_str!("components.yaml");
@@ -19,6 +20,13 @@ kind: Metadata
 releaseSeries:
 - {major: 1, minor: 1, contract: v1beta2}
 - {major: 1, minor: 2, contract: v1beta2}
+";
+
+pub(crate) const TEMPLATE_TEXT: &str = "\
+apiVersion: cluster.x-k8s.io/v1beta2
+kind: Cluster
+metadata:
+  name: ${CLUSTER_NAME}
 ";
 
 #[derive(Clone)]
@@ -33,6 +41,7 @@ impl Release {
         Self::empty("v1.2.0")
             .file(METADATA, METADATA_TEXT)
             .file(COMPONENTS, COMPONENTS_TEXT)
+            .file(TEMPLATE, TEMPLATE_TEXT)
     }
 
     pub(crate) fn empty(tag: &str) -> Self {
@@ -48,6 +57,7 @@ impl Release {
         Self::empty(tag)
             .file(METADATA, METADATA_TEXT)
             .file(COMPONENTS, &COMPONENTS_TEXT.replace("v1.2.0", tag))
+            .file(TEMPLATE, TEMPLATE_TEXT)
     }
 
     pub(crate) fn policy(self, text: &str) -> Self {

@@ -14,7 +14,7 @@ fn says_what_changes_for_users() {
             "minor: 1, contract: v1beta2",
             "minor: 1, contract: v1beta1",
         )
-        .edit(COMPONENTS, "name: v1beta1", "name: v1alpha2")
+        .edit(COMPONENTS, "name: v1alpha1", "name: v1alpha2")
         .edit(
             COMPONENTS,
             "- --leader-elect",
@@ -35,7 +35,6 @@ fn says_what_changes_for_users() {
     The release no longer has `cluster-template-ha.yaml`.
     The Cluster API contract changes from `v1beta1` to `v1beta2`.
     The API no longer serves `v1alpha2` (of `PondCluster`).
-    The CRDs drop the storage version `v1alpha2` (of `PondCluster`).
     Users must now set `POND_LOG_LEVEL`.
     The manager is no longer given `--metrics-addr` and the feature gate `Lilies`.
     The manager changes `--v` from `2` to `${POND_LOG_LEVEL}` and the feature gate `Ripples` from `false` to `true`.
