@@ -135,9 +135,10 @@ pub(crate) fn is_components(policy: &Policy, preset: Preset, tag: &Tag, asset: &
 
 /// `infrastructure` for `infrastructure-components.yaml` and for alternatives to it.
 pub(crate) fn provider_type(name: &str) -> Option<&'static str> {
-    let (prefix, _) = name
-        .split_once("-components")
-        .filter(|_| Content::is_wanted(name))?;
+    if !Content::is_wanted(name) {
+        return None;
+    }
+    let (prefix, _) = name.split_once("-components")?;
     PROVIDER_TYPES
         .into_iter()
         .find(|each| *each == prefix.trim_end_matches('s'))

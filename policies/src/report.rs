@@ -29,10 +29,10 @@ impl Report {
 
     /// The only way to obtain the proof that publication needs.
     pub fn verified(&self) -> Option<Verified> {
-        self.fingerprint
-            .clone()
-            .filter(|_| self.verdict == Verdict::Pass)
-            .map(Verified)
+        match self.verdict {
+            Verdict::Pass => self.fingerprint.clone().map(Verified),
+            Verdict::Wait | Verdict::Fail => None,
+        }
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {

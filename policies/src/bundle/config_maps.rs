@@ -206,7 +206,9 @@ impl ConfigMaps {
             versions.sort_by(|a, b| a.0.cmp(&b.0));
             findings.extend(duplicates(versions));
             findings.extend(highest(versions));
-            findings.extend(indistinct(versions).filter(|_| self.selectors.is_empty()));
+            if self.selectors.is_empty() {
+                findings.extend(indistinct(versions));
+            }
         }
         findings.extend(
             self.selectors

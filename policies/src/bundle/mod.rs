@@ -120,7 +120,8 @@ impl Bundle {
                 ),
             )
         };
-        let (labels, metadata) = (self.labels("    "), entry("metadata", &self.metadata));
+        let labels = self.labels("    ");
+        let metadata = entry("metadata", &self.metadata);
         Ok(format!(
             "apiVersion: v1
 kind: ConfigMap

@@ -56,14 +56,10 @@ impl Object {
 impl ConfigMap {
     /// Nothing for any other object, other ConfigMaps included.
     pub(super) fn read(file: &str, node: &Node) -> Option<Self> {
-        let (labels, metadata) = (
-            labels(node, "metadata.labels"),
-            node.text_at("data.metadata"),
-        );
-        let (plain, binary) = (
-            node.text_at("data.components"),
-            node.text_at("binaryData.components"),
-        );
+        let labels = labels(node, "metadata.labels");
+        let metadata = node.text_at("data.metadata");
+        let plain = node.text_at("data.components");
+        let binary = node.text_at("binaryData.components");
         let is_for_operator = labels.contains_key(VERSION_LABEL)
             || metadata.is_some_and(metadata::is_for_clusterctl)
             || plain.is_some_and(|text| text.contains("cluster.x-k8s.io/provider"));

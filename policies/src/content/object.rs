@@ -76,8 +76,7 @@ impl<'a> Object<'a> {
     /// the same name.
     pub(super) fn known_kind(&self) -> Option<&'a str> {
         let is_known = match self.group.split_once('.') {
-            None => true,
-            Some(("cert-manager", "io")) => true,
+            None | Some(("cert-manager", "io")) => true,
             Some((_, domain)) => {
                 matches!(
                     domain,

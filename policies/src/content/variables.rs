@@ -64,7 +64,8 @@ pub(crate) fn render(text: &str) -> Result<(Cow<'_, str>, Variables), Unparsable
     }
     let mut output = String::with_capacity(text.len());
     let mut seen = Seen::default();
-    let (mut rest, mut line) = (text, 1);
+    let mut rest = text;
+    let mut line = 1;
     while let Some((before, after)) = rest.split_once('$') {
         output.push_str(before);
         line += before.matches('\n').count() as u64;
@@ -245,11 +246,10 @@ impl<'text> Cursor<'text> {
     fn padded_name(&mut self) -> Option<&'text str> {
         let mut ahead = Cursor(self.0.trim_ascii_start());
         let name = ahead.take_while(|c| c.is_ascii_alphanumeric() || c == '_');
-        self.0 = ahead
-            .0
-            .trim_ascii_start()
-            .strip_prefix('}')
-            .filter(|_| !name.is_empty())?;
+        if name.is_empty() {
+            return None;
+        }
+        self.0 = ahead.0.trim_ascii_start().strip_prefix('}')?;
         Some(name)
     }
 

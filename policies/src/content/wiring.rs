@@ -9,7 +9,7 @@ use crate::yaml::Node;
 
 pub(super) const INJECT_CA_FROM: &str = "cert-manager.io/inject-ca-from";
 
-/// OpenShift makes the Secret that a Service names under one of these.
+/// The service CA operator makes the Secret that a Service names under one of these.
 const SERVING_SECRET: [&str; 2] = [
     "service.beta.openshift.io/serving-cert-secret-name",
     "service.alpha.openshift.io/serving-cert-secret-name",

@@ -184,7 +184,8 @@ pub(crate) fn required_check(name: &str, hosted: &Hosted) -> Option<Finding> {
         .filter(|check| check.name == name)
         .map(|check| &check.outcome)
         .collect();
-    let (name, commit) = (quoted(name), hosted.pinned.short());
+    let name = quoted(name);
+    let commit = hosted.pinned.short();
     if let Some(Outcome::Failed(conclusion)) = outcomes
         .iter()
         .find(|outcome| matches!(outcome, Outcome::Failed(_)))

@@ -190,12 +190,16 @@ impl Checked {
             .filter_map(|each| levelled(each, policy))
             .collect();
         let has = |severity| findings.iter().any(|finding| finding.severity == severity);
-        let status = match () {
-            () if is_skipped => Status::Skipped,
-            () if has(Severity::Error) => Status::Fail,
-            () if has(Severity::Unknown) => Status::Unknown,
-            () if has(Severity::Wait) => Status::Wait,
-            () => Status::Pass,
+        let status = if is_skipped {
+            Status::Skipped
+        } else if has(Severity::Error) {
+            Status::Fail
+        } else if has(Severity::Unknown) {
+            Status::Unknown
+        } else if has(Severity::Wait) {
+            Status::Wait
+        } else {
+            Status::Pass
         };
         GateReport {
             name: name.into(),
@@ -243,11 +247,10 @@ impl Report {
 }
 
 fn levelled(finding: Finding, policy: &Policy) -> Option<Finding> {
-    match policy
-        .findings
-        .get(&finding.code)
-        .filter(|_| finding.severity != Severity::Unknown)
-    {
+    if finding.severity == Severity::Unknown {
+        return Some(finding);
+    }
+    match policy.findings.get(&finding.code) {
         None => Some(finding),
         Some(Level::Error) => Some(finding.with_severity(Severity::Error)),
         Some(Level::Warning) => Some(finding.with_severity(Severity::Warning)),

@@ -492,8 +492,10 @@ pub(super) fn unknown(reference: &ImageReference, reason: &str) -> Finding {
 
 /// Another project's digest that differs from its tag's is a warning, unless the policy says otherwise.
 fn uncompared(context: &Context, lookups: &Lookups, reference: &ImageReference) -> Option<Finding> {
-    let is_raised = context.policy.findings.get(DIGEST_MISMATCH.name) == Some(&Level::Error);
-    let tagged = pinned_tag(reference).filter(|_| is_raised)?;
+    if context.policy.findings.get(DIGEST_MISMATCH.name) != Some(&Level::Error) {
+        return None;
+    }
+    let tagged = pinned_tag(reference)?;
     let Fact::Unknown(reason) = lookups.compared.get(&tagged)? else {
         return None;
     };

@@ -145,7 +145,8 @@ fn own_series_missing(tag: &Tag, metadata: &Metadata) -> Finding {
 }
 
 fn contract(context: &Context, series: &Series) -> Option<Finding> {
-    let (number, contract) = (numbered([series.number]), quoted(&series.contract));
+    let number = numbered([series.number]);
+    let contract = quoted(&series.contract);
     let crds = context
         .components
         .iter()

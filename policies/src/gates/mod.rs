@@ -125,7 +125,8 @@ pub fn own_images(policy: &Policy, facts: &Facts) -> Vec<ImageReference> {
 }
 
 fn fingerprint(facts: &Facts) -> Option<Fingerprint> {
-    let (hosted, lookups) = (facts.hosted.as_ref()?, facts.lookups.as_ref()?);
+    let hosted = facts.hosted.as_ref()?;
+    let lookups = facts.lookups.as_ref()?;
     let assets = facts
         .files
         .0

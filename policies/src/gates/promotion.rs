@@ -136,27 +136,25 @@ fn faults(tag: &Tag, progress: &Progress, image: &Candidate) -> Vec<Finding> {
     if let Fact::Unknown(reason) = &image.staging {
         findings.push(unknown(&quoted(&image.source), reason));
     }
-    findings.extend(
-        image
-            .staging_flaw()
-            .filter(|_| image.pinned.is_none())
-            .map(|flaw| {
-                let message = format!(
-                    "{} {flaw}, and promoting it would burn the version.",
-                    quoted(&image.source)
-                );
-                STAGING_UNSOUND.finding(message, "Fix the image build and run it again.")
-            }),
-    );
+    if image.pinned.is_none()
+        && let Some(flaw) = image.staging_flaw()
+    {
+        let message = format!(
+            "{} {flaw}, and promoting it would burn the version.",
+            quoted(&image.source)
+        );
+        findings.push(STAGING_UNSOUND.finding(message, "Fix the image build and run it again."));
+    }
     findings
 }
 
 fn mismatch(tag: &Tag, progress: &Progress, image: &Candidate) -> Option<Finding> {
     let promoted = image.production.present().or(image.listed.as_ref())?;
-    let expected = image
-        .pinned
-        .as_ref()
-        .or(image.listed.as_ref().filter(|_| !progress.in_doubt));
+    let expected = if progress.in_doubt {
+        image.pinned.as_ref()
+    } else {
+        image.pinned.as_ref().or(image.listed.as_ref())
+    };
     let difference = match expected {
         Some(expected) if expected == promoted => return None,
         Some(expected) => format!("not as {}", quoted(expected.short())),
@@ -209,10 +207,8 @@ fn next_step(tag: &Tag, policy: &Promotion, progress: &Progress, stage: Stage) -
         .iter()
         .filter(|image| image.production.present().is_none());
     let destinations = listed(absent.map(|image| &image.destination));
-    let (build_jobs, promoter_job) = (
-        format!("{PROW}/?job=post-*-push-images"),
-        format!("{PROW}/?job=post-k8sio-image-promo"),
-    );
+    let build_jobs = format!("{PROW}/?job=post-*-push-images");
+    let promoter_job = format!("{PROW}/?job=post-k8sio-image-promo");
     Some(match stage {
         Stage::Building => BUILDING.finding(format!("Staging does not have {sources} yet."), "Prow builds it."),
         Stage::BuildLate => BUILD_LATE.finding(

@@ -19,7 +19,8 @@ fn check(context: &Context) -> Checked {
     let Some(hosted) = &context.facts.hosted else {
         return Checked::skipped("a folder has no tag");
     };
-    let (tag, pinned) = (&context.facts.tag, hosted.pinned.short());
+    let tag = &context.facts.tag;
+    let pinned = hosted.pinned.short();
     let hint = format!(
         "Put the tag back on `{pinned}`, or abandon this version and release the next one."
     );

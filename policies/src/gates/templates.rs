@@ -84,14 +84,14 @@ fn check(context: &Context) -> Checked {
 /// The upgrade gate tells of templates that the previous release had.
 fn none(context: &Context) -> Option<Finding> {
     let has_templates = |files: &Files| files.0.iter().any(|it| layout::is_template(&it.name));
-    let had_templates = (context.facts.previous.iter()).any(|(_, files)| has_templates(files));
+    let previous_has_any = (context.facts.previous.iter()).any(|(_, files)| has_templates(files));
     let defines_cluster = (context.components.iter())
         .filter(|file| file.is_provider)
         .filter(|file| layout::provider_type(file.name) == Some("infrastructure"))
         .flat_map(|file| &file.manifest.crds)
         .any(|crd| crd.kind.ends_with("Cluster"));
     if !defines_cluster
-        || had_templates
+        || previous_has_any
         || has_templates(&context.facts.files)
         || context.is_uploading
     {

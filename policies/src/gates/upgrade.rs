@@ -257,7 +257,8 @@ fn crds<'a>(context: &Context, before: &Components, now: &Components) -> [Option
         .map(|crd| (crd.name.as_str(), crd))
         .collect();
     let mut removed = Vec::new();
-    let (mut unserved, mut dropped) = (BTreeMap::<_, Vec<_>>::new(), BTreeMap::<_, Vec<_>>::new());
+    let mut unserved = BTreeMap::<_, Vec<_>>::new();
+    let mut dropped = BTreeMap::<_, Vec<_>>::new();
     for old in &before.manifest.crds {
         let Some(new) = current.get(old.name.as_str()) else {
             removed.push(old.name.clone());
@@ -361,13 +362,14 @@ fn refusals<'a>(
 }
 
 fn variables<'a>(before: &Components, now: &Components) -> Option<Change<'a>> {
-    let required = now
+    if !now.is_provider {
+        return None;
+    }
+    let new = now
         .manifest
         .variables
         .required
         .keys()
-        .filter(|_| now.is_provider);
-    let new = required
         .filter(|name| !before.manifest.variables.required.contains_key(*name))
         .map(quoted)
         .collect();
@@ -388,18 +390,19 @@ fn flags<'a>(
     now: &Components,
     renamed: &impl Fn(&str) -> String,
 ) -> [Option<Change<'a>>; 2] {
-    let (mut removed, mut changed) = (Vec::new(), Vec::new());
+    let mut removed = Vec::new();
+    let mut changed = Vec::new();
     let current: BTreeMap<_, _> = now
         .manifest
         .workloads
         .iter()
         .map(|each| ((&each.id.kind, &each.id.name), each))
         .collect();
-    let only = now
-        .manifest
-        .workloads
-        .first()
-        .filter(|_| current.len() == 1 && before.manifest.workloads.len() == 1);
+    // A single workload is the same one, whatever it is called.
+    let only = match (&before.manifest.workloads[..], &now.manifest.workloads[..]) {
+        ([_], [only]) => Some(only),
+        _ => None,
+    };
     for old in &before.manifest.workloads {
         let Some(new) = current.get(&(&old.id.kind, &old.id.name)).copied().or(only) else {
             continue;
@@ -451,7 +454,8 @@ fn settings(workload: &Workload) -> BTreeMap<String, &str> {
 }
 
 fn platforms<'a>(context: &Context) -> Option<Change<'a>> {
-    let (lookups, own) = (context.facts.lookups.as_ref()?, images::own(context));
+    let lookups = context.facts.lookups.as_ref()?;
+    let own = images::own(context);
     let lost = compared(context).into_iter().filter_map(|old| {
         let had = lookups.compared.get(&old)?.present()?.platforms();
         let last_part = |reference: &ImageReference| {

@@ -157,7 +157,8 @@ fn version(tag: &Tag, tags: &BTreeSet<Tag>) -> Checked {
 }
 
 fn follows(tag: &Tag, previous: &Tag) -> bool {
-    let (new, old) = (tag.version(), previous.version());
+    let new = tag.version();
+    let old = previous.version();
     let next = |number: u64| number.saturating_add(1);
     let successors = [
         (old.major, old.minor, old.patch),
@@ -169,11 +170,9 @@ fn follows(tag: &Tag, previous: &Tag) -> bool {
 }
 
 fn branch(policy: &Policy, proposal: &Proposal, hosted: &Hosted) -> Checked {
-    let (tag, branch, commit) = (
-        &proposal.tag,
-        quoted(&proposal.branch),
-        hosted.pinned.short(),
-    );
+    let tag = &proposal.tag;
+    let branch = quoted(&proposal.branch);
+    let commit = hosted.pinned.short();
     let mut findings = Vec::new();
     if proposal.lacks_its_branch && tag.version().patch > 0 {
         let series = quoted(tag.fill(&policy.branch.name));

@@ -179,10 +179,10 @@ impl Candidate {
     }
 
     pub fn sound_staging_digest(&self) -> Option<&Digest> {
-        self.staging
-            .present()
-            .filter(|_| self.staging_flaw().is_none())
-            .map(|image| &image.digest)
+        if self.staging_flaw().is_some() {
+            return None;
+        }
+        Some(&self.staging.present()?.digest)
     }
 
     /// The tag under which the promoter's signature will appear.

@@ -162,7 +162,8 @@ fn what_clusterctl_or_the_api_server_rejects_is_an_error_at_its_line() {
         ),
         ("pondclusters", "ponds", "crd-name", 8),
     ] {
-        let (release, code) = (edited(from, to), format!("components.{code}"));
+        let release = edited(from, to);
+        let code = format!("components.{code}");
         release.finds(&[&format!("error {code}")]);
         assert_eq!(release.finding(&code).line, Some(line), "{to}");
     }

@@ -30,7 +30,8 @@ fn the_schema_is_current() {
 
 #[test]
 fn codes_are_unique_and_start_with_their_gate() {
-    let (page, mut seen) = (catalogue(), HashSet::new());
+    let page = catalogue();
+    let mut seen = HashSet::new();
     for section in page.split("\n## ").skip(1) {
         let title = section.lines().next().unwrap();
         let prefix = if gate_names().contains(&title) {

@@ -101,7 +101,9 @@ fn signature(key: &EcdsaKeyPair, digest: &Digest) -> Signature {
 
 #[test]
 fn signatures_are_advisory_unless_required() {
-    let (ours, theirs, digest) = (key(), key(), index(&["linux/amd64"]).digest);
+    let ours = key();
+    let theirs = key();
+    let digest = index(&["linux/amd64"]).digest;
     let der = BASE64_STANDARD.encode(ours.public_key().as_der().unwrap().as_ref());
     let pem = format!("key: \"-----BEGIN PUBLIC KEY-----\\n{der}\\n-----END PUBLIC KEY-----\"");
     let keyless = Signature {

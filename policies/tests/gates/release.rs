@@ -155,7 +155,8 @@ impl Release {
                 .collect()
         };
         let wanted = wanted(&self.policy, &self.facts);
-        let (images, compared) = (answers(wanted.images), answers(wanted.compared));
+        let images = answers(wanted.images);
+        let compared = answers(wanted.compared);
         self.facts.lookups = Some(Lookups {
             images,
             compared,
