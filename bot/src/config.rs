@@ -11,10 +11,14 @@ use serde::Deserialize;
 use undraft_policies::{RepositoryName, promotion};
 use url::Url;
 
-use crate::registry::RegistryConfig;
+use crate::{
+    registry::RegistryConfig,
+    tenants::{Tenant, Tenants},
+};
 
 /// What the first start saves about the App that it registered.
 pub(crate) const APP_FILE: &str = "undraft-app.toml";
+const PUBLIC_GO_PROXY: &str = "https://proxy.golang.org";
 const ENVIRONMENT_PREFIX: &str = "UNDRAFT_";
 /// The top-level keys. Other `UNDRAFT_` variables are not ours to refuse: Kubernetes sets some for a Service.
 const KEYS: &[&str] = &[
@@ -37,7 +41,7 @@ pub struct Config {
     /// It may hold a password.
     pub(crate) database: SecretString,
     /// The Go proxy to tell about a published version, or `off`.
-    pub(crate) go_proxy: String,
+    pub(crate) go_proxy: Option<String>,
     /// More certificate authorities to trust.
     pub(crate) ca_file: Option<PathBuf>,
     pub(crate) log_format: LogFormat,
@@ -66,8 +70,8 @@ pub(crate) struct GitHubConfig {
     pub(crate) private_key_file: Option<PathBuf>,
     /// One secret a line, so that an old and a new one can overlap.
     pub(crate) webhook_secret_file: Option<PathBuf>,
-    /// The accounts that may use the App. Any may when this is empty.
-    pub(crate) accounts: Vec<String>,
+    /// The accounts that may use the App. `*` stands for any, and none for the App's owner.
+    accounts: Vec<String>,
 }
 
 /// Lets some repositories write their promotion changes somewhere that is not theirs.
@@ -103,7 +107,7 @@ impl Default for Config {
         Self {
             listen: SocketAddr::from(([127, 0, 0, 1], 8080)),
             database: "sqlite://undraft.db".into(),
-            go_proxy: "https://proxy.golang.org".into(),
+            go_proxy: None,
             ca_file: None,
             log_format: LogFormat::default(),
             github: GitHubConfig::default(),
@@ -133,8 +137,11 @@ impl Config {
     /// Reads what the first start saved, then `file`, and then the environment. Each overrides the one before.
     pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
         let mut sources = config::Config::builder();
-        let saved = Some(Self::folder(file)?.join(APP_FILE)).filter(|saved| saved.exists());
-        for file in saved.as_deref().into_iter().chain(file) {
+        let saved = Self::folder(file)?.join(APP_FILE);
+        if saved.exists() {
+            sources = sources.add_source(read_toml(&saved)?);
+        }
+        if let Some(file) = file {
             sources = sources.add_source(read_toml(file)?);
         }
         let variables = std::env::vars_os().filter_map(|(name, value)| {
@@ -163,6 +170,29 @@ impl Config {
         config.with_context(|| format!("the configuration in {place}the environment is not valid"))
     }
 
+    pub(crate) fn go_proxy(&self) -> anyhow::Result<Option<Url>> {
+        let address = match self.go_proxy.as_deref() {
+            Some("off") => return Ok(None),
+            Some(address) => address,
+            None if self.github.api_url.host_str() == Some("api.github.com") => PUBLIC_GO_PROXY,
+            // The public proxy knows only github.com, and must not learn the names on any other server.
+            None => return Ok(None),
+        };
+        let address = address
+            .parse()
+            .context("`go_proxy` must be a URL or \"off\"")?;
+        Ok(Some(address))
+    }
+
+    /// Who may be served, and every `OWNER` and `OWNER/REPO` that is given a grant or a registry login.
+    pub(crate) fn tenants(&self) -> Tenants {
+        let granted = self.promotion.iter().flat_map(|grant| &grant.repositories);
+        let privileged = granted
+            .map(RepositoryName::as_str)
+            .chain(self.registries.users());
+        Tenants::new(&self.github.accounts, privileged)
+    }
+
     /// Where the first start saves its files: beside `file`, or else in the working directory.
     pub(crate) fn folder(file: Option<&Path>) -> std::io::Result<PathBuf> {
         let file = file.map(std::path::absolute).transpose()?;
@@ -188,32 +218,25 @@ impl GitHubConfig {
             .or_else(|| site.parse().ok())
             .unwrap_or_else(|| self.api_url.clone())
     }
-
-    pub(crate) fn admits(&self, account: &str) -> bool {
-        self.accounts.is_empty()
-            || self
-                .accounts
-                .iter()
-                .any(|allowed| allowed.eq_ignore_ascii_case(account))
-    }
 }
 
 impl Grant {
     /// A policy's own paths could name another project's file, so they must lie in the project's folder.
     pub(crate) fn covers(
         &self,
-        repository: &RepositoryName,
+        tenant: &Tenant,
         promotion: &undraft_policies::policy::Promotion,
     ) -> bool {
         let same =
             |a: &RepositoryName, b: &RepositoryName| a.as_str().eq_ignore_ascii_case(b.as_str());
-        let (project, path) = (&promotion.project, promotion.images_path());
+        let project = &promotion.project;
+        let path = promotion.images_path();
         let folder = path
             .strip_suffix("/images.yaml")
             .and_then(|folder| folder.rsplit('/').next());
         self.repositories
             .iter()
-            .any(|allowed| same(allowed, repository))
+            .any(|allowed| tenant.is_meant_by(allowed.as_str()))
             && self.projects.contains(project)
             && same(&self.target, &promotion.repository())
             && folder.is_some_and(|folder| {
@@ -238,16 +261,6 @@ fn read_toml(file: &Path) -> anyhow::Result<config::Config> {
                 .collect();
             anyhow::anyhow!("cannot use {}: {}", file.display(), unquoted.join(": "))
         })
-}
-
-/// Reads the file that the key `key` names.
-pub(crate) fn read_secret(key: &str, path: Option<&Path>) -> anyhow::Result<SecretString> {
-    let path = path.with_context(|| format!("`{key}` is not set"))?;
-    let text = std::fs::read_to_string(path)
-        .with_context(|| format!("cannot read `{key}`, {}", path.display()))?;
-    let secret = text.trim_start_matches('\u{feff}').trim();
-    anyhow::ensure!(!secret.is_empty(), "`{key}`, {}, is empty", path.display());
-    Ok(secret.into())
 }
 
 #[cfg(test)]
@@ -275,6 +288,27 @@ mod tests {
             "{error}"
         );
         assert!(!error.contains("sesame"), "{error}");
+    }
+
+    #[test]
+    fn only_a_server_for_github_com_tells_the_public_go_proxy() {
+        let proxy = |api: &str, go_proxy: Option<&str>| {
+            let mut config = Config::default();
+            config.github.api_url = api.parse().unwrap();
+            config.go_proxy = go_proxy.map(Into::into);
+            config.go_proxy().unwrap().map(String::from)
+        };
+        let own = "https://proxy.example.test/";
+        assert_eq!(
+            proxy("https://api.github.com", None).unwrap(),
+            "https://proxy.golang.org/"
+        );
+        assert_eq!(proxy("https://api.github.com", Some("off")), None);
+        assert_eq!(proxy("https://example.test/api/v3", None), None);
+        assert_eq!(
+            proxy("https://example.test/api/v3", Some(own)).unwrap(),
+            own
+        );
     }
 
     #[test]

@@ -19,9 +19,9 @@ use undraft_policies::{
 };
 use undraft_workflows::github::Upload;
 
-use crate::attached;
+use crate::{attached, shares::Downloads};
 
-/// How many files are in memory at once, whatever the number of releases.
+/// How many files are parsed at once, whatever the number of releases.
 const PARSERS: usize = 2;
 
 pub(crate) struct Contents {
@@ -29,6 +29,7 @@ pub(crate) struct Contents {
     /// By asset id, for the assets whose digest GitHub does not give.
     digests: Cache<AssetId, Digest>,
     sha512s: Cache<Digest, String>,
+    downloads: Downloads,
     parsers: Semaphore,
 }
 
@@ -38,6 +39,7 @@ impl Default for Contents {
             parsed: Cache::new(8192),
             digests: Cache::new(8192),
             sha512s: Cache::new(4096),
+            downloads: Downloads::default(),
             parsers: Semaphore::new(PARSERS),
         }
     }
@@ -60,14 +62,17 @@ impl Contents {
     /// Awaits the download only for an upload that has not been parsed yet.
     pub(crate) async fn recall_or(
         &self,
+        owner: &str,
         upload: &Upload,
         download: impl Future<Output = anyhow::Result<Bytes>>,
     ) -> anyhow::Result<(Digest, Arc<Content>)> {
         if let Some(known) = self.digest_of(upload).zip(self.content_of(upload)) {
             return Ok(known);
         }
+        let _room = self.downloads.room(owner, upload.size).await?;
+        let bytes = download.await?;
         let _turn = self.parsers.acquire().await?;
-        let parsed = self.parse(&upload.name, download.await?).await?;
+        let parsed = self.parse(&upload.name, bytes).await?;
         self.remember_digest(upload, &parsed.0);
         Ok(parsed)
     }

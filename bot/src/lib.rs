@@ -18,8 +18,12 @@ mod network;
 mod observe;
 mod reconcile;
 mod registry;
+mod scratch;
+mod secrets;
 mod services;
+mod shares;
 mod store;
+mod tenants;
 mod web;
 
 pub use cli::main;

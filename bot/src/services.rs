@@ -9,11 +9,13 @@ use url::Url;
 
 use crate::{
     Clock, Config,
-    config::{Grant, read_secret},
+    config::Grant,
     contents::Contents,
     github::{About, App, Connection, Fence, GitHub, Repository},
     network,
     registry::Registries,
+    secrets::read_secret,
+    tenants::Tenants,
 };
 
 pub(crate) struct Services {
@@ -26,6 +28,7 @@ pub(crate) struct Services {
     pub(crate) contents: Contents,
     /// Each with a client for its token, if it has one.
     pub(crate) grants: Vec<(Grant, Option<GitHub>)>,
+    pub(crate) tenants: Tenants,
     pub(crate) go_proxy: Option<Url>,
     pub(crate) chat: Option<SecretString>,
     /// The workflow run that this process is a step of.
@@ -78,21 +81,28 @@ impl Services {
             chat.as_ref().is_none_or(is_url),
             "`chat.webhook_url_file` does not hold a URL"
         );
-        let go_proxy = (config.go_proxy != "off").then(|| config.go_proxy.parse());
         Ok(Self {
             app: app.transpose()?,
-            registries: Registries::new(config.registries.clone(), http.clone(), clock.clone())?,
+            registries: Registries::new(
+                config.registries.clone(),
+                network::Guarded::new(http.clone(), config.ca_file.clone()),
+                clock.clone(),
+            )?,
             contents: Contents::default(),
             grants: grants.collect::<anyhow::Result<_>>()?,
-            go_proxy: go_proxy
-                .transpose()
-                .context("`go_proxy` must be a URL or \"off\"")?,
+            go_proxy: config.go_proxy()?,
+            tenants: config.tenants(),
             chat,
             own_run: None,
             connection,
             clock,
             http,
         })
+    }
+
+    /// The registries, with the credentials that this repository may use.
+    pub(crate) fn registries_for(&self, about: &About) -> Registries {
+        self.registries.for_repository(self.tenants.identify(about))
     }
 }
 
@@ -103,6 +113,6 @@ impl Project<'_> {
 
     /// The registries, with the credentials that this repository may use.
     pub(crate) fn registries(&self) -> Registries {
-        self.services.registries.for_repository(&self.about.name)
+        self.services.registries_for(&self.about)
     }
 }

@@ -36,10 +36,6 @@ impl Access {
         if let Some(address) = variable("GITHUB_API_URL") {
             config.github.api_url = address.parse().context("GITHUB_API_URL is not a URL")?;
         }
-        // The public proxy knows only github.com, and need not learn the names on any other server.
-        if config.github.api_url.host_str() != Some("api.github.com") {
-            config.go_proxy = "off".into();
-        }
         let mut services = Services::new(&config, Clock::system())?;
         services.registries = services.registries.with_docker_credentials();
         services.own_run = variable("GITHUB_RUN_ID")

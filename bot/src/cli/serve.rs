@@ -15,7 +15,9 @@ use tokio::{
 use tracing_subscriber::EnvFilter;
 
 use super::{Exit, terminal};
-use crate::{Bot, Clock, Config, config::LogFormat, services::Services, store::Store, web};
+use crate::{
+    Bot, Clock, Config, config::LogFormat, scratch, services::Services, store::Store, web,
+};
 
 /// Run the GitHub App. The first start prints a link to its setup page
 #[derive(clap::Args)]
@@ -31,10 +33,9 @@ pub(super) struct Arguments {
 pub(super) async fn run(arguments: Arguments) -> anyhow::Result<Exit> {
     let mut config = Config::load(arguments.config.as_deref())?;
     start_logging(config.log_format);
-    let (mut terminate, mut interrupt) = (
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::interrupt())?,
-    );
+    scratch::remove_abandoned(&std::env::temp_dir());
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
     let stop = async move {
         tokio::select! {
             _ = terminate.recv() => {}

@@ -11,18 +11,18 @@ mod replies;
 mod sweep;
 mod tags;
 mod watcher;
+mod workers;
 
 use std::{panic::AssertUnwindSafe, sync::Arc, time::Duration};
 
 use anyhow::Context;
 use futures_util::FutureExt;
 use jiff::{SignedDuration, Timestamp};
-use tokio::{sync::Notify, task::JoinSet};
+use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tracing::Instrument;
 
-use self::sweep::Sweeper;
-
+use self::{sweep::Sweeper, workers::Workers};
 use crate::{
     Clock, Config,
     github::{self, App},
@@ -32,12 +32,8 @@ use crate::{
     web,
 };
 
-/// How many repositories are worked on at once.
-const WORKERS: usize = 16;
 /// Timers, and what other replicas have marked as due, are noticed this soon.
 const TICK: Duration = Duration::from_millis(500);
-/// The rest after finding nothing due. A burst of webhooks then shares a pass, and has the database to itself.
-const GATHERING: Duration = Duration::from_millis(100);
 /// How long a write that is under way may take to arrive and to show in GitHub's lists.
 const LATE_WRITE: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
@@ -101,25 +97,26 @@ impl Bot {
     /// Works on many repositories at once until `stop`, and then lets each finish its current write.
     pub async fn run(&self, stop: impl Future<Output = ()>) {
         let engine = &self.engine;
-        let mut passes = JoinSet::new();
+        let mut workers = Workers::default();
         let sweep = every_tick(async || engine.sweeper.run_if_due(engine).await);
-        let watch =
-            every_tick(async || log_failure("probe the registries", watcher::probe(engine).await));
         tokio::select! {
             () = stop => {}
             () = sweep => {}
-            () = watch => {}
-            () = engine.dispatch(&mut passes) => {}
+            () = watcher::keep_probing(engine) => {}
+            () = workers.dispatch(engine) => {}
         }
         engine.stopping.cancel();
-        passes.join_all().await;
+        workers.finish().await;
     }
 }
 
 impl Engine {
     async fn new(config: Config, services: Services) -> anyhow::Result<Self> {
+        let store = Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?;
+        store.forget_names_except(services.tenants.names()).await?;
+        services.tenants.set_ids(store.bound_names().await?);
         Ok(Self {
-            store: Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?,
+            store,
             metrics: Metrics::default(),
             sweeper: Sweeper::default(),
             stirred: Notify::new(),
@@ -141,34 +138,10 @@ impl Engine {
         self.services.app.as_ref().context("no App is configured")
     }
 
-    async fn dispatch(self: &Arc<Self>, passes: &mut JoinSet<()>) {
-        loop {
-            while passes.len() < WORKERS {
-                let claimed = self.store.claim(self.now()).await;
-                let Ok(Some(claim)) = claimed else {
-                    log_failure("look for work", claimed.map(drop));
-                    break;
-                };
-                let engine = self.clone();
-                passes.spawn(async move { engine.attend(claim).await });
-            }
-            if passes.len() < WORKERS {
-                tokio::time::sleep(GATHERING).await;
-            }
-            tokio::select! {
-                () = self.stirred.notified() => {}
-                () = tokio::time::sleep(TICK) => {}
-                Some(_) = passes.join_next() => {}
-            }
-        }
-    }
-
     /// Runs one pass, keeps its claim alive meanwhile, and decides what its failure means.
     async fn attend(&self, claim: Claim) {
-        let (began, span) = (
-            self.now(),
-            tracing::info_span!("pass", repository = %claim.about.name),
-        );
+        let began = self.now();
+        let span = tracing::info_span!("pass", repository = %claim.about.name);
         let pass = AssertUnwindSafe(Box::pin(self.pass_if_allowed(&claim)))
             .catch_unwind()
             .instrument(span.clone());
@@ -199,10 +172,9 @@ impl Engine {
 
     /// The sweep parks such a repository, but passes do not wait for the first sweep after a change of configuration.
     async fn pass_if_allowed(&self, claim: &Claim) -> anyhow::Result<Timestamp> {
-        anyhow::ensure!(
-            self.config.github.admits(claim.about.name.owner()),
-            sweep::NOT_ALLOWED
-        );
+        let tenants = &self.services.tenants;
+        tenants.set_app_owner(self.app()?.owner().await?);
+        tenants.admit(&claim.about.account())?;
         pass::run(self, claim).await
     }
 

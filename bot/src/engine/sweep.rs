@@ -7,7 +7,7 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Engine;
+use super::{Engine, log_failure};
 use crate::github::{Error, Installation};
 
 const INTERVAL: SignedDuration = SignedDuration::from_mins(10);
@@ -15,13 +15,18 @@ const RETRY: SignedDuration = SignedDuration::from_secs(30);
 /// Somebody who has just registered the App is about to install it, and may have no webhook.
 const UNTIL_INSTALLED: SignedDuration = SignedDuration::from_secs(10);
 
-pub(super) const NOT_ALLOWED: &str = "the operator does not allow this account";
-
-pub(super) struct Sweeper(Mutex<Timestamp>);
+pub(super) struct Sweeper {
+    due: Mutex<Timestamp>,
+    /// The installations of which the log has said that they are not served.
+    refused: Mutex<BTreeSet<u64>>,
+}
 
 impl Default for Sweeper {
     fn default() -> Self {
-        Self(Mutex::new(Timestamp::MIN))
+        Self {
+            due: Mutex::new(Timestamp::MIN),
+            refused: Mutex::default(),
+        }
     }
 }
 
@@ -52,27 +57,49 @@ impl Sweeper {
     }
 
     fn due(&self) -> MutexGuard<'_, Timestamp> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.due.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn is_news(&self, installation: u64) -> bool {
+        let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
+        refused.insert(installation)
     }
 }
 
 async fn sweep(engine: &Engine) -> anyhow::Result<()> {
-    let (app, store) = (engine.app()?, &engine.store);
-    store.prune_deliveries(engine.now()).await?;
+    let app = engine.app()?;
+    let store = &engine.store;
+    let tenants = &engine.services.tenants;
+    log_failure(
+        "prune old deliveries",
+        store.prune_deliveries(engine.now()).await,
+    );
+    // Another replica may have bound more.
+    tenants.set_ids(store.bound_names().await?);
     // Read first, so that a repository which a webhook adds meanwhile is not taken for a lost one.
     let known = store.repository_ids().await?;
     let installations = app.installations().await?;
     if installations.is_empty() && known.is_empty() {
         engine.sweeper.bring_forward(engine.now() + UNTIL_INSTALLED);
     }
-    // Every pass needs it, and a tag should not wait for it.
-    app.login().await?;
+    tenants.set_app_owner(app.owner().await?);
 
     let mut unanswered = store.paused_installations(engine.now()).await?;
-    let (mut found, mut obstacles, mut failure) = (BTreeSet::new(), BTreeMap::new(), None);
+    let mut found = BTreeSet::new();
+    let mut obstacles = BTreeMap::new();
+    let mut failure = None;
     for installation in &installations {
+        bind(engine, tenants.unbound_of_account(&installation.account)).await?;
+        tell_operator(&tenants.partings_of_account(&installation.account));
         if let Some(obstacle) = obstacle(engine, installation) {
-            obstacles.insert(installation.id, obstacle.to_owned());
+            // It may have no repository that the database knows, and the operator would then hear nothing.
+            if engine.sweeper.is_news(installation.id) {
+                tracing::warn!(
+                    account = installation.account.login,
+                    "not served: {obstacle}"
+                );
+            }
+            obstacles.insert(installation.id, obstacle);
             continue;
         }
         if unanswered.contains(&installation.id) {
@@ -81,6 +108,8 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
         match app.repositories(installation.id).await {
             Ok(repositories) => {
                 for about in repositories {
+                    bind(engine, tenants.unbound_of_repository(&about)).await?;
+                    tell_operator(&tenants.partings_of_repository(&about));
                     let parked = about.archived.then_some("the repository is archived");
                     store
                         .admit(installation.id, &about, parked, engine.now())
@@ -118,14 +147,31 @@ async fn sweep(engine: &Engine) -> anyhow::Result<()> {
     failure.map_or(Ok(()), |error| Err(error.into()))
 }
 
-fn obstacle(engine: &Engine, installation: &Installation) -> Option<&'static str> {
-    if !engine.config.github.admits(&installation.account) {
-        Some(NOT_ALLOWED)
+async fn bind(engine: &Engine, names: Vec<(String, u64)>) -> anyhow::Result<()> {
+    for (name, id) in names {
+        engine.store.bind_name(&name, id).await?;
+        engine
+            .services
+            .tenants
+            .set_ids(engine.store.bound_names().await?);
+    }
+    Ok(())
+}
+
+fn tell_operator(partings: &[String]) {
+    for parting in partings {
+        tracing::warn!("{parting}");
+    }
+}
+
+fn obstacle(engine: &Engine, installation: &Installation) -> Option<String> {
+    if let Err(refusal) = engine.services.tenants.admit(&installation.account) {
+        Some(refusal.to_string())
     } else if installation.suspended_at.is_some() {
-        Some("the installation is suspended")
+        Some("the installation is suspended".into())
     } else if !installation.may_write("contents") {
         // Without it GitHub hides drafts and says nothing.
-        Some("the App lacks write access to contents")
+        Some("the App lacks write access to contents".into())
     } else {
         None
     }

@@ -12,7 +12,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use undraft_policies::RepositoryName;
 
-use super::{About, Connection, GitHub, Optional, Result, User, client::Credential};
+use super::{About, Connection, GitHub, Optional, Result, client::Credential};
 
 pub(crate) struct App {
     pub(crate) id: u64,
@@ -25,12 +25,34 @@ pub(crate) struct App {
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Installation {
     pub(crate) id: u64,
-    /// An enterprise has no login.
-    #[serde(default, deserialize_with = "login")]
-    pub(crate) account: String,
+    #[serde(default, deserialize_with = "account")]
+    pub(crate) account: Account,
     #[serde(default)]
     pub(crate) permissions: BTreeMap<String, String>,
     pub(crate) suspended_at: Option<Timestamp>,
+}
+
+/// A user or an organisation. An enterprise, which has no login and counts its ids apart, is the empty one.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub(crate) struct Account {
+    pub(crate) login: String,
+    pub(crate) id: Option<u64>,
+}
+
+#[derive(Deserialize)]
+struct Identity {
+    slug: String,
+    #[serde(default, deserialize_with = "account")]
+    owner: Account,
+}
+
+impl Account {
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        match (self.id, other.id) {
+            (Some(own), Some(other)) => own == other,
+            _ => self.login.eq_ignore_ascii_case(&other.login),
+        }
+    }
 }
 
 impl Installation {
@@ -83,15 +105,16 @@ impl App {
 
     /// The name under which the App's writes appear.
     pub(crate) async fn login(&self) -> Result<String> {
-        #[derive(Deserialize)]
-        struct Identity {
-            slug: String,
-        }
+        Ok(format!("{}[bot]", self.identity().await?.slug))
+    }
+
+    pub(crate) async fn owner(&self) -> Result<Account> {
+        Ok(self.identity().await?.owner.clone())
+    }
+
+    async fn identity(&self) -> Result<Arc<Identity>> {
         let client = self.client.within(SignedDuration::from_hours(24));
-        Ok(format!(
-            "{}[bot]",
-            client.get::<Identity>(client.url("app", &[])).await?.slug
-        ))
+        client.get(client.url("app", &[])).await
     }
 
     pub(crate) async fn installations(&self) -> Result<Vec<Installation>> {
@@ -176,7 +199,7 @@ impl App {
     }
 }
 
-fn login<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+fn account<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Account, D::Error> {
     let account = serde_json::Value::deserialize(deserializer)?;
-    Ok(User::deserialize(account).unwrap_or_default().login)
+    Ok(Account::deserialize(account).unwrap_or_default())
 }

@@ -17,7 +17,7 @@ mod repository;
 mod token;
 
 pub(crate) use actions::Artifact;
-pub(crate) use app::{App, Installation};
+pub(crate) use app::{Account, App, Installation};
 pub(crate) use client::{Connection, Fence, GitHub};
 pub(crate) use comments::{Posted, WireComment};
 pub(crate) use error::{Error, Optional};

@@ -10,7 +10,7 @@ use undraft_policies::{RepositoryName, preflight::Ruleset};
 use undraft_workflows::github::Maker;
 use url::Url;
 
-use super::{Error, GitHub, Optional, Result, User, reading::Freshness};
+use super::{Account, Error, GitHub, Optional, Result, User, reading::Freshness};
 
 #[derive(Clone)]
 pub(crate) struct Repository {
@@ -26,6 +26,9 @@ pub(crate) struct About {
     pub(crate) id: u64,
     #[serde(rename = "full_name")]
     pub(crate) name: RepositoryName,
+    /// Nothing in a row that an earlier version stored.
+    #[serde(default)]
+    owner: Option<Owner>,
     #[serde(rename = "html_url")]
     pub(crate) url: String,
     pub(crate) private: bool,
@@ -34,6 +37,20 @@ pub(crate) struct About {
     pub(crate) archived: bool,
     #[serde(default)]
     pub(crate) has_issues: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Owner {
+    id: u64,
+}
+
+impl About {
+    pub(crate) fn account(&self) -> Account {
+        Account {
+            login: self.name.owner().into(),
+            id: self.owner.as_ref().map(|owner| owner.id),
+        }
+    }
 }
 
 impl Repository {

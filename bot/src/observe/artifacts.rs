@@ -3,7 +3,6 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use http::header;
-use tempfile::TempDir;
 use undraft_policies::{
     Digest,
     facts::{self, Outcome},
@@ -14,6 +13,7 @@ use undraft_workflows::{observation::Artifacts, release::Unpacked, runs::Workflo
 use super::{files::hash, unzip::Folder};
 use crate::{
     github::{Artifact, Error},
+    scratch::Scratch,
     services::Project,
 };
 
@@ -21,7 +21,7 @@ use crate::{
 type Files = Result<BTreeMap<String, Digest>, String>;
 
 #[derive(Default)]
-pub(crate) struct ArtifactFolder(Option<(TempDir, BTreeMap<String, Digest>)>);
+pub(crate) struct ArtifactFolder(Option<(Scratch, BTreeMap<String, Digest>)>);
 
 impl ArtifactFolder {
     /// An attempt is unpacked once, and the state remembers what it held as `known`.

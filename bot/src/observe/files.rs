@@ -64,7 +64,8 @@ async fn content(project: &Project<'_>, upload: &Upload) -> anyhow::Result<Optio
                 download(project, upload).await
             }
         };
-        let (_, content) = contents.recall_or(upload, Box::pin(bytes)).await?;
+        let owner = project.about.name.owner();
+        let (_, content) = contents.recall_or(owner, upload, Box::pin(bytes)).await?;
         return Ok(Some(content));
     }
     match (
@@ -175,16 +176,13 @@ async fn as_listed(upload: &Upload, response: reqwest::Response) -> Option<Bytes
 
 /// Streams a download into `sink`, and returns its digest.
 pub(crate) async fn hash(
-    mut response: reqwest::Response,
+    response: reqwest::Response,
     sink: &mut (impl AsyncWriteExt + Unpin),
 ) -> anyhow::Result<Digest> {
     let mut hasher = digest::Context::new(&digest::SHA256);
     let mut size = 0;
-    while let Some(chunk) = response
-        .chunk()
-        .await
-        .map_err(|error| Error::Unclear(network::describe(error)))?
-    {
+    let mut download = network::Download::new(response);
+    while let Some(chunk) = download.chunk().await.map_err(Error::Unclear)? {
         size += chunk.len() as u64;
         anyhow::ensure!(
             size <= ASSET_LIMIT,

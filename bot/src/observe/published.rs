@@ -63,7 +63,11 @@ pub(super) async fn content(
     project
         .services
         .contents
-        .recall_or(upload, Box::pin(files::download_publicly(project, upload)))
+        .recall_or(
+            project.about.name.owner(),
+            upload,
+            Box::pin(files::download_publicly(project, upload)),
+        )
         .await
         .map(Some)
 }

@@ -7,10 +7,10 @@ use std::{
 };
 
 use aws_lc_rs::digest;
-use tempfile::TempDir;
 use undraft_policies::Digest;
 
 use super::files::{self, ASSET_LIMIT};
+use crate::scratch::Scratch;
 
 /// GitHub's limit for one release.
 const MOST_FILES: usize = 1000;
@@ -23,7 +23,7 @@ const EXPANSION_ALLOWANCE: u64 = 64 << 20;
 type Outcome = anyhow::Result<Result<(), String>>;
 
 pub(super) struct Folder {
-    directory: TempDir,
+    directory: Scratch,
     files: BTreeMap<String, Digest>,
     size: u64,
 }
@@ -31,13 +31,13 @@ pub(super) struct Folder {
 impl Folder {
     pub(super) fn new() -> anyhow::Result<Self> {
         Ok(Self {
-            directory: tempfile::tempdir()?,
+            directory: Scratch::new()?,
             files: BTreeMap::new(),
             size: 0,
         })
     }
 
-    pub(super) fn finish(self) -> (TempDir, BTreeMap<String, Digest>) {
+    pub(super) fn finish(self) -> (Scratch, BTreeMap<String, Digest>) {
         (self.directory, self.files)
     }
 

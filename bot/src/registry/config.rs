@@ -5,10 +5,9 @@ use std::{collections::BTreeMap, path::PathBuf};
 use anyhow::{Context, bail, ensure};
 use secrecy::SecretString;
 use serde::Deserialize;
-use undraft_policies::RepositoryName;
 use url::Url;
 
-use crate::config::read_secret;
+use crate::{secrets::read_secret, tenants::Tenant};
 
 const WELL_KNOWN: [&str; 13] = [
     "registry.k8s.io",
@@ -94,6 +93,11 @@ impl RegistryConfig {
         self.credentials.iter().map(login).collect()
     }
 
+    /// Each `OWNER` and `OWNER/REPO` that may use a login.
+    pub(crate) fn users(&self) -> impl Iterator<Item = &str> {
+        self.credentials.values().flat_map(Credentials::users)
+    }
+
     /// Whether the operator spelled this host out, and so vouches for it even at a private address.
     pub(super) fn names(&self, host: &str) -> bool {
         self.allow.iter().any(|allowed| allowed == host)
@@ -126,14 +130,13 @@ impl Credentials {
         })
     }
 
-    pub(super) fn are_for(&self, repository: &RepositoryName) -> bool {
-        let mut allowed = self
-            .repositories
+    fn users(&self) -> impl Iterator<Item = &str> {
+        self.repositories
             .iter()
-            .map(|name| name.trim_end_matches("/*"));
-        allowed.any(|name| {
-            name.eq_ignore_ascii_case(repository.as_str())
-                || name.eq_ignore_ascii_case(repository.owner())
-        })
+            .map(|name| name.trim_end_matches("/*"))
+    }
+
+    pub(super) fn are_for(&self, tenant: &Tenant) -> bool {
+        self.users().any(|name| tenant.is_meant_by(name))
     }
 }

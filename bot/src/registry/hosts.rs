@@ -1,22 +1,12 @@
 //! Where a request may go. Repositories choose the registry, and the registry chooses its realm and redirects.
 
-use std::net::IpAddr;
-
-use url::{Host, Url};
+use url::Url;
 
 use super::RegistryConfig;
-
-/// How far into the operator's own network an address is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Reach {
-    Public,
-    Private,
-    /// Link-local addresses, where clouds keep their metadata services, and others that are no server's.
-    Forbidden,
-}
+use crate::network::{Reach, Route};
 
 /// The address of `path` on a registry, or why it may not be asked.
-pub(super) fn address(config: &RegistryConfig, host: &str, path: &str) -> Result<Url, String> {
+pub(super) fn address(config: &RegistryConfig, host: &str, path: &str) -> Result<Route, String> {
     let api_host = if host == "docker.io" {
         "registry-1.docker.io"
     } else {
@@ -26,8 +16,16 @@ pub(super) fn address(config: &RegistryConfig, host: &str, path: &str) -> Result
         .map_err(|_| format!("`{host}` is not a valid host"))?;
     if let Some(mirror) = config.mirrors.get(host) {
         Ok(rebased(&url, mirror))
-    } else if config.names(host) || (config.matches(host) && reach(&url) == Reach::Public) {
-        Ok(url)
+    } else if config.names(host) {
+        Ok(Route {
+            url,
+            furthest: Reach::Private,
+        })
+    } else if config.matches(host) && Reach::of(&url) == Reach::Public {
+        Ok(Route {
+            url,
+            furthest: Reach::Public,
+        })
     } else if config.matches(host) {
         Err(format!(
             "`{host}` is a private address, which is asked only when it is given as a mirror"
@@ -40,11 +38,7 @@ pub(super) fn address(config: &RegistryConfig, host: &str, path: &str) -> Result
 }
 
 /// Where to go when the registry at `start` points at `target`, or why not to.
-pub(super) async fn follow(
-    config: &RegistryConfig,
-    start: &Url,
-    target: Url,
-) -> Result<Url, String> {
+pub(super) fn follow(config: &RegistryConfig, start: &Route, target: Url) -> Result<Route, String> {
     let host = authority(&target);
     if let Some(mirror) = config.mirrors.get(&host) {
         return Ok(rebased(&target, mirror));
@@ -54,12 +48,15 @@ pub(super) async fn follow(
             "it points at `{host}` with a password in the address"
         ));
     }
-    if target.origin() == start.origin() {
-        return Ok(target);
+    if target.origin() == start.url.origin() {
+        return Ok(Route {
+            url: target,
+            ..*start
+        });
     }
     // Only a mirror can be plain HTTP, and an operator who chose one has chosen a network without TLS.
-    let is_inside = start.scheme() == "http" || reach(start) == Reach::Private;
-    if target.scheme() != "https" && target.scheme() != start.scheme() {
+    let is_inside = start.url.scheme() == "http" || Reach::of(&start.url) == Reach::Private;
+    if target.scheme() != "https" && target.scheme() != start.url.scheme() {
         return Err(format!("it points at `{host}` without HTTPS"));
     }
     let furthest = if is_inside || config.names(&host) {
@@ -67,10 +64,13 @@ pub(super) async fn follow(
     } else {
         Reach::Public
     };
-    if resolved_reach(&target).await > furthest {
+    if Reach::of(&target) > furthest {
         return Err(format!("it points at the private address `{host}`"));
     }
-    Ok(target)
+    Ok(Route {
+        url: target,
+        furthest,
+    })
 }
 
 /// The host, and the port unless it is the usual one.
@@ -80,7 +80,7 @@ pub(super) fn authority(url: &Url) -> String {
         .map_or_else(|| host.into(), |port| format!("{host}:{port}"))
 }
 
-fn rebased(url: &Url, mirror: &Url) -> Url {
+fn rebased(url: &Url, mirror: &Url) -> Route {
     let mut rebased = mirror.clone();
     rebased.set_path(&format!(
         "{}{}",
@@ -88,58 +88,9 @@ fn rebased(url: &Url, mirror: &Url) -> Url {
         url.path()
     ));
     rebased.set_query(url.query());
-    rebased
-}
-
-/// A name that does not resolve here may still resolve at a proxy.
-async fn resolved_reach(url: &Url) -> Reach {
-    let (Some(Host::Domain(name)), Reach::Public) = (url.host(), reach(url)) else {
-        return reach(url);
-    };
-    let addresses = tokio::net::lookup_host((name, 443))
-        .await
-        .into_iter()
-        .flatten();
-    addresses
-        .map(|address| reach_of(address.ip()))
-        .max()
-        .unwrap_or(Reach::Public)
-}
-
-fn reach(url: &Url) -> Reach {
-    match url.host() {
-        Some(Host::Domain(name))
-            if name.trim_end_matches('.').rsplit('.').next() == Some("localhost") =>
-        {
-            Reach::Private
-        }
-        Some(Host::Domain(_)) => Reach::Public,
-        Some(Host::Ipv4(address)) => reach_of(address.into()),
-        Some(Host::Ipv6(address)) => reach_of(address.into()),
-        None => Reach::Forbidden,
-    }
-}
-
-fn reach_of(address: IpAddr) -> Reach {
-    let (is_link_local, is_private) = match address.to_canonical() {
-        IpAddr::V4(address) => {
-            let is_carrier_grade = matches!(address.octets(), [100, 64..128, ..]);
-            (
-                address.is_link_local(),
-                address.is_private() || address.is_loopback() || is_carrier_grade,
-            )
-        }
-        IpAddr::V6(address) => (
-            address.is_unicast_link_local(),
-            address.is_unique_local() || address.is_loopback(),
-        ),
-    };
-    if is_link_local || address.to_canonical().is_unspecified() || address.is_multicast() {
-        Reach::Forbidden
-    } else if is_private {
-        Reach::Private
-    } else {
-        Reach::Public
+    Route {
+        url: rebased,
+        furthest: Reach::Private,
     }
 }
 
@@ -162,7 +113,7 @@ mod tests {
         config
             .mirrors
             .insert("mirrored.test".into(), url("http://127.0.0.1:5000/cache/"));
-        let address = |host| address(&config, host, "/v2/").map(String::from);
+        let address = |host| address(&config, host, "/v2/").map(|route| route.url.to_string());
 
         assert_eq!(
             address("eu.example.test").unwrap(),
@@ -195,36 +146,37 @@ mod tests {
         }
     }
 
-    #[tokio::test]
-    async fn only_a_private_mirror_may_point_at_private_addresses() {
+    #[test]
+    fn only_a_private_mirror_may_point_at_private_addresses() {
         let config = RegistryConfig::default();
-        let (public, mirror) = (
-            url("https://registry.example.test"),
-            url("http://127.0.0.1:5000"),
-        );
+        let furthest = |start, target| {
+            let start = Route {
+                url: url(start),
+                furthest: Reach::Private,
+            };
+            follow(&config, &start, url(target))
+                .ok()
+                .map(|route| route.furthest)
+        };
+        let public = "https://registry.example.test";
+        let mirror = "http://127.0.0.1:5000";
         for target in [
             "http://127.0.0.1:5001/",
             "https://localhost/",
             "https://[::ffff:127.0.0.1]/",
+            "https://[64:ff9b::127.0.0.1]/",
         ] {
-            assert!(
-                follow(&config, &public, url(target)).await.is_err(),
-                "{target}"
-            );
-            assert!(
-                follow(&config, &mirror, url(target)).await.is_ok(),
-                "{target}"
-            );
+            assert_eq!(furthest(public, target), None, "{target}");
+            assert_eq!(furthest(mirror, target), Some(Reach::Private), "{target}");
         }
-        assert!(
-            follow(&config, &public, url("http://registry.example.test/"))
-                .await
-                .is_err()
+        assert_eq!(furthest(public, "http://registry.example.test/"), None);
+        assert_eq!(
+            furthest(public, "https://registry.example.test/token"),
+            Some(Reach::Private)
         );
-        assert!(
-            follow(&config, &public, url("https://registry.example.test/token"))
-                .await
-                .is_ok()
+        assert_eq!(
+            furthest(public, "https://storage.example.test/"),
+            Some(Reach::Public)
         );
     }
 }

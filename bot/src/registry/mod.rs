@@ -23,7 +23,7 @@ use jiff::{SignedDuration, Timestamp};
 use quick_cache::sync::Cache;
 use serde::Deserialize;
 use undraft_policies::{
-    Digest, Fact, ImageReference, RepositoryName, Wanted,
+    Digest, Fact, ImageReference, Wanted,
     facts::{Image, Lookups, Program, Signature},
 };
 
@@ -34,7 +34,7 @@ use self::{
     transport::{Door, Pass, Pause, body},
 };
 pub(crate) use self::{config::RegistryConfig, push::Destination};
-use crate::clock::Clock;
+use crate::{clock::Clock, network::Guarded, tenants::Tenant};
 
 /// How long a miss is believed, so that nothing is probed more than twelve times a minute.
 const MISS_LIFETIME: SignedDuration = SignedDuration::from_secs(5);
@@ -47,11 +47,11 @@ pub(crate) struct Registries {
     asker: Asker,
 }
 
-/// Decides which credentials may be used.
-#[derive(Clone)]
+/// Decides which credentials may be used, and whom a failure holds back.
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Asker {
     Anonymous,
-    Repository(RepositoryName),
+    Repository(Tenant),
     /// The person at the command line, with Docker's.
     User,
 }
@@ -59,13 +59,14 @@ enum Asker {
 struct Shared {
     config: RegistryConfig,
     logins: BTreeMap<String, Login>,
-    http: reqwest::Client,
+    http: Guarded,
     clock: Clock,
     challenges: Cache<Door, Challenge>,
     passes: Cache<Door, Pass>,
-    pauses: Cache<String, Pause>,
-    /// By address, and by whether credentials were allowed.
-    misses: Cache<(String, bool), (Timestamp, Miss)>,
+    /// By host. Many projects share one, and what it said to one of them holds back no other.
+    pauses: Cache<(String, Asker), Pause>,
+    /// By address.
+    misses: Cache<(String, Asker), (Timestamp, Miss)>,
     /// By digest. These are read only after the asker's own request has found that digest.
     images: Cache<(ImageReference, Depth), Arc<Image>>,
     /// By the digest of one platform's manifest.
@@ -89,11 +90,7 @@ impl From<String> for Miss {
 }
 
 impl Registries {
-    pub(crate) fn new(
-        config: RegistryConfig,
-        http: reqwest::Client,
-        clock: Clock,
-    ) -> anyhow::Result<Self> {
+    pub(crate) fn new(config: RegistryConfig, http: Guarded, clock: Clock) -> anyhow::Result<Self> {
         let shared = Shared {
             logins: config.logins()?,
             config,
@@ -101,7 +98,7 @@ impl Registries {
             clock,
             challenges: Cache::new(2048),
             passes: Cache::new(2048),
-            pauses: Cache::new(256),
+            pauses: Cache::new(2048),
             misses: Cache::new(8192),
             images: Cache::new(2048),
             programs: Cache::new(4096),
@@ -114,13 +111,13 @@ impl Registries {
     }
 
     /// With the credentials that the operator lets this repository use.
-    pub(crate) fn for_repository(&self, repository: &RepositoryName) -> Self {
+    pub(crate) fn for_repository(&self, tenant: Tenant) -> Self {
         if matches!(self.asker, Asker::User) {
             return self.clone();
         }
         Self {
             shared: Arc::clone(&self.shared),
-            asker: Asker::Repository(repository.clone()),
+            asker: Asker::Repository(tenant),
         }
     }
 
@@ -283,10 +280,7 @@ impl Registries {
         path: &str,
         question: impl Future<Output = Answer<T>>,
     ) -> Answer<T> {
-        let key = (
-            format!("{}/{path}", reference.name()),
-            self.may_log_in(reference.registry()),
-        );
+        let key = (format!("{}/{path}", reference.name()), self.asker.clone());
         let now = self.shared.clock.now();
         if let Some((_, miss)) = self
             .shared
@@ -304,12 +298,12 @@ impl Registries {
     fn may_log_in(&self, host: &str) -> bool {
         match &self.asker {
             Asker::Anonymous => false,
-            Asker::Repository(name) => self
+            Asker::Repository(tenant) => self
                 .shared
                 .config
                 .credentials
                 .get(host)
-                .is_some_and(|each| each.are_for(name)),
+                .is_some_and(|each| each.are_for(tenant)),
             Asker::User => true,
         }
     }

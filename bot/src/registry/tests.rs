@@ -16,7 +16,7 @@ use serde_json::json;
 use undraft_policies::{Digest, Fact, ImageReference};
 
 use super::Registries;
-use crate::{clock::Clock, network};
+use crate::{clock::Clock, network::Guarded, tenants::Tenants};
 
 struct Bench {
     registries: Registries,
@@ -42,7 +42,7 @@ async fn bench(answer: fn(&Request) -> Response) -> Bench {
     let clock = Clock::new(move || Timestamp::from_second(now.load(Relaxed)).unwrap());
     let registries = Registries::new(
         serde_json::from_value(config).unwrap(),
-        network::client(None).unwrap(),
+        Guarded::on_loopback(),
         clock,
     );
     Bench {
@@ -118,8 +118,10 @@ async fn credentials_serve_only_the_repositories_that_the_operator_names() {
         ("pond/app", true),
         ("lake/pond", false),
     ] {
+        let about = json!({"id": 1, "full_name": repository, "html_url": "", "private": false, "default_branch": "main"});
+        let tenants = Tenants::new(&[], registries.shared.config.users());
         let digest = registries
-            .for_repository(&repository.parse().unwrap())
+            .for_repository(tenants.identify(&serde_json::from_value(about).unwrap()))
             .digest(&image())
             .await;
         assert_eq!(digest.present().is_some(), is_allowed, "{repository}");
@@ -206,4 +208,20 @@ async fn another_manifest_does_not_pass_for_a_pinned_one() {
         .digest(&image().with_digest(&Digest::of(b"index")))
         .await;
     assert!(matches!(digest, Fact::Unknown(reason) if reason.contains("has another digest")));
+}
+
+#[tokio::test]
+async fn a_wildcard_does_not_allow_a_name_that_leads_to_a_private_address() {
+    let listener = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.set_nonblocking(true).unwrap();
+    let config = serde_json::from_value(json!({"allow": ["*"]})).unwrap();
+    let registries = Registries::new(config, Guarded::on_loopback(), Clock::system()).unwrap();
+    let image = format!(
+        "pond.test:{}/frog:v1",
+        listener.local_addr().unwrap().port()
+    );
+
+    let digest = registries.digest(&image.parse().unwrap()).await;
+    assert!(matches!(digest, Fact::Unknown(reason) if reason.contains("is at a private address")));
+    assert!(listener.accept().is_err(), "it has connected");
 }

@@ -20,14 +20,14 @@ use undraft_policies::{Digest, ImageReference};
 use url::Url;
 
 use super::{Answer, Miss, Registries, challenge::Challenge, config::Login, hosts};
-use crate::network;
+use crate::network::{self, Route};
 
 const MAX_HOPS: usize = 6;
 const TIMEOUT: Duration = Duration::from_secs(20);
 /// For all of a download. It still ends early when nothing arrives for a while.
 const BLOB_TIMEOUT: Duration = Duration::from_mins(5);
 const LONGEST_PAUSE: SignedDuration = SignedDuration::from_hours(6);
-/// After a 429 that does not say how long.
+/// After a 429 that does not say how long, and after a request that got no answer in time.
 const USUAL_PAUSE: SignedDuration = SignedDuration::from_secs(10);
 
 /// With fewer types than these four, a registry hides an image or answers with one platform's.
@@ -54,7 +54,7 @@ pub(super) struct Pass {
     expires: Timestamp,
 }
 
-/// A host has asked to be left alone.
+/// A host has asked to be left alone, or hangs.
 #[derive(Clone)]
 pub(super) struct Pause {
     until: Timestamp,
@@ -72,7 +72,7 @@ struct Request<'a> {
     method: Method,
     reference: &'a ImageReference,
     is_for_referrers: bool,
-    start: Url,
+    start: Route,
     timeout: Duration,
 }
 
@@ -129,7 +129,7 @@ impl Registries {
         if let Some(pause) = self
             .shared
             .pauses
-            .get(host)
+            .get(&(host.to_owned(), self.asker.clone()))
             .filter(|pause| self.shared.clock.now() < pause.until)
         {
             return Err(pause.reason.into());
@@ -141,17 +141,18 @@ impl Registries {
             start,
             timeout,
         };
-        let (mut url, mut is_first) = (request.start.clone(), true);
+        let mut route = request.start.clone();
+        let mut is_first = true;
         for _ in 0..MAX_HOPS {
-            is_first &= url.origin() == request.start.origin();
+            is_first &= route.url.origin() == request.start.url.origin();
             let may_log_in = is_first && self.may_log_in(host);
             let door = Door {
-                origin: url.origin(),
+                origin: route.url.origin(),
                 name: reference.name(),
                 is_first,
                 may_log_in,
             };
-            let response = self.knock(&request, &door, &url).await?;
+            let response = self.knock(&request, &door, &route).await?;
             match response.status() {
                 StatusCode::OK => return Ok(response),
                 StatusCode::NOT_FOUND => return Err(Miss::Absent),
@@ -164,9 +165,7 @@ impl Registries {
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
                     return Err(request.refusal(&door));
                 }
-                status if status.is_redirection() => {
-                    url = self.redirect(&request, &response).await?
-                }
+                status if status.is_redirection() => route = self.redirect(&request, &response)?,
                 _ => return Err(self.failure(host, &format!("`{host}`"), &response)),
             }
         }
@@ -175,11 +174,14 @@ impl Registries {
 
     /// Whether a registry is at this host, with no image to ask about. Asking for a login is an answer too.
     pub(crate) async fn ping(&self, host: &str) -> Result<(), String> {
-        let url = hosts::address(&self.shared.config, host, "/v2/")?;
-        match send(host, self.shared.http.get(url).timeout(TIMEOUT))
+        let route = hosts::address(&self.shared.config, host, "/v2/")?;
+        let builder = self
+            .shared
+            .http
+            .request(Method::GET, &route)
             .await?
-            .status()
-        {
+            .timeout(TIMEOUT);
+        match self.send(host, builder).await?.status() {
             StatusCode::OK | StatusCode::UNAUTHORIZED => Ok(()),
             status if status.is_redirection() => Ok(()),
             status => Err(format!("`{host}` answered {status}")),
@@ -187,7 +189,7 @@ impl Registries {
     }
 
     /// Sends the request to one server, and once more if that asks for a token that we did not just get.
-    async fn knock(&self, request: &Request<'_>, door: &Door, url: &Url) -> Answer<Response> {
+    async fn knock(&self, request: &Request<'_>, door: &Door, route: &Route) -> Answer<Response> {
         let cached = self
             .shared
             .passes
@@ -201,13 +203,14 @@ impl Registries {
             let mut builder = self
                 .shared
                 .http
-                .request(request.method.clone(), url.clone())
+                .request(request.method.clone(), route)
+                .await?
                 .timeout(request.timeout);
             if let Some(pass) = &pass {
                 builder = builder.header(header::AUTHORIZATION, &pass.authorization);
             }
             let builder = builder.header(header::ACCEPT, MANIFEST_TYPES.join(", "));
-            let response = send(request.reference.registry(), builder).await?;
+            let response = self.send(request.reference.registry(), builder).await?;
             if !matches!(
                 response.status(),
                 StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN
@@ -261,7 +264,7 @@ impl Registries {
                 },
                 basic,
             ) => {
-                let mut realm = self.target(request, &request.start, realm).await?;
+                let mut realm = self.target(request, &request.start.url, realm)?;
                 // ghcr.io's challenge can carry a placeholder, but after a redirect only the server knows the path.
                 let own_scope = format!("repository:{}:pull", request.reference.repository());
                 let scope = scope
@@ -269,6 +272,7 @@ impl Registries {
                     .filter(|_| !door.is_first)
                     .unwrap_or(&own_scope);
                 realm
+                    .url
                     .query_pairs_mut()
                     .extend_pairs(service.iter().map(|name| ("service", name)))
                     .append_pair("scope", scope);
@@ -297,15 +301,20 @@ impl Registries {
         &self,
         request: &Request<'_>,
         door: &Door,
-        realm: &Url,
+        realm: &Route,
         basic: Option<&str>,
     ) -> Answer<Option<(String, i64)>> {
         let host = request.reference.registry();
-        let mut builder = self.shared.http.get(realm.clone()).timeout(TIMEOUT);
+        let mut builder = self
+            .shared
+            .http
+            .request(Method::GET, realm)
+            .await?
+            .timeout(TIMEOUT);
         if let Some(basic) = basic {
             builder = builder.header(header::AUTHORIZATION, basic);
         }
-        let response = send(host, builder).await?;
+        let response = self.send(host, builder).await?;
         match response.status() {
             StatusCode::OK => {}
             StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => return Ok(None),
@@ -335,17 +344,17 @@ impl Registries {
             .ok_or_else(|| format!("the token service of `{host}` gave no token").into())
     }
 
-    async fn redirect(&self, request: &Request<'_>, response: &Response) -> Answer<Url> {
+    fn redirect(&self, request: &Request<'_>, response: &Response) -> Answer<Route> {
         let location = response
             .headers()
             .get(header::LOCATION)
             .and_then(|location| location.to_str().ok());
         let location = location
             .ok_or_else(|| format!("`{}` redirects to nowhere", request.reference.registry()))?;
-        self.target(request, response.url(), location).await
+        self.target(request, response.url(), location)
     }
 
-    async fn target(&self, request: &Request<'_>, base: &Url, location: &str) -> Answer<Url> {
+    fn target(&self, request: &Request<'_>, base: &Url, location: &str) -> Answer<Route> {
         let refused = |reason| {
             format!(
                 "`{}` is not followed, since {reason}",
@@ -355,9 +364,7 @@ impl Registries {
         let target = base
             .join(location)
             .map_err(|_| refused("it points at a malformed address".to_owned()))?;
-        Ok(hosts::follow(&self.shared.config, &request.start, target)
-            .await
-            .map_err(refused)?)
+        Ok(hosts::follow(&self.shared.config, &request.start, target).map_err(refused)?)
     }
 
     /// Any other status, which may come with a request to stay away.
@@ -385,16 +392,30 @@ impl Registries {
         if let Some(pause) =
             asked.or((response.status() == StatusCode::TOO_MANY_REQUESTS).then_some(USUAL_PAUSE))
         {
-            let until = self.after(pause.clamp(SignedDuration::ZERO, LONGEST_PAUSE));
-            self.shared.pauses.insert(
-                host.into(),
-                Pause {
-                    until,
-                    reason: reason.clone(),
-                },
-            );
+            self.pause(host, pause, &reason);
         }
         reason.into()
+    }
+
+    async fn send(&self, host: &str, builder: RequestBuilder) -> Result<Response, String> {
+        builder.send().await.map_err(|error| {
+            let hangs = error.is_timeout();
+            let reason = format!("`{host}` did not answer ({})", network::describe(error));
+            // Otherwise a pass would sit out the timeout once for each of its images.
+            if hangs {
+                self.pause(host, USUAL_PAUSE, &reason);
+            }
+            reason
+        })
+    }
+
+    fn pause(&self, host: &str, duration: SignedDuration, reason: &str) {
+        let pause = Pause {
+            until: self.after(duration.clamp(SignedDuration::ZERO, LONGEST_PAUSE)),
+            reason: reason.into(),
+        };
+        let key = (host.into(), self.asker.clone());
+        self.shared.pauses.insert(key, pause);
     }
 
     fn after(&self, duration: SignedDuration) -> Timestamp {
@@ -410,11 +431,6 @@ pub(super) async fn body(response: Response, limit: usize) -> Answer<Bytes> {
     network::read_body(response, limit)
         .await
         .map_err(|error| error.to_string().into())
-}
-
-async fn send(host: &str, builder: RequestBuilder) -> Result<Response, String> {
-    let unanswered = |error| format!("`{host}` did not answer ({})", network::describe(error));
-    builder.send().await.map_err(unanswered)
 }
 
 fn basic(Login { username, password }: &Login) -> String {

@@ -1,6 +1,6 @@
 //! Comments with commands, on their way from stored to decided to answered. Each takes each step once.
 
-use sqlx::AnyConnection;
+use sqlx::{Any, Executor};
 use undraft_workflows::{ReleaseState, RepositoryState, commands::Answer, github::Comment};
 
 use super::{Claim, Store, decode, encode};
@@ -19,7 +19,7 @@ impl Store {
         repository: u64,
         comment: &Comment,
     ) -> anyhow::Result<bool> {
-        insert(&mut *self.pool.acquire().await?, repository, comment).await
+        insert(&self.pool, repository, comment).await
     }
 
     /// Oldest first.
@@ -57,7 +57,7 @@ impl Store {
             .bind(encode(answer)?)
             .bind(claim.repository())
             .bind(comment.key())
-            .execute(&mut *transaction)
+            .execute(&mut transaction)
             .await?;
         Ok(transaction.commit().await?)
     }
@@ -95,7 +95,7 @@ impl Store {
 }
 
 pub(super) async fn insert(
-    connection: &mut AnyConnection,
+    connection: impl Executor<'_, Database = Any>,
     repository: u64,
     comment: &Comment,
 ) -> anyhow::Result<bool> {

@@ -14,20 +14,20 @@ impl Store {
     pub(super) async fn convert_format_1(&self) -> anyhow::Result<()> {
         let mut transaction = self.pool.begin().await?;
         let claim = sqlx::query("DELETE FROM conversions WHERE format = 1");
-        if claim.execute(&mut *transaction).await?.rows_affected() == 0 {
+        if claim.execute(&mut transaction).await?.rows_affected() == 0 {
             return Ok(());
         }
 
         let select = sqlx::query_as::<_, (i64, String)>("SELECT id, ledger FROM repositories");
-        for (id, old) in select.fetch_all(&mut *transaction).await? {
+        for (id, old) in select.fetch_all(&mut transaction).await? {
             let update = sqlx::query("UPDATE repositories SET ledger = $1 WHERE id = $2");
             let new = convert::<RepositoryState>(&old, repository);
-            update.bind(new).bind(id).execute(&mut *transaction).await?;
+            update.bind(new).bind(id).execute(&mut transaction).await?;
         }
         let select = sqlx::query_as::<_, (i64, String, String)>(
             "SELECT repository, tag, record FROM releases",
         );
-        for (id, tag, old) in select.fetch_all(&mut *transaction).await? {
+        for (id, tag, old) in select.fetch_all(&mut transaction).await? {
             let update =
                 sqlx::query("UPDATE releases SET record = $1 WHERE repository = $2 AND tag = $3");
             let new = convert::<ReleaseState>(&old, release);
@@ -35,7 +35,7 @@ impl Store {
                 .bind(new)
                 .bind(id)
                 .bind(tag)
-                .execute(&mut *transaction)
+                .execute(&mut transaction)
                 .await?;
         }
         Ok(transaction.commit().await?)

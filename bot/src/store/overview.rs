@@ -1,14 +1,14 @@
 //! Reads across all repositories, for the dashboard, the metrics and `undraft doctor`. A row that does not parse is
 //! left out of them, so that it stays its own repository's trouble.
 
-use std::{collections::BTreeMap, path::Path, time::Duration};
+use std::{collections::BTreeMap, path::Path};
 
 use anyhow::Context;
 use serde::de::DeserializeOwned;
 use sqlx::any::AnyPoolOptions;
 use undraft_workflows::{ReleaseState, RepositoryState};
 
-use super::{Dialect, Store, decode};
+use super::{Dialect, Pool, Store, decode, postgres, sqlite};
 use crate::github::About;
 
 /// A repository that the App is or was installed on.
@@ -33,7 +33,11 @@ impl Store {
         sqlx::any::install_default_drivers();
         let (dialect, address) = Dialect::of(url)?;
         let url = match dialect {
-            Dialect::Sqlite if Path::new(address).exists() => format!("sqlite:{address}?mode=ro"),
+            Dialect::Sqlite if Path::new(address).exists() => {
+                let url = format!("sqlite:{address}?mode=ro");
+                sqlite::connect_if_sound(&url).await?;
+                url
+            }
             Dialect::Sqlite => {
                 let folder = Path::new(address).with_file_name(".");
                 tempfile::tempfile_in(folder)
@@ -44,9 +48,9 @@ impl Store {
         };
         let options = AnyPoolOptions::new()
             .max_connections(1)
-            .acquire_timeout(Duration::from_secs(5));
+            .acquire_timeout(postgres::DEADLINE);
         let store = Self {
-            pool: options.connect(&url).await?,
+            pool: Pool::new(options.connect(&url).await?, postgres::DEADLINE),
             dialect,
             _lock: None,
         };

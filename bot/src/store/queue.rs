@@ -60,10 +60,24 @@ impl Store {
     /// Takes a dead replica's repository, or else the one that has been due longest.
     /// Leases run on the wall clock, whatever `now` is.
     pub(crate) async fn claim(&self, now: Timestamp) -> anyhow::Result<Option<Claim>> {
-        let (token, started) = (format!("{:032x}", fastrand::u128(..)), Instant::now());
-        let (may_run, lock) = (
-            "parked IS NULL AND paused_until <= $4",
-            self.dialect.for_update_if_free(),
+        self.claim_except(&BTreeSet::new(), now).await
+    }
+
+    /// The same, leaving out the repositories of some installations.
+    pub(crate) async fn claim_except(
+        &self,
+        installations: &BTreeSet<u64>,
+        now: Timestamp,
+    ) -> anyhow::Result<Option<Claim>> {
+        let token = format!("{:032x}", fastrand::u128(..));
+        let started = Instant::now();
+        let lock = self.dialect.for_update_if_free();
+        // Postgres refuses an empty list, and no id is negative.
+        let mut left_out = vec!["-1".to_owned()];
+        left_out.extend(installations.iter().map(u64::to_string));
+        let may_run = format!(
+            "parked IS NULL AND paused_until <= $4 AND installation NOT IN ({})",
+            left_out.join(",")
         );
         // Two searches, because each has an index and one over both would read every row.
         let row: Option<(i64, String, String, i64)> = sqlx::query_as(AssertSqlSafe(format!(

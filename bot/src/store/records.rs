@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
-use sqlx::{Any, Transaction};
 use undraft_policies::Tag;
 use undraft_workflows::{ReleaseState, RepositoryState};
 
-use super::{Claim, Store, decode, encode};
+use super::{Claim, Store, Transaction, decode, encode};
 use crate::github;
 
 impl Store {
@@ -74,13 +73,13 @@ impl Store {
         );
         wake.bind(at.as_millisecond())
             .bind(claim.repository())
-            .execute(&mut *transaction)
+            .execute(&mut transaction)
             .await?;
         let reopen = sqlx::query(
             "UPDATE releases SET finished = 0 WHERE repository = $1 AND finished = 1 AND published_at >= $2",
         );
         let reopen = reopen.bind(claim.repository()).bind(since.as_millisecond());
-        if reopen.execute(&mut *transaction).await?.rows_affected() > 0 {
+        if reopen.execute(&mut transaction).await?.rows_affected() > 0 {
             transaction.commit().await?;
         }
         Ok(())
@@ -91,7 +90,7 @@ impl Store {
         claim: &Claim,
         ledger: &RepositoryState,
         records: &[&ReleaseState],
-    ) -> anyhow::Result<Transaction<'static, Any>> {
+    ) -> anyhow::Result<Transaction> {
         let mut transaction = self.pool.begin().await?;
         let update =
             sqlx::query("UPDATE repositories SET ledger = $1 WHERE id = $2 AND claimed_by = $3");
@@ -99,7 +98,7 @@ impl Store {
             .bind(encode(ledger)?)
             .bind(claim.repository())
             .bind(&claim.token);
-        if update.execute(&mut *transaction).await?.rows_affected() == 0 {
+        if update.execute(&mut transaction).await?.rows_affected() == 0 {
             return Err(github::Error::ClaimLost.into());
         }
         for record in records {
@@ -112,7 +111,7 @@ impl Store {
             .bind(i64::from(record.is_finished()))
             .bind(encode(record)?)
             .bind(record.published().map_or(0, |published| published.at.as_millisecond()))
-            .execute(&mut *transaction)
+            .execute(&mut transaction)
             .await?;
         }
         Ok(transaction)

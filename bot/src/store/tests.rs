@@ -46,6 +46,7 @@ macro_rules! on_both_databases {
 on_both_databases!(
     deliveries_are_new_once_until_they_are_pruned,
     each_due_repository_goes_to_one_claimant,
+    a_claim_leaves_out_the_installations_that_have_their_share,
     a_wake_during_a_pass_outlives_it,
     an_expired_claim_is_taken_over_first_and_can_save_nothing,
     parked_and_paused_repositories_wait,
@@ -141,6 +142,16 @@ async fn each_due_repository_goes_to_one_claimant(url: &str) {
         .collect();
     claimed.sort_unstable();
     assert_eq!(claimed, (1..=20).collect::<Vec<_>>());
+}
+
+async fn a_claim_leaves_out_the_installations_that_have_their_share(url: &str) {
+    let store = with_repositories(url, 2).await;
+    store.admit(8, &about(3), None, at(1)).await.unwrap();
+    let busy = [INSTALLATION, 9].into();
+    let other = store.claim_except(&busy, at(1)).await.unwrap();
+    assert_eq!(other.unwrap().about.id, 3);
+    assert!(store.claim_except(&busy, at(1)).await.unwrap().is_none());
+    assert!(Intake::start(&store, Clock::new(|| at(1))).is_ready().await);
 }
 
 async fn a_wake_during_a_pass_outlives_it(url: &str) {
@@ -316,7 +327,7 @@ async fn a_newer_schema_is_refused(url: &str) {
         .execute("UPDATE _sqlx_migrations SET version = 999 WHERE version = 1")
         .await
         .unwrap();
-    store.pool.close().await;
+    store.pool.untimed().close().await;
     drop(store);
     let refusal = Store::open(url).await.err().unwrap().to_string();
     assert!(

@@ -26,16 +26,17 @@ use crate::engine::Engine;
 const READERS_AT_ONCE: usize = 2;
 
 pub(crate) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
+    let receiver = Arc::new(webhook::Receiver::new(engine.clone())?);
     Ok(in_turns(dashboard::router(engine)?)
         .merge(in_turns(
             Router::new().route("/metrics", get(metrics).with_state(engine.clone())),
         ))
         .route(
             "/webhook",
-            post(webhook::receive).with_state(Arc::new(webhook::Receiver::new(engine.clone())?)),
+            post(webhook::receive).with_state(receiver.clone()),
         )
         .route("/healthz", get(async || "ok\n"))
-        .route("/readyz", get(ready).with_state(engine.clone())))
+        .route("/readyz", get(webhook::ready).with_state(receiver)))
 }
 
 fn in_turns(routes: Router) -> Router {
@@ -59,14 +60,6 @@ async fn metrics(State(engine): State<Arc<Engine>>) -> impl IntoResponse {
             text,
         )),
         Err(error) => Err(unavailable(&error)),
-    }
-}
-
-/// Ready means that webhooks can be stored, which does not depend on GitHub.
-async fn ready(State(engine): State<Arc<Engine>>) -> (StatusCode, &'static str) {
-    match engine.store.ping().await {
-        Ok(()) => (StatusCode::OK, "ok\n"),
-        Err(error) => unavailable(&error),
     }
 }
 

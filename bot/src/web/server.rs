@@ -21,10 +21,8 @@ pub(crate) async fn serve(
     router: axum::Router,
     stop: impl Future<Output = ()>,
 ) {
-    let (graceful, slots) = (
-        GracefulShutdown::new(),
-        Arc::new(Semaphore::new(MOST_CONNECTIONS)),
-    );
+    let graceful = GracefulShutdown::new();
+    let slots = Arc::new(Semaphore::new(MOST_CONNECTIONS));
     let mut http = http1::Builder::new();
     http.timer(TokioTimer::new())
         .header_read_timeout(HEADER_TIMEOUT)

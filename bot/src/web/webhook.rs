@@ -17,9 +17,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use undraft_workflows::github::{Comment, CommentKind};
 
 use crate::{
-    config::read_secret,
     engine::Engine,
     github::{About, WireComment, manifest::REPOSITORY_EVENTS},
+    secrets::read_secret,
     store::{Delivery, Intake},
 };
 
@@ -39,6 +39,11 @@ const INSTALLATION_EVENTS: &[&str] = &[
 ];
 
 type Reply = (StatusCode, &'static str);
+
+const NOT_STORED: Reply = (
+    StatusCode::SERVICE_UNAVAILABLE,
+    "the database does not take webhooks\n",
+);
 
 pub(super) struct Receiver {
     engine: Arc<Engine>,
@@ -91,7 +96,9 @@ impl Receiver {
         if body.size_hint().lower() > BODY_LIMIT as u64 {
             return Err(too_large);
         }
-        let (mut bytes, mut turn, mut chunks) = (Vec::new(), None, body.into_data_stream());
+        let mut bytes = Vec::new();
+        let mut turn = None;
+        let mut chunks = body.into_data_stream();
         while let Some(chunk) = chunks.next().await {
             let chunk = chunk.map_err(|_| (StatusCode::BAD_REQUEST, "the body broke off\n"))?;
             match bytes.len() + chunk.len() {
@@ -115,6 +122,15 @@ impl Receiver {
                 .iter()
                 .any(|key| hmac::verify(key, body, &signature).is_ok())
         })
+    }
+}
+
+/// `GET /readyz`. Ready means that webhooks can be stored, which does not depend on GitHub.
+pub(super) async fn ready(State(receiver): State<Arc<Receiver>>) -> Reply {
+    if receiver.intake.is_ready().await {
+        (StatusCode::OK, "ok\n")
+    } else {
+        NOT_STORED
     }
 }
 
@@ -160,7 +176,8 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
     let payload: Payload =
         payload.ok_or((StatusCode::BAD_REQUEST, "the body is not a JSON object\n"))?;
 
-    let (engine, event) = (&receiver.engine, header("x-github-event"));
+    let engine = &receiver.engine;
+    let event = header("x-github-event");
     if INSTALLATION_EVENTS.contains(&event) {
         // Every start begins with a sweep, so this needs no storing.
         engine.sweep_soon();
@@ -174,9 +191,13 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
         .contains(&event)
         .then(|| payload.delivery(event, id, engine.now()))
         .flatten();
-    let Some(delivery) =
-        delivery.filter(|delivery| engine.config.github.admits(delivery.about.name.owner()))
-    else {
+    let Some(delivery) = delivery.filter(|delivery| {
+        engine
+            .services
+            .tenants
+            .admit(&delivery.about.account())
+            .is_ok()
+    }) else {
         return Ok((StatusCode::OK, "ignored\n"));
     };
     match receiver.intake.accept(delivery).await {
@@ -185,10 +206,7 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
             Ok((StatusCode::ACCEPTED, "accepted\n"))
         }
         Ok(false) => Ok((StatusCode::OK, "seen before\n")),
-        Err(_) => Err((
-            StatusCode::SERVICE_UNAVAILABLE,
-            "the database does not answer\n",
-        )),
+        Err(_) => Err(NOT_STORED),
     }
 }
 
@@ -198,8 +216,8 @@ impl Payload<'_> {
         struct Installation {
             id: u64,
         }
-        let (installation, about): (Installation, About) =
-            (part(self.installation)?, part(self.repository)?);
+        let installation: Installation = part(self.installation)?;
+        let about: About = part(self.repository)?;
         Some(Delivery {
             id,
             installation: installation.id,

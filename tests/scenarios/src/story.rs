@@ -452,6 +452,9 @@ registries.allow = []
         sim.api_url(),
         sim.app_id(),
     );
+    if !extra.contains("github.accounts") {
+        config += "github.accounts = ['*']\n";
+    }
     for (host, url) in sim.mirrors() {
         let _ = writeln!(config, r#"registries.mirrors."{host}" = "{url}""#);
     }

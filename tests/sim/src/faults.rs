@@ -34,6 +34,8 @@ pub enum Fault {
     RegistryLimit,
     /// A registry answers 503.
     RegistryError,
+    /// No answer until the faults are cleared, and then 503. Nothing was changed.
+    Hang,
 }
 
 impl Fault {
@@ -42,6 +44,7 @@ impl Fault {
             Self::ErrorBefore
             | Self::ErrorAfter
             | Self::Outage
+            | Self::Hang
             | Self::NotFound
             | Self::Forbidden => matching.origin.is_some() || request.origin.is_github(),
             Self::StarterAsset => request.origin == Origin::Uploads,
@@ -95,7 +98,7 @@ impl Matching {
         }
     }
 
-    /// Only this origin. It also lets the errors and the outage strike services other than GitHub.
+    /// Only this origin. It also lets the errors, the outage and the hang strike services other than GitHub.
     pub fn on(self, origin: Origin) -> Self {
         Self {
             origin: Some(origin),

@@ -25,6 +25,14 @@ pub(crate) struct Server {
     world: Mutex<World>,
     /// Dropped with the last handle, which closes every listener.
     running: watch::Sender<()>,
+    /// Ends the requests that hang.
+    pub(crate) cleared: watch::Sender<()>,
+}
+
+enum Answer {
+    Now(Response),
+    WhenCleared,
+    Never,
 }
 
 pub(crate) struct Listener {
@@ -51,6 +59,7 @@ impl Server {
         Arc::new(Self {
             world: Mutex::new(world),
             running: watch::Sender::new(()),
+            cleared: watch::Sender::new(()),
         })
     }
 
@@ -122,17 +131,20 @@ async fn answer(
     };
     let request = Request::new(origin, parts, body);
     let mut running = server.running.subscribe();
+    let mut cleared = server.cleared.subscribe();
     let sim = Sim { server };
     let hooks = sim.world().faults.take_hooks(&request);
     for hook in hooks {
         hook(&sim);
     }
-    let response = sim.world().serve(&request);
+    let answer = sim.world().serve(&request);
     drop(sim);
-    if response.is_none() {
-        _ = running.changed().await;
+    match answer {
+        Answer::Now(response) => return to_http(response),
+        Answer::WhenCleared => _ = cleared.changed().await,
+        Answer::Never => _ = running.changed().await,
     }
-    to_http(response.unwrap_or_else(|| Response::empty(503)))
+    to_http(Response::empty(503))
 }
 
 fn to_http(response: Response) -> axum::response::Response {
@@ -147,8 +159,7 @@ fn to_http(response: Response) -> axum::response::Response {
 }
 
 impl World {
-    /// Gives nothing for a request that is never to be answered.
-    fn serve(&mut self, request: &Request) -> Option<Response> {
+    fn serve(&mut self, request: &Request) -> Answer {
         if request.origin.is_github() {
             self.clock.spend_latency();
         }
@@ -165,6 +176,11 @@ impl World {
             request_body: self.options.keep_bodies.then(|| request.body.clone()),
             response_body: None,
         };
+        let fault = self.faults.draw(request);
+        if fault == Some(Fault::Hang) {
+            self.log.push(entry);
+            return Answer::WhenCleared;
+        }
         let tripwire = if entry.is_write {
             self.faults.count_write()
         } else {
@@ -174,7 +190,7 @@ impl World {
             .as_ref()
             .is_none_or(|tripwire| tripwire.moment == Moment::AfterApplying);
         let response = is_applied
-            .then(|| self.respond(request, &mut entry))
+            .then(|| self.respond(request, fault, &mut entry))
             .filter(|_| tripwire.is_none());
         if let Some(response) = &response {
             entry.status = response.status;
@@ -186,16 +202,18 @@ impl World {
             self.limits.forget_warnings();
             tripwire.fire();
         }
-        response.map(|response| {
-            response.with(
-                "date",
-                self.now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string(),
-            )
+        let date = self.now().strftime("%a, %d %b %Y %H:%M:%S GMT").to_string();
+        response.map_or(Answer::Never, |response| {
+            Answer::Now(response.with("date", date))
         })
     }
 
-    fn respond(&mut self, request: &Request, entry: &mut LoggedRequest) -> Response {
-        let fault = self.faults.draw(request);
+    fn respond(
+        &mut self,
+        request: &Request,
+        fault: Option<Fault>,
+        entry: &mut LoggedRequest,
+    ) -> Response {
         match fault {
             Some(Fault::Outage) => {
                 return Response::bytes(503, "text/html", "<h1>Service unavailable</h1>");

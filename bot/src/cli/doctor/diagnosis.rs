@@ -13,12 +13,12 @@ use url::Url;
 
 use crate::{
     cli::terminal::printable,
-    config::GitHubConfig,
     github::{
         self, Installation,
         health::{Attempt, Settings},
         manifest,
     },
+    tenants::Tenants,
 };
 
 /// The App's tokens are backdated by a minute, and replicas' leases allow for less.
@@ -208,9 +208,10 @@ pub(super) fn deliveries(attempts: &github::Result<Vec<Attempt>>) -> Diagnosis {
     )
 }
 
-pub(super) fn installation(installation: &Installation, config: &GitHubConfig) -> Diagnosis {
-    let (subject, account) = ("installation", &installation.account);
-    if !config.admits(account) {
+pub(super) fn installation(installation: &Installation, tenants: &Tenants) -> Diagnosis {
+    let subject = "installation";
+    let account = &installation.account.login;
+    if tenants.admit(&installation.account).is_err() {
         let fix = "Add it to `github.accounts` if the bot should work there.";
         Diagnosis::warn(subject, format!("{account} is not an allowed account"), fix)
     } else if installation.suspended_at.is_some() {
@@ -227,6 +228,11 @@ pub(super) fn installation(installation: &Installation, config: &GitHubConfig) -
     } else {
         Diagnosis::ok(subject, format!("{account} has granted all that is needed"))
     }
+}
+
+pub(super) fn parting(parting: String) -> Diagnosis {
+    let fix = "Write the present name. To give a name to its new holder, start the server once without it.";
+    Diagnosis::warn("names", parting, fix)
 }
 
 pub(super) fn policy(
@@ -278,7 +284,7 @@ pub(super) fn policy(
             format!("{name} needs the permission `{lacking}`"),
             format!(
                 "Add it in the App's settings, and have {} accept it.",
-                installation.account
+                installation.account.login
             ),
         ),
     }

@@ -11,9 +11,9 @@ use self::diagnosis::{Diagnosis, Health};
 use super::{Exit, terminal};
 use crate::{
     Clock, Config,
-    config::read_secret,
-    github::{self, About, App, Installation, Repository},
+    github::{self, App, Installation, Repository},
     registry::Registries,
+    secrets::read_secret,
     services::Services,
     store::Store,
 };
@@ -73,7 +73,7 @@ impl Examination {
     }
 
     async fn examine(&mut self, config: &Config, services: &Services) -> anyhow::Result<()> {
-        self.database(config).await?;
+        self.database(config, services).await?;
         let Some(app) = &services.app else {
             let fix = "Give --config, or run `undraft serve` in this folder and open the link that it prints.";
             return self.note(&Diagnosis::fail("key", "no App is configured", fix));
@@ -105,16 +105,20 @@ impl Examination {
             services.clock.now(),
         ))?;
         if there.is_ok() {
-            self.app(config, services, app).await?;
+            self.app(services, app).await?;
         }
         self.probe_registries(config, services).await
     }
 
-    async fn database(&mut self, config: &Config) -> anyhow::Result<()> {
+    async fn database(&mut self, config: &Config, services: &Services) -> anyhow::Result<()> {
         let read = async {
             let Some(store) = Store::inspect(config.database.expose_secret()).await? else {
                 return Ok(None);
             };
+            // A database that the new version has not migrated yet has none.
+            services
+                .tenants
+                .set_ids(store.bound_names().await.unwrap_or_default());
             anyhow::Ok(Some(store.known_repositories().await?))
         };
         match read.await {
@@ -150,7 +154,7 @@ impl Examination {
         }
     }
 
-    async fn app(&mut self, config: &Config, services: &Services, app: &App) -> anyhow::Result<()> {
+    async fn app(&mut self, services: &Services, app: &App) -> anyhow::Result<()> {
         let settings = app.settings().await;
         self.note(&diagnosis::key(app.id, &settings))?;
         let Ok(settings) = settings else {
@@ -160,7 +164,11 @@ impl Examination {
         self.note(&diagnosis::events(&settings))?;
         self.note(&diagnosis::deliveries(&app.deliveries().await))?;
 
-        let installations = match app.installations().await {
+        let listed = async {
+            services.tenants.set_app_owner(app.owner().await?);
+            app.installations().await
+        };
+        let installations = match listed.await {
             Ok(installations) => installations,
             Err(error) => {
                 return self.note(&Diagnosis::unanswered(
@@ -179,7 +187,10 @@ impl Examination {
             ))?;
         }
         for installation in &installations {
-            let diagnosis = diagnosis::installation(installation, &config.github);
+            for parting in services.tenants.partings_of_account(&installation.account) {
+                self.note(&diagnosis::parting(parting))?;
+            }
+            let diagnosis = diagnosis::installation(installation, &services.tenants);
             self.note(&diagnosis)?;
             if diagnosis.health == Health::Ok {
                 self.repositories(services, app, installation).await?;
@@ -197,11 +208,15 @@ impl Examination {
         let repositories = match app.repositories(installation.id).await {
             Ok(repositories) => repositories,
             Err(error) => {
-                let what = format!("the repositories of {}", installation.account);
+                let what = format!("the repositories of {}", installation.account.login);
                 return self.note(&Diagnosis::unanswered("policy", &what, &error));
             }
         };
-        for About { name, .. } in repositories.iter().filter(|about| !about.archived) {
+        for about in repositories.iter().filter(|about| !about.archived) {
+            for parting in services.tenants.partings_of_repository(about) {
+                self.note(&diagnosis::parting(parting))?;
+            }
+            let name = &about.name;
             let text = match Repository::by_name(app.client(installation.id)?, name)
                 .file(policy::PATH)
                 .await
@@ -229,7 +244,7 @@ impl Examination {
                 .map(|image| &image.name)
                 .chain(policy.charts.iter().map(|one| &one.name));
             for image in names.filter_map(|name| probe(name.trim_start_matches("oci://"))) {
-                let client = services.registries.for_repository(name);
+                let client = services.registries_for(about);
                 self.registries
                     .insert(image.registry().into(), Some((image, client)));
             }

@@ -22,11 +22,12 @@ impl Access {
     /// Nothing when the repository is missing, or private and not granted: a policy must not read a sibling's files.
     pub(crate) async fn to(project: &Project<'_>, policy: &Promotion) -> Result<Option<Self>> {
         let name = policy.repository();
+        let tenant = project.services.tenants.identify(&project.about);
         let grant = project
             .services
             .grants
             .iter()
-            .find(|(grant, _)| grant.covers(&project.about.name, policy));
+            .find(|(grant, _)| grant.covers(&tenant, policy));
         let home_name = grant
             .and_then(|(grant, _)| grant.fork.clone())
             .unwrap_or_else(|| name.clone());

@@ -23,7 +23,7 @@ use serde::Serialize;
 
 use self::{badge::Badge, overview::Overview, release::ReleasePage, repository::RepositoryPage};
 use super::page::{self, Notice};
-use crate::{config::read_secret, engine::Engine, store::Known};
+use crate::{engine::Engine, secrets::read_secret, store::Known};
 
 struct Dashboard {
     engine: Arc<Engine>,

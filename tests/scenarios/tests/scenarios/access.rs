@@ -170,11 +170,10 @@ fn a_revoked_key() {
 
 #[test]
 fn an_account_that_the_operator_stops_allowing() {
-    const LINE: &str = "github.accounts = ['someone-else']\n";
     survives(
         "the operator does not allow this account",
-        |story| edit_config(story, |text| text + LINE),
-        |story| edit_config(story, |text| text.replace(LINE, "")),
+        |story| edit_config(story, |text| text.replace("['*']", "['someone-else']")),
+        |story| edit_config(story, |text| text.replace("['someone-else']", "['*']")),
     );
 }
 

@@ -135,3 +135,76 @@ fn a_request_that_hangs_holds_up_only_its_own_repository() {
         "the neighbour waited for the timeout"
     );
 }
+
+#[test]
+fn a_registrys_rate_limit_stays_with_the_repository_that_met_it() {
+    let (mut story, neighbour) = neighbours();
+    let limited = Matching::path("/manifests/v2.0.0");
+    story
+        .sim
+        .inject(Fault::RegistryLimit, limited, Repeat::UntilCleared);
+    provider::tag_and_build(&story.repository, "v2.0.0");
+    story.held("v2.0.0", seconds(1), "429");
+
+    provider::tag_and_build(&neighbour, TAG);
+    story.wait(seconds(5));
+    assert!(neighbour.is_published(TAG));
+    story.sim.clear_faults();
+    story.sim.push_image(&image("v2.0.0"));
+    story.published_within("v2.0.0", minutes(1));
+}
+
+/// Has `count` repositories of one owner each wait for a request to `path`, which hangs.
+/// The example provider is published before the first of those has been given up.
+#[track_caller]
+fn releases_beside(owner: &str, count: usize, path: &str, begin: impl Fn(&Repository)) {
+    let deployment = Deployment::default();
+    let sim = &deployment.sim;
+    sim.set_switches(|switches| switches.list_lag = seconds(0));
+    let stuck: Vec<_> = (0..count)
+        .map(|index| sim.add_repository(&format!("{owner}/stuck-{index}")))
+        .collect();
+    for repository in &stuck {
+        repository.set_policy("");
+    }
+    let server = deployment.start();
+    deployment.await_adoption(&server);
+    for repository in &stuck {
+        let hanging = format!("/repositories/{}/{path}", repository.id());
+        sim.inject(Fault::Hang, Matching::path(&hanging), Repeat::Once);
+        begin(repository);
+    }
+    let hung = || sim.requests().iter().filter(|it| it.status == 0).count();
+    deployment.serve_until(&server, "the neighbours hang", || hung() == count);
+
+    sim.push_image(&image(TAG));
+    provider::tag_and_build(&deployment.repository, TAG);
+    deployment.serve_until(&server, "the release is published", || {
+        deployment.repository.is_published(TAG)
+    });
+    let waiting = deployment.query(
+        "SELECT about FROM repositories WHERE claimed_by IS NOT NULL AND about LIKE '%stuck%'",
+    );
+    assert_eq!(waiting.len(), count, "it waited for a timeout");
+}
+
+fn draft_by_hand(repository: &Repository) {
+    // A version of its own, so that nothing is known about its files and its image.
+    let tag = format!("v2.0.{}", repository.id() % 1000);
+    repository
+        .create_draft(&tag)
+        .upload_all(&provider::files(&tag));
+    repository.push_tag(&tag, "main");
+}
+
+#[test]
+fn downloads_that_hang_hold_up_no_other_repository() {
+    releases_beside("slow", 2, "releases/assets/", draft_by_hand);
+}
+
+#[test]
+fn passes_that_hang_on_every_worker_hold_up_no_sibling() {
+    releases_beside("example", 16, "", |repository| {
+        repository.create_branch("topic", "main");
+    });
+}

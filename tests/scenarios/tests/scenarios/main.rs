@@ -36,6 +36,8 @@ mod safety;
 mod shell;
 mod source;
 mod stops;
+mod storage;
 mod tag_last;
+mod tenants;
 mod webhooks;
 mod whole_promotion;

@@ -33,6 +33,9 @@ pub(crate) fn serve(world: &mut World, request: &Request) -> Outcome {
             ))
         }
         ("POST", ["settings", "apps", "new"] | ["organizations", _, "settings", "apps", "new"]) => {
+            if let ["organizations", organisation, ..] = path.as_slice() {
+                (*organisation).clone_into(&mut world.app_owner);
+            }
             accept_manifest(world, request)
                 .ok_or_else(|| Response::text(422, "The manifest needs url and redirect_url."))
         }

@@ -86,7 +86,8 @@ pub(crate) fn user(world: &World, login: &str) -> Value {
         _ if world.installations.contains_key(login) => "Organization",
         _ => "User",
     };
-    let (id, path) = (id_of(login), login.replace("[bot]", "%5Bbot%5D"));
+    let id = world.account_id(login);
+    let path = login.replace("[bot]", "%5Bbot%5D");
     let user = json!({
         "login": login, "id": id, "node_id": node_id(id), "type": kind, "site_admin": false, "gravatar_id": "",
         "avatar_url": format!("{}/avatars/{id}", world.urls.web), "html_url": format!("{}/{path}", world.urls.web),
@@ -109,7 +110,7 @@ pub(crate) fn app(world: &World, login: &str) -> Value {
     let url = format!("{}/apps/{slug}", world.urls.web);
     json!({
         "id": id, "node_id": node_id(id), "client_id": APP_CLIENT_ID, "slug": slug, "name": slug, "description": "",
-        "owner": user(world, crate::MAINTAINER), "external_url": url, "html_url": url,
+        "owner": user(world, &world.app_owner), "external_url": url, "html_url": url,
         "created_at": "2020-01-01T00:00:00Z", "updated_at": "2020-01-01T00:00:00Z",
         "permissions": default_permissions(), "events": EVENTS,
     })
@@ -119,7 +120,7 @@ pub(crate) fn installation(world: &World, installation: &Installation) -> Value 
     let (id, api) = (installation.id, &world.urls.api);
     json!({
         "id": id, "account": user(world, &installation.owner), "app_id": APP_ID, "app_slug": APP_SLUG,
-        "target_id": id_of(&installation.owner), "target_type": "Organization", "repository_selection": "selected",
+        "target_id": world.account_id(&installation.owner), "target_type": "Organization", "repository_selection": "selected",
         "access_tokens_url": format!("{api}/app/installations/{id}/access_tokens"),
         "repositories_url": format!("{api}/installation/repositories"),
         "html_url": format!("{}/settings/installations/{id}", world.urls.web),

@@ -13,6 +13,16 @@ pub struct InstallationHandle {
 }
 
 impl Sim {
+    /// The App is [`MAINTAINER`](crate::MAINTAINER)'s until then.
+    pub fn give_app_to(&self, owner: &str) {
+        owner.clone_into(&mut self.world().app_owner);
+    }
+
+    /// Renames a user or an organisation, without a webhook. Whoever uses the old login afterwards is another account.
+    pub fn rename_account(&self, old: &str, new: &str) {
+        self.world().rename_account(old, new);
+    }
+
     pub fn installation(&self, owner: &str) -> InstallationHandle {
         assert!(
             self.world().installations.contains_key(owner),

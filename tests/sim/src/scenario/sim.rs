@@ -193,6 +193,7 @@ impl Sim {
     /// A rate-limit wait that has begun still runs its course.
     pub fn clear_faults(&self) {
         self.world().faults.rules.clear();
+        self.server.cleared.send_replace(());
     }
 
     /// Leaves the `nth` write from now (counting from 1) unanswered, and then resolves the future.

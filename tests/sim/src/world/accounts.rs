@@ -64,6 +64,39 @@ pub(crate) enum Token {
 }
 
 impl World {
+    pub(crate) fn account_id(&self, login: &str) -> u64 {
+        let id = self.account_ids.get(login).copied();
+        id.unwrap_or_else(|| json::id_of(login))
+    }
+
+    /// The account keeps its id, its repositories and its installation, and the old login is free for a new account.
+    pub(crate) fn rename_account(&mut self, old: &str, new: &str) {
+        self.account_ids
+            .insert(new.to_owned(), self.account_id(old));
+        let successor = self.next_id();
+        self.account_ids.insert(old.to_owned(), successor);
+        if self.app_owner == old {
+            new.clone_into(&mut self.app_owner);
+        }
+        for (key, repo) in self.repos.iter_mut().enumerate() {
+            if repo.owner == old {
+                new.clone_into(&mut repo.owner);
+                self.names.insert(repo.full_name().to_lowercase(), key);
+            }
+        }
+        for token in self.tokens.values_mut() {
+            if let Token::Installation { grant, .. } = token
+                && grant.owner == old
+            {
+                new.clone_into(&mut grant.owner);
+            }
+        }
+        if let Some(mut installation) = self.installations.remove(old) {
+            new.clone_into(&mut installation.owner);
+            self.installations.insert(new.to_owned(), installation);
+        }
+    }
+
     pub(crate) fn installation_on(&self, repo: RepoKey) -> Option<&Installation> {
         self.installations
             .get(&self.repos[repo].owner)

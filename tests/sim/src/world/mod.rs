@@ -58,6 +58,10 @@ pub(crate) struct World {
     last_id: u64,
 
     pub(crate) key_rotations: usize,
+    /// The account that the App belongs to.
+    pub(crate) app_owner: String,
+    /// The ids of the logins that have changed hands. Any other follows from its login.
+    pub(crate) account_ids: BTreeMap<String, u64>,
     /// By owner.
     pub(crate) installations: BTreeMap<String, Installation>,
     pub(crate) tokens: BTreeMap<String, Token>,
@@ -93,6 +97,8 @@ impl World {
             // Too large for 32 bits.
             last_id: 5_000_000_000,
             key_rotations: 0,
+            app_owner: MAINTAINER.to_owned(),
+            account_ids: BTreeMap::new(),
             installations: BTreeMap::new(),
             tokens: BTreeMap::new(),
             teams: BTreeMap::new(),

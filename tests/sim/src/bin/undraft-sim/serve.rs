@@ -82,6 +82,7 @@ fn write_files(sim: &Sim, dir: &Path, bot: SocketAddr, control: SocketAddr) -> R
         sim.api_url(),
         sim.app_id()
     )?;
+    writeln!(config, "accounts = [\"*\"]")?;
     writeln!(config, "private_key_file = {}", quoted("", "app.pem"))?;
     writeln!(
         config,

@@ -1,5 +1,7 @@
 //! The HTTP clients, and reading their answers within a limit.
 
+mod guarded;
+
 use std::{
     io::{self, Read},
     path::{Path, PathBuf},
@@ -9,10 +11,14 @@ use std::{
 use anyhow::Context;
 use aws_lc_rs::digest;
 use bytes::{Buf, Bytes, BytesMut};
-use tokio::sync::mpsc;
+pub(crate) use guarded::{Guarded, Reach, Route};
+use tokio::{sync::mpsc, time::Instant};
 use undraft_policies::Digest;
 
 pub(crate) const USER_AGENT: &str = concat!("undraft/", env!("CARGO_PKG_VERSION"));
+const SILENCE: Duration = Duration::from_secs(30);
+/// Bytes a second.
+const SLOWEST: u64 = 4 << 10;
 
 /// A client of its own for uploads, made at the first. reqwest's read timeout also runs while a request is being
 /// sent, so the usual client would cut off every large file.
@@ -42,7 +48,7 @@ impl Uploader {
 
 pub(crate) fn client(ca_file: Option<&Path>) -> anyhow::Result<reqwest::Client> {
     builder(ca_file)?
-        .read_timeout(Duration::from_secs(30))
+        .read_timeout(SILENCE)
         .build()
         .context("cannot set up TLS")
 }
@@ -77,12 +83,45 @@ pub(crate) enum BodyError {
     BrokeOff,
 }
 
+/// An answer's body, which may be slow and may not trickle.
+pub(crate) struct Download {
+    response: reqwest::Response,
+    began: Instant,
+    size: u64,
+}
+
+impl Download {
+    pub(crate) fn new(response: reqwest::Response) -> Self {
+        Self {
+            response,
+            began: Instant::now(),
+            size: 0,
+        }
+    }
+
+    pub(crate) async fn chunk(&mut self) -> Result<Option<Bytes>, String> {
+        let deadline = self.began + time_for(self.size);
+        let chunk = tokio::time::timeout_at(deadline, self.response.chunk())
+            .await
+            .map_err(|_| format!("a download is slower than {} KiB/s", SLOWEST >> 10))?
+            .map_err(describe)?;
+        self.size += chunk.as_ref().map_or(0, Bytes::len) as u64;
+        Ok(chunk)
+    }
+}
+
+/// How long a download may have taken so far, when this many bytes of it have come.
+fn time_for(size: u64) -> Duration {
+    SILENCE + Duration::from_secs(size / SLOWEST)
+}
+
 pub(crate) async fn read_body(
-    mut response: reqwest::Response,
+    response: reqwest::Response,
     limit: usize,
 ) -> Result<Bytes, BodyError> {
+    let mut download = Download::new(response);
     let mut body = BytesMut::new();
-    while let Some(chunk) = response.chunk().await.map_err(|_| BodyError::BrokeOff)? {
+    while let Some(chunk) = download.chunk().await.map_err(|_| BodyError::BrokeOff)? {
         if body.len() + chunk.len() > limit {
             return Err(BodyError::TooLarge(limit as u64));
         }
@@ -99,7 +138,7 @@ pub(crate) struct Streamed<T> {
 
 /// Hands a body to blocking code as it arrives. The download ends when `read` returns.
 pub(crate) async fn stream<T: Send + 'static>(
-    mut response: reqwest::Response,
+    response: reqwest::Response,
     limit: u64,
     read: impl FnOnce(&mut dyn Read) -> T + Send + 'static,
 ) -> Result<Streamed<T>, BodyError> {
@@ -111,18 +150,17 @@ pub(crate) async fn stream<T: Send + 'static>(
         })
     });
     let mut hasher = digest::Context::new(&digest::SHA256);
-    let mut size = 0;
+    let mut download = Download::new(response);
     let digest = loop {
         let chunk = tokio::select! {
-            chunk = response.chunk() => chunk.map_err(|_| BodyError::BrokeOff)?,
+            chunk = download.chunk() => chunk.map_err(|_| BodyError::BrokeOff)?,
             () = sender.closed() => break None,
         };
         let Some(chunk) = chunk else {
             let hash = hasher.finish();
             break hash.as_ref().try_into().ok().map(Digest::from_hash);
         };
-        size += chunk.len() as u64;
-        if size > limit {
+        if download.size > limit {
             return Err(BodyError::TooLarge(limit));
         }
         hasher.update(&chunk);
@@ -157,4 +195,28 @@ pub(crate) fn describe(error: reqwest::Error) -> String {
     anyhow::Error::from(error.without_url())
         .root_cause()
         .to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{FutureExt, stream};
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_slow_download_is_awaited_and_a_trickle_is_given_up() {
+        let after_a_minute = |size| {
+            let rest = reqwest::Body::wrap_stream(stream::pending::<std::io::Result<Bytes>>());
+            Download {
+                response: http::Response::new(rest).into(),
+                began: Instant::now() - Duration::from_mins(1),
+                size,
+            }
+        };
+        assert_eq!(
+            after_a_minute(60).chunk().await.unwrap_err(),
+            "a download is slower than 4 KiB/s"
+        );
+        assert!(after_a_minute(60 * 5000).chunk().now_or_never().is_none());
+    }
 }

@@ -1,0 +1,44 @@
+//! Connecting to Postgres.
+
+use std::time::Duration;
+
+use anyhow::Context;
+use sqlx::{AnyConnection, Connection, Executor, any::AnyPoolOptions};
+
+use super::deadline::{Pool, within};
+
+/// Short enough that a claim outlives one renewal that gets no answer.
+pub(super) const DEADLINE: Duration = Duration::from_secs(5);
+/// Shorter, so that a call which is handed a dead connection has the time to open another.
+const PING_DEADLINE: Duration = Duration::from_secs(2);
+/// A replica that freezes inside a transaction would otherwise keep its rows from all others.
+const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'";
+
+pub(super) async fn connect(url: &str) -> anyhow::Result<Pool> {
+    // The pool's own pings have no deadline, so each silent connection would keep its place in the pool for good.
+    let options = AnyPoolOptions::new()
+        .max_connections(10)
+        .acquire_timeout(DEADLINE)
+        .test_before_acquire(false)
+        .before_acquire(|connection, _| Box::pin(answers(connection)))
+        .after_release(|connection, _| Box::pin(answers(connection)))
+        .after_connect(|connection, _| {
+            Box::pin(async { connection.execute(SETTINGS).await.map(drop) })
+        });
+    let pool = match options.connect(url).await {
+        // The pool hides why, and one more attempt without it tells.
+        Err(timeout @ sqlx::Error::PoolTimedOut) => {
+            let attempt = within(DEADLINE, AnyConnection::connect(url)).await;
+            Err(attempt.err().unwrap_or(timeout))
+        }
+        pool => pool,
+    };
+    let pool = pool.context("cannot connect to Postgres; check `database`")?;
+    Ok(Pool::new(pool, DEADLINE))
+}
+
+/// On an error, the pool drops the connection without another word to it.
+async fn answers(connection: &mut AnyConnection) -> sqlx::Result<bool> {
+    within(PING_DEADLINE, connection.ping()).await?;
+    Ok(true)
+}
