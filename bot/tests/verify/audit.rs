@@ -253,6 +253,8 @@ mod corpus {
             let components = read(&format!(
                 "releases/openstack-{model}/infrastructure-components.yaml"
             ));
+            // Today's API servers refuse an upgrade to this placeholder, and those of that time did not.
+            let components = components.replace("caBundle: Cg==", "");
             repository.push_tag(tag, "main");
             world.sim.push_image(&format!(
                 "registry.k8s.io/capi-openstack/capi-openstack-controller:{tag}"
