@@ -20,6 +20,15 @@ pub(super) struct Mirrors {
     mirror: Vec<(String, Url)>,
 }
 
+impl Mirrors {
+    /// Each as `HOST=URL`.
+    pub(super) fn as_written(&self) -> impl Iterator<Item = String> {
+        self.mirror
+            .iter()
+            .map(|(host, url)| format!("{host}={url}"))
+    }
+}
+
 pub(super) struct Access {
     pub(super) services: Services,
     pub(super) api: Url,

@@ -218,6 +218,26 @@ impl Repository {
         self.github.within(FOREVER).get_text(url).await.optional()
     }
 
+    /// The paths of all of a commit's files. Nothing when GitHub cuts the list short.
+    pub(crate) async fn paths_at(&self, commit: &CommitSha) -> Result<Option<Vec<String>>> {
+        #[derive(Deserialize)]
+        struct Tree {
+            tree: Vec<Entry>,
+            truncated: bool,
+        }
+        #[derive(Deserialize)]
+        struct Entry {
+            path: String,
+            #[serde(rename = "type")]
+            kind: String,
+        }
+        let listing = self
+            .get::<Tree>(&format!("git/trees/{commit}"), &[("recursive", "1")])
+            .await?;
+        let files = listing.tree.iter().filter(|entry| entry.kind == "blob");
+        Ok((!listing.truncated).then(|| files.map(|file| file.path.clone()).collect()))
+    }
+
     /// The names of the files in a folder.
     pub(crate) async fn folder_at(&self, path: &str, commit: &CommitSha) -> Result<Vec<String>> {
         let path = format!("contents/{path}");

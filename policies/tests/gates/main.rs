@@ -20,6 +20,7 @@ mod references;
 mod registries;
 mod release;
 mod saved_forms;
+mod starter;
 mod templates;
 mod upgrade;
 mod verdicts;

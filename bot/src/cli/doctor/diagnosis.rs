@@ -251,7 +251,7 @@ pub(super) fn policy(
         }
         None => {
             let fix = format!(
-                "To release it, run `undraft init {name}` and merge {}.",
+                "To release it, run `undraft init {name}` in a checkout of it, and merge {}.",
                 policy::PATH
             );
             return Diagnosis::warn(

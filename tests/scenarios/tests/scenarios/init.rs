@@ -3,7 +3,11 @@
 use std::path::Path;
 
 use undraft_policies::{Policy, policy::PATH};
-use undraft_scenarios::provider::{self, image};
+use undraft_scenarios::{
+    Server,
+    promoter::Promoter,
+    provider::{self, image},
+};
 
 use crate::shell::{Run, Shell};
 
@@ -42,6 +46,27 @@ fn with_releases() -> Shell {
     shell
 }
 
+/// On GitHub and in the folder, with a run for the last release.
+fn add_workflow(shell: &Shell) {
+    let path = ".github/workflows/release.yaml";
+    let text = "on: {push: {tags: ['v*']}}\njobs: {a: {steps: [{run: gh release create -d $TAG}]}}";
+    shell.write(path, text);
+    shell.repository.commit("main", &[(path, text)]);
+    shell
+        .repository
+        .start_run("release.yaml", "v1.1.0")
+        .succeed();
+}
+
+/// Makes the shell's folder a fork of `upstream`.
+fn check_out(shell: &Shell, upstream: &str) {
+    let git = format!(
+        "git init -q && git remote add origin git@127.0.0.1:someone/fork.git \
+         && git remote add upstream https://127.0.0.1/{upstream}"
+    );
+    Run::of(shell.command("sh").args(["-c", &git])).ends(0, &[]);
+}
+
 #[test]
 fn it_learns_the_same_from_github_and_from_a_checkout() {
     let shell = with_releases();
@@ -55,9 +80,7 @@ fn it_learns_the_same_from_github_and_from_a_checkout() {
     for (path, text) in TREE {
         shell.write(path, text);
     }
-    let git = "git init -q && git remote add origin git@127.0.0.1:someone/fork.git \
-               && git remote add upstream https://127.0.0.1/example/provider";
-    Run::of(shell.command("sh").args(["-c", git])).ends(0, &[]);
+    check_out(&shell, provider::REPOSITORY);
     shell
         .undraft("init")
         .ends(0, &["Wrote .github/undraft.yaml"]);
@@ -67,7 +90,12 @@ fn it_learns_the_same_from_github_and_from_a_checkout() {
 #[test]
 fn what_it_writes_passes_verify_and_is_never_overwritten() {
     let shell = with_releases();
-    shell.undraft("init example/provider").ends(0, &[]);
+    add_workflow(&shell);
+    check_out(&shell, provider::REPOSITORY);
+    shell.undraft("init example/provider").ends(
+        0,
+        &["The release v1.1.0 under this policy", "v1.1.0 passes"],
+    );
     for asset in shell.repository.release("v1.2.0-rc.0").snapshot().assets {
         shell.write(&format!("out/{}", asset.name), asset.content);
     }
@@ -81,6 +109,96 @@ fn what_it_writes_passes_verify_and_is_never_overwritten() {
         .undraft("init example/provider")
         .ends(2, &["exists and is left alone"]);
     assert_eq!(shell.read(PATH), "# Mine");
+}
+
+#[test]
+fn it_says_when_the_last_release_would_not_have_passed() {
+    let shell = with_releases();
+    add_workflow(&shell);
+    shell.sim.delete_image(&image("v1.1.0"));
+    shell
+        .undraft("init example/provider")
+        .ends(0, &["images.missing", "would not be published"]);
+}
+
+#[test]
+fn it_writes_nothing_into_another_repository() {
+    let shell = with_releases();
+    let saying = ["no checkout of example/provider", "preset: cluster-api"];
+    shell.undraft("init example/provider").ends(0, &saying);
+    check_out(&shell, "example/other");
+    shell.undraft("init example/provider").ends(0, &saying);
+    assert!(!shell.path(".github").exists());
+}
+
+#[test]
+fn the_command_that_it_suggests_runs_as_printed() {
+    let shell = with_releases();
+    add_workflow(&shell);
+    check_out(&shell, provider::REPOSITORY);
+    for (name, content) in provider::files("v1.1.0") {
+        shell.write(&format!("docs/it's $out/{name}"), content);
+    }
+    let from_folder = ["--dir", "it's $out", "--tag", "v1.1.0"];
+    let cases: [(&[&str], &str); 4] = [
+        (&[], "v1.1.0 passes"),
+        (&from_folder, "v1.1.0 passes"),
+        (&["--output", "my policy.yaml"], "v1.1.0 passes"),
+        (&["--offline"], "is a valid policy"),
+    ];
+    for (arguments, result) in cases {
+        let mut init = shell.command(Server::program());
+        init.current_dir(shell.path("docs"))
+            .arg("init")
+            .args(arguments);
+        for mirror in shell.mirrors() {
+            init.args(["--mirror", &mirror]);
+        }
+        let said = Run::of(&mut init).ends(0, &["Wrote"]).stderr;
+        let script = format!(
+            "undraft() {{ \"$0\" \"$@\"; }}\n{}",
+            said.lines().last().unwrap()
+        );
+        let mut suggested = shell.command("sh");
+        suggested
+            .current_dir(shell.path("docs"))
+            .args(["-c", &script])
+            .arg(Server::program());
+        Run::of(&mut suggested).ends(0, &[result]);
+        std::fs::remove_file(shell.path(PATH)).ok();
+    }
+}
+
+#[test]
+fn it_finds_the_charts_the_unreleased_tags_and_the_promoters_project() {
+    let shell = with_releases();
+    add_workflow(&shell);
+    shell.repository.push_tag("v1.3.0-devel", "main");
+    shell.repository.commit(
+        "main",
+        &[
+            ("charts/pond/Chart.yaml", "name: pond"),
+            ("charts/extras/Chart.yaml", "name: extras"),
+            ("Makefile", "OLD_REGISTRY = gcr.io/k8s-staging-former"),
+        ],
+    );
+    shell
+        .sim
+        .push_chart("registry.k8s.io/example/charts/pond:1.1.0", "v1.1.0", &[]);
+    // Its own version meets the release's by chance.
+    shell
+        .sim
+        .push_chart("registry.k8s.io/example/charts/extras:1.1.0", "v0.4.0", &[]);
+    Promoter::new(&shell.sim, provider::IMAGE);
+    shell.undraft("init example/provider").ends(
+        0,
+        &[
+            "charts:\n  - name: oci://registry.k8s.io/example/charts/pond\n\n",
+            "ignore: [\"*-devel\"]",
+            "project: \"example\"",
+            "v1.1.0 passes",
+        ],
+    );
 }
 
 #[test]
@@ -136,7 +254,9 @@ mod corpus {
                 .upload_all(&provider::files_in(&folder).unwrap())
                 .publish();
 
-            shell.undraft("init example/provider").ends(0, &[]);
+            shell
+                .undraft(&format!("init example/provider --output {PATH}"))
+                .ends(0, &[]);
             assert!(
                 shell
                     .read(PATH)

@@ -20,7 +20,7 @@ pub(crate) struct Shell {
 pub(crate) struct Run {
     code: Option<i32>,
     pub(crate) stdout: String,
-    stderr: String,
+    pub(crate) stderr: String,
 }
 
 impl Shell {

@@ -1,5 +1,7 @@
 //! Trees and commits, made without moving a ref.
 
+use std::collections::BTreeMap;
+
 use serde_json::json;
 
 use super::call::Call;
@@ -18,6 +20,42 @@ pub(super) fn get_commit(world: &World, repo: RepoKey, sha: &str, status: u16) -
     Ok(Response::json(
         status,
         &json::git_commit(world, repo, commit),
+    ))
+}
+
+/// GitHub takes a commit or a ref in place of the tree's own id.
+pub(super) fn get_tree(world: &World, call: &Call, repo: RepoKey, name: &str) -> Outcome {
+    let commit = world.resolve(repo, name).ok_or_else(Response::not_found)?;
+    let api = json::api_url(world, repo);
+    let mut entries = BTreeMap::new();
+    for (path, blob) in &commit.tree {
+        for (end, _) in path.match_indices('/') {
+            let folder = &path[..end];
+            let sha = crate::crypto::git_sha("tree", format!("{}/{folder}", commit.sha).as_bytes());
+            let url = format!("{api}/git/trees/{sha}");
+            let entry =
+                json!({"path": folder, "mode": "040000", "type": "tree", "sha": sha, "url": url});
+            entries.insert(folder, entry);
+        }
+        let entry = json!({
+            "path": path,
+            "mode": "100644",
+            "type": "blob",
+            "sha": blob.sha,
+            "size": blob.content.len(),
+            "url": format!("{api}/git/blobs/{}", blob.sha),
+        });
+        entries.insert(path.as_str(), entry);
+    }
+    if call.request.query("recursive").is_none() {
+        entries.retain(|path, _| !path.contains('/'));
+    }
+    let sha = json::tree_sha(commit);
+    let url = format!("{api}/git/trees/{sha}");
+    let tree: Vec<_> = entries.into_values().collect();
+    Ok(Response::json(
+        200,
+        &json!({"sha": sha, "url": url, "truncated": false, "tree": tree}),
     ))
 }
 

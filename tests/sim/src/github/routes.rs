@@ -162,6 +162,7 @@ fn dispatch(world: &mut World, call: &Call, repo: RepoKey, method: &str, path: &
         ("DELETE", ["git", "refs", name @ ..]) => refs::delete(world, call, repo, &name.join("/")),
         ("GET", ["git", "tags", sha]) => refs::get_tag_object(world, repo, sha, 200),
         ("POST", ["git", "tags"]) => refs::create_tag_object(world, call, repo),
+        ("GET", ["git", "trees", name]) => objects::get_tree(world, call, repo, name),
         ("POST", ["git", "trees"]) => objects::create_tree(world, call, repo),
         ("GET", ["git", "commits", sha]) => objects::get_commit(world, repo, sha, 200),
         ("POST", ["git", "commits"]) => objects::create_commit(world, call, repo),

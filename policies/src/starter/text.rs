@@ -1,0 +1,354 @@
+//! The policy file that the evidence leads to, with a comment for each choice.
+
+use std::collections::BTreeSet;
+
+use wildmatch::WildMatch;
+
+use super::{
+    Evidence, chart_registries,
+    process::Process,
+    staging, tags,
+    tools::Act,
+    workflow::{self, Start},
+};
+use crate::{
+    Facts, ImageReference, Policy, Tag,
+    layout::{self, is_template},
+    policy::Preset,
+    prose::quoted,
+};
+
+const SYSTEMS: [&str; 3] = ["darwin", "linux", "windows"];
+const COMMENT_WIDTH: usize = 100;
+
+pub struct Proposal {
+    pub policy: String,
+    /// What must change in the project before undraft can guard its releases.
+    pub warnings: Vec<String>,
+    /// Why the policy says `publish: approval`, if it does.
+    pub approval: Option<String>,
+}
+
+impl Evidence {
+    pub fn proposal(&self) -> Proposal {
+        let workflows = self.workflows();
+        let process = Process::of(&workflows);
+        let assets = self.assets();
+        let approval = process.need_for_approval(assets.is_some());
+        let mut warnings = process.warnings(&workflows);
+        warnings.extend(self.unreadable_workflows());
+
+        let mut sections = vec![self.heading()];
+        for warning in &warnings {
+            sections.push(comment(&format!("WARNING: {warning}")));
+        }
+        sections.extend(self.preset());
+        sections.push(publish(approval.as_deref()));
+        sections.extend(build(&process));
+        sections.extend(self.ignored_tags(&process));
+        sections.extend(self.notes());
+        sections.extend(assets);
+        sections.extend(self.own_images());
+        sections.extend(self.charts(&chart_registries(&workflows)));
+        sections.extend(self.promotion());
+        Proposal {
+            policy: sections.join("\n\n") + "\n",
+            warnings,
+            approval,
+        }
+    }
+
+    fn unreadable_workflows(&self) -> impl Iterator<Item = String> {
+        workflow::paths(&self.tree)
+            .filter(|path| self.tree.is_broken_yaml(path))
+            .map(|path| format!("{} is not valid YAML, so it was left out.", quoted(path)))
+    }
+
+    fn heading(&self) -> String {
+        comment(&match &self.release {
+            Some(Facts { tag, .. }) => {
+                format!("Written by undraft from the release {tag}. Every key is optional.")
+            }
+            None => "Written by undraft, which saw no release. Assets and images are inferred \
+                     each time. Every key is optional."
+                .into(),
+        })
+    }
+
+    fn preset(&self) -> Option<String> {
+        Some(
+            match layout::preset(&Policy::default(), self.release.as_ref()?) {
+                Preset::ClusterApi => section(
+                    "A Cluster API provider, checked as clusterctl reads it.",
+                    "preset: cluster-api",
+                ),
+                Preset::Kubernetes => section(
+                    "Kubernetes manifests, whose images must all exist.",
+                    "preset: kubernetes",
+                ),
+                Preset::Plain => section(
+                    "No manifests, so only the assets and images named here are checked.",
+                    "preset: plain",
+                ),
+            },
+        )
+    }
+
+    fn ignored_tags(&self, process: &Process) -> Option<String> {
+        let mut skipped = BTreeSet::new();
+        for act in process.workflow().iter().flat_map(|chosen| &chosen.acts) {
+            if let Act::SkipsTags(part) = act {
+                skipped.insert(format!("*{part}*"));
+            }
+        }
+        let mut patterns = tags::never_released(&self.tags, self.released.as_ref());
+        patterns.retain(|pattern| {
+            !skipped
+                .iter()
+                .any(|all| WildMatch::new(all).matches(pattern))
+        });
+        patterns.extend(skipped);
+        (!patterns.is_empty()).then(|| {
+            section(
+                "Such tags get no release in this project, so undraft leaves them alone.",
+                &format!("tag:\n  ignore: {}", flow_list(&patterns)),
+            )
+        })
+    }
+
+    fn notes(&self) -> Option<String> {
+        Some(section(
+            "A release's notes, on the default branch.",
+            &format!("notes:\n  path: {}", scalar(&self.notes_pattern()?)),
+        ))
+    }
+
+    fn assets(&self) -> Option<String> {
+        let Facts { tag, files, .. } = self.release.as_ref()?;
+        let patterns: BTreeSet<_> = files
+            .0
+            .iter()
+            .filter(|asset| asset.size > 0 && is_plain(&asset.name))
+            .map(|asset| family(&asset.name, tag))
+            .collect();
+        let entries = patterns
+            .iter()
+            .map(|pattern| format!("    - {}", scalar(pattern)));
+        list(
+            "No release is published without these. `*` stands for any text.",
+            "assets:\n  required:",
+            entries,
+        )
+    }
+
+    fn own_images(&self) -> Option<String> {
+        let entry = |image: &ImageReference| {
+            let mut lines = vec![format!("  - name: {}", scalar(&image.name()))];
+            if !has_v(image) {
+                lines.push("    tag: \"{version}\"".into());
+            }
+            lines.push(match self.found.get(image).map(|found| found.platforms()) {
+                Some(platforms) if platforms.iter().all(|platform| is_plain(platform)) => {
+                    format!("    platforms: {}", flow_list(&platforms))
+                }
+                _ => "    # platforms: [linux/amd64, linux/arm64]".into(),
+            });
+            lines.join("\n")
+        };
+        list(
+            "The project's own images. Every other image that the manifests run is checked too.",
+            "images:",
+            self.images().iter().map(entry),
+        )
+    }
+
+    /// A chart that is named wrongly would hold every release, so a guess stays a comment.
+    fn charts(&self, registries: &[String]) -> Option<String> {
+        let mut names = BTreeSet::new();
+        let mut entries = Vec::new();
+        for chart in self.possible_charts() {
+            if self.is_released_chart(&chart) && names.insert(chart.name()) {
+                entries.push(format!("  - name: oci://{}", chart.name()));
+                if has_v(&chart) {
+                    entries.push("    tag: \"{tag}\"".into());
+                }
+            }
+        }
+        let about = "The project's Helm charts, which must be there at the release's version.";
+        list(about, "charts:", entries).or_else(|| {
+            let name = self.chart_names().into_iter().find(|name| is_plain(name))?;
+            Some(section(
+                "A workflow pushes charts, but none was seen at the last release's version. \
+                 Name those that a release must wait for.",
+                &format!(
+                    "# charts:\n#   - name: oci://{}/{name}",
+                    registries.first()?
+                ),
+            ))
+        })
+    }
+
+    /// A chart with versions of its own may have the release's number by chance.
+    fn is_released_chart(&self, reference: &ImageReference) -> bool {
+        let chart = self
+            .found
+            .get(reference)
+            .and_then(|found| found.chart.as_ref());
+        match (
+            chart.and_then(|chart| chart.app_version.as_ref()),
+            &self.release,
+        ) {
+            (Some(version), Some(release)) => {
+                version.trim_start_matches('v') == release.tag.version().to_string()
+            }
+            _ => false,
+        }
+    }
+
+    fn promotion(&self) -> Option<String> {
+        let image = self.promoted_image()?;
+        let named = staging::named(&self.tree, &image);
+        let (project, source) = match (&self.promoter_project, named.first()) {
+            (Some(project), _) => (project.as_str(), "The promoter's manifest confirms it."),
+            (None, Some(project)) => (project.as_str(), "The build files name it."),
+            (None, None) => (
+                staging::usual(&image),
+                "It is guessed from the image's name, so check it.",
+            ),
+        };
+        Some(section(
+            &format!("The image promoter's project: the name after `k8s-staging-`. {source}"),
+            &format!("promotion:\n  project: {}", scalar(project)),
+        ))
+    }
+}
+
+fn publish(approval: Option<&str>) -> String {
+    match approval {
+        Some(reason) => section(
+            &format!(
+                "An approver must say that a release is complete, because {reason}. Once \
+                 `build.workflow` names the workflow that brings the files, `auto` is safe."
+            ),
+            "publish: approval",
+        ),
+        None => section(
+            "Publish once every gate passes. `approval` also waits for a person, and `never` \
+             only reports.",
+            "publish: auto",
+        ),
+    }
+}
+
+fn build(process: &Process) -> Option<String> {
+    let workflow = process.workflow()?;
+    let build = format!("build:\n  workflow: {}", scalar(&workflow.name));
+    Some(match process {
+        Process::Creates(_) if workflow.start == Start::Notes => section(
+            "This workflow makes the tag and the release, when a notes file is merged. Its run \
+             must succeed.",
+            &format!("draft: adopt\n{build}"),
+        ),
+        Process::Creates(_) => section(
+            "This workflow makes the release, when the tag is pushed. Its run must succeed.",
+            &format!("draft: adopt\n{build}"),
+        ),
+        Process::Uploads(_) => section(
+            "This workflow uploads the files to undraft's draft. Its run must succeed.",
+            &build,
+        ),
+        Process::Artifacts(_, artifacts) => section(
+            "This workflow builds the files, and undraft copies its artifacts to the draft.",
+            &format!("{build}\n  artifacts: {}", flow_list(artifacts)),
+        ),
+        Process::TagLast(_, artifacts) => section(
+            "undraft starts this workflow, copies its artifacts to the draft, and tags last.",
+            &format!(
+                "flow: tag-last\n{build}\n  artifacts: {}",
+                flow_list(artifacts)
+            ),
+        ),
+        Process::Untied(_) => section(
+            &format!(
+                "The workflow {} makes the release. Its runs name no version, so undraft waits \
+                 until the required files are there and have stopped changing.",
+                quoted(&workflow.name)
+            ),
+            "draft: adopt",
+        ),
+        Process::Unknown(_) => return None,
+    })
+}
+
+/// A pattern for the file and its kin, since flavours and platforms come and go.
+fn family(name: &str, tag: &Tag) -> String {
+    let name = name
+        .replace(&tag.to_string(), "{tag}")
+        .replace(&tag.version().to_string(), "{version}");
+    let system = SYSTEMS
+        .iter()
+        .filter_map(|system| name.to_ascii_lowercase().find(system))
+        .min();
+    let flavour = ["cluster-template-", "clusterclass-"]
+        .into_iter()
+        .find(|prefix| name.starts_with(prefix));
+    match (flavour, system.and_then(|start| name.get(..start))) {
+        (Some(prefix), _) if is_template(&name) => format!("{prefix}*"),
+        (_, Some(stem)) if !stem.is_empty() => format!("{stem}*"),
+        _ => name,
+    }
+}
+
+fn has_v(reference: &ImageReference) -> bool {
+    reference.tag().is_some_and(|tag| tag.starts_with('v'))
+}
+
+/// Any other name would need escaping in a pattern, and is left for a person to add.
+pub(super) fn is_plain(name: &str) -> bool {
+    name.chars()
+        .all(|c| c.is_ascii_alphanumeric() || "-_./+".contains(c))
+}
+
+fn section(about: &str, yaml: &str) -> String {
+    format!("{}\n{yaml}", comment(about))
+}
+
+/// Nothing without entries.
+fn list(about: &str, key: &str, entries: impl IntoIterator<Item = String>) -> Option<String> {
+    let entries: Vec<_> = entries.into_iter().collect();
+    (!entries.is_empty()).then(|| section(about, &format!("{key}\n{}", entries.join("\n"))))
+}
+
+fn comment(text: &str) -> String {
+    let mut lines = Vec::new();
+    let mut line = String::from("#");
+    for word in text.split_whitespace() {
+        if line.len() > 1 && line.len() + 1 + word.len() > COMMENT_WIDTH {
+            lines.push(std::mem::replace(&mut line, "#".into()));
+        }
+        line.push(' ');
+        line.push_str(word);
+    }
+    lines.push(line);
+    lines.join("\n")
+}
+
+fn flow_list(items: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let items: Vec<_> = items
+        .into_iter()
+        .map(|item| scalar(item.as_ref()))
+        .collect();
+    format!("[{}]", items.join(", "))
+}
+
+/// Quoted unless YAML is sure to read it as this text.
+fn scalar(text: &str) -> String {
+    let is_text = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.contains(['.', '-', '/'])
+        && is_plain(&text.replace(['*', '{', '}'], ""));
+    if is_text {
+        text.into()
+    } else {
+        serde_json::Value::from(text).to_string()
+    }
+}
