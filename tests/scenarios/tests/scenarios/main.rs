@@ -27,6 +27,7 @@ mod networks;
 mod processes;
 mod promote;
 mod promotion;
+mod providers;
 mod publish;
 mod random;
 mod release;
