@@ -88,9 +88,11 @@ jobs:
     needs: [binaries, images]
     runs-on: ubuntu-24.04
     permissions:
+      actions: read
       contents: write
       issues: read
       packages: write
+      pull-requests: read
     env:
       GH_TOKEN: ${{ github.token }}
     steps:

@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub(crate) struct Journal<'a> {
-    pub(crate) repository: RepositoryState,
+    pub(crate) repository_state: RepositoryState,
     /// At first, only those that are not finished.
     pub(crate) releases: BTreeMap<Tag, ReleaseState>,
     storage: Storage<'a>,
@@ -32,15 +32,15 @@ enum Storage<'a> {
 impl<'a> Journal<'a> {
     pub(crate) async fn open(store: &'a Store, claim: &'a Claim) -> anyhow::Result<Self> {
         Ok(Self {
-            repository: claim.state()?,
+            repository_state: claim.state()?,
             releases: store.unfinished_releases(claim.about.id).await?,
             storage: Storage::Database { store, claim },
         })
     }
 
-    pub(crate) fn in_memory(repository: RepositoryState, release: ReleaseState) -> Self {
+    pub(crate) fn in_memory(repository_state: RepositoryState, release: ReleaseState) -> Self {
         Self {
-            repository,
+            repository_state,
             releases: BTreeMap::from([(release.tag().clone(), release)]),
             storage: Storage::Memory {
                 seen: BTreeSet::new(),
@@ -90,12 +90,12 @@ impl<'a> Journal<'a> {
         repository: &Repository,
         write: impl Future<Output = github::Result<T>>,
     ) -> anyhow::Result<T> {
-        self.repository.unsettle(repository.now());
+        self.repository_state.write_pending(repository.now());
         self.save().await?;
         let result = write.await;
         match result {
-            Err(github::Error::Unclear(_)) => self.repository.unsettle(repository.now()),
-            _ => self.repository.settle(),
+            Err(github::Error::Unclear(_)) => self.repository_state.write_pending(repository.now()),
+            _ => self.repository_state.write_answered(),
         }
         self.save().await?;
         Ok(result?)
@@ -151,7 +151,7 @@ impl<'a> Journal<'a> {
             .filter_map(|tag| self.releases.get(tag))
             .collect();
         store
-            .save_decision(claim, &self.repository, &changed, (comment, answer))
+            .save_decision(claim, &self.repository_state, &changed, (comment, answer))
             .await
     }
 
@@ -182,7 +182,7 @@ impl<'a> Journal<'a> {
     async fn write(&self, releases: &[&ReleaseState]) -> anyhow::Result<()> {
         match &self.storage {
             Storage::Database { store, claim } => {
-                store.save(claim, &self.repository, releases).await
+                store.save(claim, &self.repository_state, releases).await
             }
             Storage::Memory { .. } => Ok(()),
         }

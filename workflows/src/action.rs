@@ -1,4 +1,4 @@
-//! The writes that a plan can ask for. Each carries all that the executor needs.
+//! The writes that a plan can ask for, besides publishing. Each carries all that the executor needs.
 
 use std::collections::BTreeMap;
 
@@ -8,7 +8,6 @@ use undraft_policies::{
 };
 
 use crate::{
-    decision::Clearance,
     github::{CheckRun, Release, Upload},
     promotion::Proposal,
     release::{Unpacked, Write},
@@ -59,8 +58,6 @@ pub enum Action {
         branch: String,
         pull: Option<IssueNumber>,
     },
-    /// Takes the last look, and publishes if that passes.
-    Publish(Box<Clearance>),
     /// Fetches the published files anonymously, and asks the Go proxy for the version.
     CheckDownloads {
         verified: BTreeMap<String, Digest>,
@@ -110,7 +107,7 @@ impl Action {
             Self::PushPromotion(_) => Write::PushPromotion,
             Self::OpenPromotion(_) => Write::OpenPromotion,
             Self::WithdrawPromotion { .. } => Write::WithdrawPromotion,
-            Self::Publish(_) => Write::Publish,
+
             Self::CheckDownloads { .. } => Write::CheckDownloads,
             Self::OpenChecklist { .. } => Write::OpenChecklist,
             Self::CloseChecklist(_) => Write::CloseChecklist,
@@ -129,14 +126,6 @@ impl Action {
                 | Self::OpenChecklist { .. }
                 | Self::Remind { .. }
                 | Self::ShowStatus { comment: None, .. }
-        )
-    }
-
-    /// Whether it writes to the manifest repository, with other credentials than the release's own.
-    pub(crate) fn is_elsewhere(&self) -> bool {
-        matches!(
-            self,
-            Self::PushPromotion(_) | Self::OpenPromotion(_) | Self::WithdrawPromotion { .. }
         )
     }
 }

@@ -13,6 +13,8 @@ pub enum Caller {
         accepted: BTreeSet<String>,
         /// The earliest that the tag can have been made. It reads comments from before that too.
         tag_date: Timestamp,
+        /// When the command was run, and so when its approval was given.
+        started: Timestamp,
     },
 }
 

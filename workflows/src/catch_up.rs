@@ -12,16 +12,15 @@ use crate::{
     checklist::Checklist,
     github::{Maker, Upload},
     observation::{Artifacts, Observation},
-    release::{Coverage, Origin, ReleaseState, View},
+    release::{Coverage, Origin, ReleaseState, Snapshot},
 };
 
-/// Returns the report, unless the gates have no more to say.
 pub(crate) fn catch_up(
     policy: &Policy,
     caller: &Caller,
     state: &mut ReleaseState,
-    observation: &mut Observation,
-) -> Option<Report> {
+    observation: &Observation,
+) {
     let now = observation.now;
     for comment in &observation.retracted {
         state.retract(comment, now);
@@ -39,6 +38,16 @@ pub(crate) fn catch_up(
     follow_release(state, observation);
     follow_build(policy, state, observation);
     follow_promotion(state, observation);
+}
+
+/// Returns the report, unless the gates have no more to say.
+pub(crate) fn run_gates(
+    policy: &Policy,
+    caller: &Caller,
+    state: &mut ReleaseState,
+    observation: &mut Observation,
+) -> Option<Report> {
+    let now = observation.now;
     if !state.needs_gates() {
         return None;
     }
@@ -50,7 +59,7 @@ pub(crate) fn catch_up(
         {
             state.void_approval(&change, now);
         }
-        state.viewed(view(&report, fingerprint));
+        state.saw_snapshot(snapshot(&report, fingerprint));
         if state.published().is_some() && assessment::harm(&report).is_empty() {
             state.verified_afterwards(fingerprint.assets.clone(), now);
         }
@@ -90,10 +99,8 @@ fn follow_release(state: &mut ReleaseState, observation: &Observation) {
         state.saw_release(release);
     }
     match release.and_then(|release| Some((release.published?, &release.url))) {
-        Some((at, url)) => state.became_public(at, url, |verified| {
-            has_exactly(&observation.uploads, verified)
-        }),
-        None if state.is_publishing() => state.resume(),
+        Some((at, url)) => state.became_public(at, url, &digests(&observation.uploads)),
+        None if state.is_publishing() => state.publishing_failed(),
         None => {}
     }
     if let Some(commit) = &observation.tag_commit {
@@ -104,11 +111,13 @@ fn follow_release(state: &mut ReleaseState, observation: &Observation) {
     }
 }
 
-fn has_exactly(uploads: &[Upload], assets: &BTreeMap<String, Digest>) -> bool {
-    uploads.len() == assets.len()
-        && uploads
-            .iter()
-            .all(|upload| assets.get(&upload.name) == upload.digest.as_ref())
+/// An upload that has not finished matches no verified file.
+fn digests(uploads: &[Upload]) -> BTreeMap<String, Digest> {
+    let digest = |upload: &Upload| upload.digest.clone().unwrap_or_else(|| Digest::of(b""));
+    uploads
+        .iter()
+        .map(|upload| (upload.name.clone(), digest(upload)))
+        .collect()
 }
 
 fn follow_build(policy: &Policy, state: &mut ReleaseState, observation: &Observation) {
@@ -155,12 +164,12 @@ fn assets_changed(state: &mut ReleaseState, observation: &Observation) -> Option
     state.saw_assets(Digest::of(list.as_bytes()), last_upload.unwrap_or(now), now)
 }
 
-fn view(report: &Report, fingerprint: &Fingerprint) -> View {
+fn snapshot(report: &Report, fingerprint: &Fingerprint) -> Snapshot {
     let is_building = report
         .gates
         .iter()
         .any(|gate| gate.name == "build" && !matches!(gate.status, Status::Pass | Status::Waived));
-    View {
+    Snapshot {
         fingerprint: fingerprint.clone(),
         built: !is_building && !fingerprint.assets.is_empty(),
         doubts: report.doubts().flat_map(Finding::ids).collect(),
@@ -175,10 +184,10 @@ fn change_since_approval(
     current: &Fingerprint,
 ) -> Option<String> {
     let seen = match &state.approval()?.coverage {
-        Coverage::Shown(view) => Some(view),
+        Coverage::Shown(snapshot) => Some(snapshot),
         Coverage::InAdvance | Coverage::WhatIsOlder => None,
     };
-    if let Some(View {
+    if let Some(Snapshot {
         fingerprint: seen, ..
     }) = seen
     {
@@ -200,9 +209,9 @@ fn change_since_approval(
     }
 
     let was_seen = |upload: &Upload| {
-        seen.is_some_and(|view| view.fingerprint.assets.contains_key(&upload.name))
+        seen.is_some_and(|snapshot| snapshot.fingerprint.assets.contains_key(&upload.name))
     };
-    let was_built = seen.is_some_and(|view| view.built);
+    let was_built = seen.is_some_and(|snapshot| snapshot.built);
     let was_there = |upload: &Upload| {
         seen.is_none()
             && state
@@ -221,11 +230,7 @@ fn change_since_approval(
 fn is_from_the_build(policy: &Policy, observation: &Observation, upload: &Upload) -> bool {
     match upload.maker {
         Maker::Us => true,
-        _ if upload.digest.is_some()
-            && observation.artifact_named(&upload.name) == upload.digest.as_ref() =>
-        {
-            true
-        }
+        _ if observation.is_artifact(upload) => true,
         // GitHub does not say which run uploaded a file.
         Maker::Automation => policy.build.artifacts.is_empty(),
         Maker::Person => false,

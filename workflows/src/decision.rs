@@ -14,7 +14,9 @@ use crate::{
     checklist::{self, Checklist},
     drafts,
     github::{Maker, Release, Upload},
-    release::{Age, Coverage, Downloads, Failure, Importance, ReleaseState, Statement, Tagging},
+    release::{
+        Age, Approval, Coverage, Downloads, Failure, Importance, ReleaseState, Statement, Tagging,
+    },
     runs::Runs,
 };
 
@@ -225,19 +227,27 @@ fn failed_writes(paused: &[Failure]) -> impl Iterator<Item = Blocker> {
 /// attempt's run.
 fn stale_asset(assessment: &Assessment<'_>) -> Option<Blocker> {
     let Assessment {
-        state, observation, ..
+        caller,
+        state,
+        observation,
+        ..
     } = assessment;
     if !state.build()?.restarted {
         return None;
     }
-    let is_approved = |upload: &Upload| match state.approval().map(|approval| &approval.coverage) {
-        Some(Coverage::Shown(view)) => view.fingerprint.assets.contains_key(&upload.name),
+    let is_approved = |upload: &Upload| match state.approval() {
+        Some(approval) if !caller.is_app() => upload.updated <= approval.given.at,
+        Some(Approval {
+            coverage: Coverage::Shown(snapshot),
+            ..
+        }) => snapshot.fingerprint.assets.contains_key(&upload.name),
         _ => false,
     };
+    let is_current = |upload: &Upload| upload.maker == Maker::Us || observation.is_artifact(upload);
     let stale = observation
         .uploads
         .iter()
-        .find(|upload| upload.maker != Maker::Us && !is_approved(upload))?;
+        .find(|upload| !is_current(upload) && !is_approved(upload))?;
     Some(Blocker::StaleAsset(stale.name.clone()))
 }
 
@@ -273,13 +283,13 @@ fn doubts(assessment: &Assessment<'_>) -> Option<Blocker> {
     let open: Vec<_> = assessment
         .report?
         .doubts()
-        .filter(|doubt| !is_settled(assessment, doubt))
+        .filter(|doubt| !is_answered(assessment, doubt))
         .cloned()
         .collect();
     (!open.is_empty()).then_some(Blocker::Doubts(open))
 }
 
-fn is_settled(assessment: &Assessment<'_>, doubt: &Finding) -> bool {
+fn is_answered(assessment: &Assessment<'_>, doubt: &Finding) -> bool {
     let Assessment {
         caller,
         state,
@@ -300,7 +310,7 @@ fn is_settled(assessment: &Assessment<'_>, doubt: &Finding) -> bool {
         .on_tag
         .iter()
         .chain(&observation.runs.on_notes)
-        .map(|run| run.started);
+        .map(|run| run.ended.unwrap_or(run.started));
     let last_change = observation
         .uploads
         .iter()
@@ -312,7 +322,7 @@ fn is_settled(assessment: &Assessment<'_>, doubt: &Finding) -> bool {
     }
     match &approval.coverage {
         Coverage::InAdvance => false,
-        Coverage::Shown(view) => doubt.ids().is_subset(&view.doubts),
+        Coverage::Shown(snapshot) => doubt.ids().is_subset(&snapshot.doubts),
         Coverage::WhatIsOlder => true,
     }
 }
@@ -324,7 +334,13 @@ fn missing_approval(assessment: &Assessment<'_>) -> Option<Blocker> {
         state,
         ..
     } = assessment;
-    if !caller.is_app() || state.approval().is_some() {
+    let is_approved_by_running = match caller {
+        Caller::App => false,
+        Caller::CommandLine { started, .. } => {
+            !state.work()?.decisions.is_withdrawn_since(*started)
+        }
+    };
+    if is_approved_by_running || state.approval().is_some() {
         return None;
     }
     match (policy.publish, state.work()?.age) {

@@ -158,6 +158,12 @@ impl Comment {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Position(i64, CommentId);
 
+impl Position {
+    pub(crate) fn is_since(self, time: Timestamp) -> bool {
+        self.0 >= time.as_second()
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct CheckRun {
     pub name: String,

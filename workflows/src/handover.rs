@@ -3,7 +3,10 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use undraft_policies::{CommitSha, Tag, ids::IssueNumber};
+use undraft_policies::{
+    CommitSha, Tag,
+    ids::{IssueNumber, RunId},
+};
 
 use crate::{
     markdown,
@@ -22,6 +25,8 @@ pub struct Handover {
     /// Nothing once it is published or abandoned.
     decisions: Option<Decisions>,
     abandoned: bool,
+    restarted: bool,
+    spent_run: Option<RunId>,
     promotion: Promotion,
 }
 
@@ -42,6 +47,9 @@ impl Handover {
         state.inherit(self.decisions.unwrap_or_default(), Vec::new());
         state.inherit_promotion(self.promotion);
         state.checklist_is(Some(checklist));
+        if self.restarted {
+            state.follows_attempt(self.spent_run);
+        }
         if self.abandoned {
             state.abandon();
         }
@@ -59,6 +67,8 @@ pub(crate) fn markers(state: &ReleaseState) -> String {
             .work()
             .map(|work| without_bulk(work.decisions.clone())),
         abandoned: state.is_abandoned(),
+        restarted: state.build().is_some_and(|build| build.restarted),
+        spent_run: state.build().and_then(|build| build.spent_run),
         promotion: state.promotion().clone(),
     };
     if encode(&handover).len() > LIMIT {
@@ -87,13 +97,13 @@ pub(crate) fn status_marker(tag: &Tag) -> String {
 /// The command line reads waivers from their own comments, and goes by the dates of the files.
 fn without_bulk(mut decisions: Decisions) -> Decisions {
     decisions.waivers.clear();
-    if let Some(Coverage::Shown(view)) = decisions
+    if let Some(Coverage::Shown(snapshot)) = decisions
         .approval
         .as_mut()
         .map(|approval| &mut approval.coverage)
     {
-        view.fingerprint.assets.clear();
-        view.fingerprint.images.clear();
+        snapshot.fingerprint.assets.clear();
+        snapshot.fingerprint.images.clear();
     }
     decisions
 }

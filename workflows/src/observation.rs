@@ -148,6 +148,22 @@ impl Observation {
         }
     }
 
+    /// The look is over, and may have taken long. But a run that did not count when it was read must
+    /// not seem to count now, since its artifacts were not fetched.
+    pub fn ended(&mut self, policy: &Policy, state: &ReleaseState, now: Timestamp) {
+        if self.runs.grace(policy, state, self.now).is_none() {
+            self.now = self.now.max(now);
+        }
+    }
+
+    /// For a dry run: pretends that nothing but the time has changed.
+    pub fn skip_to(&mut self, time: Timestamp) {
+        self.now = time;
+        if let Some(hosted) = self.facts.as_mut().and_then(|facts| facts.hosted.as_mut()) {
+            hosted.now = time;
+        }
+    }
+
     /// For a dry run: adds the draft, the notes and the uploads that the bot would make.
     pub fn assume_prepared(&mut self, policy: &Policy, state: &ReleaseState) {
         if self.release.is_none() && policy.draft == Draft::Create {
@@ -197,8 +213,13 @@ impl Observation {
         }
     }
 
+    /// Whether an upload is the trusted run's file of that name.
+    pub(crate) fn is_artifact(&self, upload: &Upload) -> bool {
+        upload.digest.is_some() && self.artifact_named(&upload.name) == upload.digest.as_ref()
+    }
+
     /// GitHub ignores case in the names of assets.
-    pub(crate) fn artifact_named(&self, name: &str) -> Option<&Digest> {
+    fn artifact_named(&self, name: &str) -> Option<&Digest> {
         let mut files = self.artifacts.files()?.iter();
         files
             .find(|(file, _)| file.eq_ignore_ascii_case(name))

@@ -5,6 +5,7 @@ use undraft_policies::ids::{CheckRunId, CommentId, IssueNumber, ReleaseId};
 
 use crate::{
     action::Action,
+    decision::Clearance,
     drafts,
     release::{Downloads, Failure, FailureKind, Importance, ReleaseState, Write},
 };
@@ -73,39 +74,64 @@ pub fn before(state: &mut ReleaseState, action: &Action, now: Timestamp) {
 }
 
 pub fn after(state: &mut ReleaseState, action: &Action, outcome: Outcome, now: Timestamp) -> Next {
-    let write = action.write();
-    match (action, &outcome) {
-        // Only a look can tell what came of a publishing call without an answer.
-        (Action::Publish(_), Outcome::Done(_) | Outcome::Unanswered(_)) => {}
-        (Action::Publish(_), _) => state.resume(),
+    let next = count(state, action.write(), &outcome, now);
+    match (action, outcome) {
+        (_, Outcome::Done(made)) => succeeded(state, action, made, now),
+        (_, Outcome::ArtifactsChanged) => state.saw_artifacts(None),
         (Action::Dispatch { .. }, Outcome::Refused(_) | Outcome::LockedOut(_)) => {
             state.dispatch_declined()
         }
         (Action::CreateBranch(name), Outcome::AlreadyDone) => state.branch_created(name),
-        (_, Outcome::ArtifactsChanged) => state.saw_artifacts(None),
+        // Nothing more may be decided until GitHub's lists can show whether it was made.
+        (_, Outcome::Unanswered(_)) if action.creates() => return Next::Fail,
         _ => {}
     }
+    next
+}
 
+/// Comes after the last look, and after the publishing call if that was made.
+pub fn after_publishing(
+    state: &mut ReleaseState,
+    clearance: &Clearance,
+    outcome: Outcome,
+    now: Timestamp,
+) -> Next {
+    let next = count(state, Write::Publish, &outcome, now);
     match outcome {
-        Outcome::Done(made) => {
+        Outcome::Done(Made::Release { url, tagged }) => {
+            if let Some(tagged) = tagged {
+                state.tag_appeared(tagged);
+            }
+            state.became_public(now, &url, &clearance.verified.fingerprint().assets);
+        }
+        // Only a look can tell what came of it.
+        Outcome::Unanswered(_) => {}
+        _ => state.publishing_failed(),
+    }
+    next
+}
+
+/// Keeps count of the write's failures.
+fn count(state: &mut ReleaseState, write: Write, outcome: &Outcome, now: Timestamp) -> Next {
+    match outcome {
+        Outcome::Done(_) => {
             state.write_succeeded(&write);
-            succeeded(state, action, made, now);
             Next::Continue
         }
         Outcome::Overtaken | Outcome::AlreadyDone | Outcome::ArtifactsChanged => {
             Next::LookAgain(state.write_overtaken(write, now))
         }
-        // The release's own repository may still be open to the bot.
-        Outcome::LockedOut(_) if !action.is_elsewhere() => Next::Fail,
+        // Being locked out of the manifest repository need not end the work in the release's own.
+        Outcome::LockedOut(_) if !write.is_elsewhere() => Next::Fail,
         Outcome::Refused(message) | Outcome::LockedOut(message) => {
-            failed(state, &write, FailureKind::Refused, message, now);
+            failed(state, &write, FailureKind::Refused, message.clone(), now);
             Next::Continue
         }
         Outcome::Unanswered(message) => {
-            failed(state, &write, FailureKind::Unanswered, message, now);
+            failed(state, &write, FailureKind::Unanswered, message.clone(), now);
             match write.importance() {
-                Importance::Informative if !action.creates() => Next::Continue,
-                _ => Next::Fail,
+                Importance::Informative => Next::Continue,
+                Importance::Essential | Importance::Optional => Next::Fail,
             }
         }
     }
@@ -134,12 +160,6 @@ fn succeeded(state: &mut ReleaseState, action: &Action, made: Made, now: Timesta
         (_, Made::Notes(notes)) => state.notes_generated(drafts::fit_notes(&notes)),
         (_, Made::TagObject(id)) => state.tag_object_made(id),
         (_, Made::Pull { number, url }) => state.promotion_opened(number, &url, now),
-        (_, Made::Release { url, tagged }) => {
-            if let Some(tagged) = tagged {
-                state.tag_appeared(tagged);
-            }
-            state.became_public(now, &url, |_| true);
-        }
         (_, Made::Downloads { problem: None }) => state.downloads_checked(Downloads::Good),
         (
             _,
@@ -150,11 +170,11 @@ fn succeeded(state: &mut ReleaseState, action: &Action, made: Made, now: Timesta
         (_, Made::Checklist(number)) => state.checklist_is(Some(number)),
         (Action::ShowStatus { body, .. }, Made::Comment(id)) => {
             state.status_shown(id, body);
-            state.view_shown(now);
+            state.snapshot_shown(now);
         }
         (Action::ShowCheck { check, .. }, Made::CheckRun(id)) => {
             state.check_shown(id, check);
-            state.view_shown(now);
+            state.snapshot_shown(now);
         }
         (Action::WriteNotes { draft, .. }, _) => state.notes_written(draft.id),
         (Action::CreateBranch(name), _) => state.branch_created(name),

@@ -31,6 +31,7 @@ pub struct WorkflowRun {
     pub commit: CommitSha,
     pub from_fork: bool,
     pub started: Timestamp,
+    pub ended: Option<Timestamp>,
     pub outcome: Outcome,
 }
 
@@ -132,6 +133,19 @@ impl Runs {
             return Trusted::NotBefore(grace_ends);
         }
         Trusted::Run(run)
+    }
+
+    /// When the wait for the tag's own run ends, while it lasts.
+    pub fn grace(
+        &self,
+        policy: &Policy,
+        state: &ReleaseState,
+        now: Timestamp,
+    ) -> Option<Timestamp> {
+        match self.trusted(policy, state, now) {
+            Trusted::NotBefore(end) => Some(end),
+            Trusted::Run(_) | Trusted::None => None,
+        }
     }
 
     /// The runs besides the trusted one that failed, or that may still add files.

@@ -5,7 +5,7 @@ use std::{path::PathBuf, time::Duration};
 use anyhow::Context;
 use jiff::Timestamp;
 use undraft_policies::{Policy, PolicyFile, RepositoryName, Tag, policy::Publish};
-use undraft_workflows::{Action, ReleaseState, ReleaseStatus, prose::sentence};
+use undraft_workflows::{Plan, ReleaseState, ReleaseStatus, prose::sentence, release::Write};
 
 use super::{
     Exit,
@@ -96,7 +96,7 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         (reconciler.state(tag)?.clone(), None)
     };
 
-    let (exit, outcome) = conclude(&state, plan.as_deref());
+    let (exit, outcome) = conclude(&state, plan.as_ref());
     match state.report() {
         Some(report) => output::print(arguments.format, report, Some(&outcome))?,
         None => eprintln!("{}", outcome.message),
@@ -137,12 +137,12 @@ async fn see_through(
 
         let (obstacle, pause) = match &result {
             _ if state.is_verified() => return Ok(()),
-            Ok(Rest::Settled(_))
+            Ok(Rest::Idle(_))
                 if !matches!(state.status(), ReleaseStatus::Waiting | ReleaseStatus::Held) =>
             {
                 return Ok(());
             }
-            Ok(Rest::Settled(plan)) => match plan.timer {
+            Ok(Rest::Idle(plan)) => match plan.timer {
                 Some(timer) if patience.is_spent() => (waits_for, until(timer)),
                 None if patience.is_spent() => return Ok(()),
                 _ => (
@@ -162,9 +162,9 @@ async fn see_through(
             return result.map(drop);
         }
         // After a write whose outcome is unknown, GitHub's lists need time to show it.
-        let unsettled = reconciler.journal.repository.unsettled_until();
+        let pending = reconciler.journal.repository_state.write_pending_until();
         patience
-            .pause(&obstacle, unsettled.map_or(pause, until))
+            .pause(&obstacle, pending.map_or(pause, until))
             .await;
     }
 }
@@ -180,7 +180,7 @@ async fn look(reconciler: &mut Reconciler<'_>, tag: &Tag) -> anyhow::Result<Rest
 }
 
 /// A dry run has the `plan` that it left out, and the state that a real run would come to.
-fn conclude(state: &ReleaseState, plan: Option<&[Action]>) -> (Exit, Outcome) {
+fn conclude(state: &ReleaseState, plan: Option<&Plan>) -> (Exit, Outcome) {
     let tag = state.tag();
     let status = state.status();
     let url = match state.published() {
@@ -215,15 +215,12 @@ fn conclude(state: &ReleaseState, plan: Option<&[Action]>) -> (Exit, Outcome) {
         _ => format!("{tag} is not published.{why}"),
     };
 
-    let mut steps = Vec::new();
-    if let Some(plan @ [.., last]) = plan
-        && state.is_open()
-    {
+    let steps = match plan {
+        Some(plan) if state.is_open() => steps(plan),
+        _ => Vec::new(),
+    };
+    if !steps.is_empty() {
         message += " The next steps:";
-        steps.extend(plan.iter().map(|action| action.write().to_string()));
-        if !matches!(last, Action::Publish(_)) {
-            steps.push("look again, and publish the release once nothing is waited for".into());
-        }
     }
     (
         exit,
@@ -234,6 +231,20 @@ fn conclude(state: &ReleaseState, plan: Option<&[Action]>) -> (Exit, Outcome) {
             plan: steps,
         },
     )
+}
+
+fn steps(plan: &Plan) -> Vec<String> {
+    let mut steps: Vec<_> = plan
+        .actions
+        .iter()
+        .map(|action| action.write().to_string())
+        .collect();
+    if plan.clearance.is_some() {
+        steps.push(Write::Publish.to_string());
+    } else if !steps.is_empty() {
+        steps.push("look again, and publish the release once nothing is waited for".into());
+    }
+    steps
 }
 
 fn parse_code(code: &str) -> Result<String, &'static str> {

@@ -19,7 +19,7 @@ const RETRY: SignedDuration = SignedDuration::from_hours(1);
 pub(super) async fn run_if_due(reconciler: &mut Reconciler<'_>) {
     if reconciler
         .journal
-        .repository
+        .repository_state
         .is_audit_due(reconciler.project.now())
         && let Err(error) = Box::pin(run(reconciler)).await
     {
@@ -31,7 +31,9 @@ async fn run(reconciler: &mut Reconciler<'_>) -> anyhow::Result<()> {
     let Reconciler {
         project, journal, ..
     } = reconciler;
-    journal.repository.schedule_audit(project.now() + RETRY);
+    journal
+        .repository_state
+        .schedule_audit(project.now() + RETRY);
     journal.save().await?;
 
     let mut versions = observe::versions(project).await?;
@@ -40,7 +42,7 @@ async fn run(reconciler: &mut Reconciler<'_>) -> anyhow::Result<()> {
     });
     let is_new = |tag: &&_| {
         journal
-            .repository
+            .repository_state
             .baseline()
             .is_some_and(|baseline| !baseline.tags.contains(tag))
     };
@@ -50,14 +52,14 @@ async fn run(reconciler: &mut Reconciler<'_>) -> anyhow::Result<()> {
         .cloned()
         .collect();
     let audit = versions.audit(&project.policy);
-    journal.repository.audited(audit.clone());
+    journal.repository_state.audited(audit.clone());
 
     let may_tell = project.about.has_issues && project.policy.publish != Publish::Never;
     let has_open_issue = may_tell && tell(reconciler, &audit).await?;
     let is_well = !has_open_issue && audit.decay().is_empty() && !audit.has_unknowns();
     reconciler
         .journal
-        .repository
+        .repository_state
         .schedule_audit(audit.at + if is_well { DAILY } else { SOONER });
     Ok(())
 }

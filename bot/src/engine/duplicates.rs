@@ -8,14 +8,14 @@ use undraft_workflows::{checklist, github::Maker, markdown};
 
 use crate::{github::Optional, observe::activity::Activity, reconcile::Reconciler};
 
-/// Looks only where the bot has just made something. Returns when to look again, if it removed any.
+/// Looks only where the bot has just made something. Returns when to look again, if it removed a comment.
 pub(super) async fn remove(
     reconciler: &mut Reconciler<'_>,
     activity: &Activity,
 ) -> anyhow::Result<Option<Timestamp>> {
     let mut has_removed = false;
     if activity.has_own_new_issue {
-        has_removed |= checklists(reconciler).await?;
+        checklists(reconciler).await?;
     }
     for issue in &activity.with_own_new_comments {
         has_removed |= comments(reconciler, *issue).await?;
@@ -24,7 +24,7 @@ pub(super) async fn remove(
 }
 
 /// An App cannot delete an issue, so the duplicate is closed under a title that says what it is.
-async fn checklists(reconciler: &mut Reconciler<'_>) -> anyhow::Result<bool> {
+async fn checklists(reconciler: &Reconciler<'_>) -> anyhow::Result<()> {
     let Reconciler {
         project, journal, ..
     } = reconciler;
@@ -59,7 +59,7 @@ async fn checklists(reconciler: &mut Reconciler<'_>) -> anyhow::Result<bool> {
                 .unless_refused()?;
         }
     }
-    Ok(false)
+    Ok(())
 }
 
 async fn comments(reconciler: &mut Reconciler<'_>, issue: IssueNumber) -> anyhow::Result<bool> {

@@ -23,12 +23,12 @@ pub(super) async fn draw_baseline(pass: &mut Pass<'_>, tags: &Tags) -> anyhow::R
         journal,
         ..
     } = pass;
-    if journal.repository.baseline().is_some() {
+    if journal.repository_state.baseline().is_some() {
         return Ok(());
     }
     let now = repository.now();
     let releases = repository.releases().await?;
-    let baseline = match journal.repository.without_policy() {
+    let baseline = match journal.repository_state.without_policy() {
         None => Baseline::new(now, tags.versions(), &releases, None),
         Some(last) => {
             // The policy arrived after the last look, and no later than the newest commit.
@@ -45,7 +45,7 @@ pub(super) async fn draw_baseline(pass: &mut Pass<'_>, tags: &Tags) -> anyhow::R
             Baseline::new(merged, old, &releases, Some(last.at))
         }
     };
-    journal.repository.start_managing(baseline);
+    journal.repository_state.start_managing(baseline);
     journal.save().await
 }
 
@@ -77,7 +77,7 @@ pub(super) async fn list_unfinished(
         project, journal, ..
     } = reconciler;
     let Some(baseline) = journal
-        .repository
+        .repository_state
         .baseline()
         .filter(|baseline| !baseline.history_listed)
     else {
@@ -98,11 +98,11 @@ pub(super) async fn list_unfinished(
         if journal.find(&tag).await?.is_none() {
             let release =
                 journal
-                    .repository
+                    .repository_state
                     .begin(tag, commit, origin, Age::OldRelease, project.now());
             journal.put(&release).await?;
         }
     }
-    journal.repository.history_listed();
+    journal.repository_state.history_listed();
     journal.save().await
 }

@@ -1,37 +1,11 @@
 //! A pass over a repository whose policy is missing or invalid. It moves no release on.
 
 use jiff::Timestamp;
-use undraft_policies::{
-    PolicyFile,
-    policy::{self, PolicyError},
-};
+use undraft_policies::policy::{self, PolicyError};
 use undraft_workflows::{repository::WithoutPolicy, wording::checks};
 
 use super::{history, pass::Pass, pulls, replies};
-use crate::{execute, github, observe::activity::Depth, reconcile::comments};
-
-pub(super) async fn read(pass: &Pass<'_>) -> github::Result<PolicyFile> {
-    let Pass {
-        repository,
-        claim,
-        journal,
-        ..
-    } = pass;
-    // A missing file costs quota at each look, and an unchanged branch does not.
-    if let Some(last) = journal.repository.without_policy()
-        && repository.branch(&claim.about.default_branch).await? == last.head
-    {
-        return Ok(PolicyFile::Missing);
-    }
-    match repository.policy_file().await? {
-        // "Not found" is also what a hiccup answers, and a repository that we may no longer see.
-        PolicyFile::Missing if journal.repository.baseline().is_some() => {
-            repository.about().await?;
-            repository.policy_file().await
-        }
-        file => Ok(file),
-    }
-}
+use crate::{execute, observe::activity::Depth, reconcile::comments};
 
 pub(super) async fn missing(mut pass: Pass<'_>) -> anyhow::Result<Vec<Timestamp>> {
     let Pass {
@@ -50,13 +24,13 @@ pub(super) async fn missing(mut pass: Pass<'_>) -> anyhow::Result<Vec<Timestamp>
         return Ok(vec![at + jiff::SignedDuration::from_secs(5)]);
     }
 
-    if journal.repository.baseline().is_some() {
+    if journal.repository_state.baseline().is_some() {
         for release in journal.releases.values_mut() {
             release.policy_removed();
         }
     }
     journal
-        .repository
+        .repository_state
         .saw_no_policy(WithoutPolicy { at, head, tags });
     journal.save_all().await?;
 
@@ -86,7 +60,7 @@ pub(super) async fn invalid(
         repository,
         journal,
     } = &mut pass;
-    journal.repository.saw_policy(text);
+    journal.repository_state.saw_policy(text);
 
     let mut places = Vec::new();
     for release in journal
@@ -103,7 +77,7 @@ pub(super) async fn invalid(
     }
     journal.save_all().await?;
     let known = journal
-        .repository
+        .repository_state
         .baseline()
         .map(|baseline| baseline.tags.clone());
     for tag in tags.versions().difference(&known.unwrap_or_default()) {
@@ -111,7 +85,7 @@ pub(super) async fn invalid(
             places.push((commit, checks::release_name(tag)));
         }
     }
-    if !journal.repository.has_reported(text) {
+    if !journal.repository_state.has_reported(text) {
         places.push((
             repository.head(&claim.about.default_branch).await?,
             checks::POLICY_NAME.into(),
@@ -126,7 +100,7 @@ pub(super) async fn invalid(
         )
         .await?;
     }
-    journal.repository.reported(text);
+    journal.repository_state.reported(text);
 
     // Commands wait for a valid policy, so that no hold is lost. So do the pull requests, whose
     // merge may start a release, but the one that mends the policy is checked now.

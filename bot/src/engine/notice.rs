@@ -9,14 +9,14 @@ pub(super) async fn give(reconciler: &mut Reconciler<'_>) -> anyhow::Result<()> 
     let Reconciler {
         project, journal, ..
     } = reconciler;
-    let Some(pending) = journal.repository.pending_notice().cloned() else {
+    let Some(pending) = journal.repository_state.pending_notice().cloned() else {
         return Ok(());
     };
     let title = notice::title(&pending);
     let body = notice::body(&pending);
     tracing::info!("{title}");
     if !project.about.has_issues || project.policy.publish == Publish::Never {
-        journal.repository.notice_given(None);
+        journal.repository_state.notice_given(None);
         return Ok(());
     }
 
@@ -43,6 +43,6 @@ pub(super) async fn give(reconciler: &mut Reconciler<'_>) -> anyhow::Result<()> 
     let issue = journal
         .write_once(repository, Box::pin(async { write.await.unless_refused() }))
         .await?;
-    journal.repository.notice_given(issue);
+    journal.repository_state.notice_given(issue);
     Ok(())
 }

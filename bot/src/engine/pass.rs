@@ -8,7 +8,7 @@ use undraft_workflows::{Caller, ReleaseState, markdown, wording::checks};
 use super::{Engine, audit, duplicates, history, no_policy, notice, pulls, replies, tags};
 use crate::{
     execute,
-    github::Repository,
+    github::{self, Repository},
     journal::Journal,
     observe::activity::Depth,
     reconcile::{Reconciler, Rest, comments},
@@ -32,12 +32,12 @@ pub(super) struct Pass<'a> {
 /// Returns when the next pass is due.
 pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timestamp> {
     let mut journal = Journal::open(&engine.store, claim).await?;
-    if let Some(until) = journal.repository.unsettled_until()
+    if let Some(until) = journal.repository_state.write_pending_until()
         && engine.now() < until
     {
         return Ok(until);
     }
-    journal.repository.settle();
+    journal.repository_state.write_answered();
     let app = engine.app()?;
     let github = app.client(claim.installation)?.fenced(claim.fence());
     let repository = Repository::by_id(github, claim.about.id, &app.login().await?);
@@ -48,12 +48,35 @@ pub(super) async fn run(engine: &Engine, claim: &Claim) -> anyhow::Result<Timest
         journal,
     };
 
-    let wake = match no_policy::read(&pass).await? {
+    let wake = match read_policy(&pass).await? {
         PolicyFile::Valid { text, policy } => Box::pin(with_policy(pass, text, *policy)).await?,
         PolicyFile::Invalid { text, error } => no_policy::invalid(pass, &text, &error).await?,
         PolicyFile::Missing => no_policy::missing(pass).await?,
     };
     Ok(wake.into_iter().fold(engine.now() + IDLE, Timestamp::min))
+}
+
+async fn read_policy(pass: &Pass<'_>) -> github::Result<PolicyFile> {
+    let Pass {
+        repository,
+        claim,
+        journal,
+        ..
+    } = pass;
+    // A missing file costs quota at each look, and an unchanged branch does not.
+    if let Some(last) = journal.repository_state.without_policy()
+        && repository.branch(&claim.about.default_branch).await? == last.head
+    {
+        return Ok(PolicyFile::Missing);
+    }
+    match repository.policy_file().await? {
+        // "Not found" is also what a hiccup answers, and a repository that we may no longer see.
+        PolicyFile::Missing if journal.repository_state.baseline().is_some() => {
+            repository.about().await?;
+            repository.policy_file().await
+        }
+        file => Ok(file),
+    }
 }
 
 /// Returns the times at which something needs another look.
@@ -64,7 +87,7 @@ async fn with_policy(
 ) -> anyhow::Result<Vec<Timestamp>> {
     let tags = pass.repository.tags().await?;
     history::draw_baseline(&mut pass, &tags).await?;
-    pass.journal.repository.saw_policy(&text);
+    pass.journal.repository_state.saw_policy(&text);
 
     let Pass {
         engine,
@@ -91,9 +114,9 @@ async fn with_policy(
     history::list_unfinished(reconciler, &tags).await?;
     tags::take_in(reconciler, tags).await?;
     let activity = comments::scan(&repository, &mut reconciler.journal, Depth::Routine).await?;
-    reconciler.decide_commands().await?;
+    reconciler.run_commands().await?;
 
-    let advanced = advance_releases(engine, claim, reconciler).await;
+    let advanced = Box::pin(advance_releases(engine, claim, reconciler)).await;
     let answered = replies::send(&repository, &mut reconciler.journal).await;
     let mut wake = advanced?;
     wake.extend(answered?);
@@ -102,7 +125,7 @@ async fn with_policy(
     wake.extend(duplicates::remove(reconciler, &activity).await?);
     notice::give(reconciler).await?;
     audit::run_if_due(reconciler).await;
-    if reconciler.journal.repository != claim.state()? {
+    if reconciler.journal.repository_state != claim.state()? {
         reconciler.journal.save().await?;
     }
     Ok(wake)
@@ -128,11 +151,16 @@ async fn advance_releases(
     let mut watches = Vec::new();
     let mut first_error = None;
     for before in due {
-        if reconciler.journal.repository.unsettled_until().is_some() {
+        if reconciler
+            .journal
+            .repository_state
+            .write_pending_until()
+            .is_some()
+        {
             break;
         }
         match reconciler.advance(before.tag()).await {
-            Ok(Rest::Settled(plan)) => {
+            Ok(Rest::Idle(plan)) => {
                 wake.extend(plan.wake);
                 watches.extend(plan.watches);
             }

@@ -36,7 +36,7 @@ enum Checked {
 /// Returns when to go on, if a merge has started a release.
 pub(super) async fn check(reconciler: &mut Reconciler<'_>) -> anyhow::Result<Option<Timestamp>> {
     let mut wake = None;
-    for number in reconciler.journal.repository.pulls_to_check() {
+    for number in reconciler.journal.repository_state.pulls_to_check() {
         let checked = match check_one(reconciler, number).await {
             Ok(checked) => checked,
             // Anyone can open a pull request, so one that cannot be checked stops nothing else.
@@ -54,7 +54,7 @@ pub(super) async fn check(reconciler: &mut Reconciler<'_>) -> anyhow::Result<Opt
             Checked::StartsRelease => wake = Some(reconciler.project.now()),
             Checked::Done => {}
         }
-        reconciler.journal.repository.pull_checked(number);
+        reconciler.journal.repository_state.pull_checked(number);
     }
     Ok(wake)
 }
@@ -65,7 +65,7 @@ pub(super) async fn check_policy_changes(
     repository: &Repository,
     journal: &Journal<'_>,
 ) -> github::Result<()> {
-    for number in journal.repository.pulls_to_check() {
+    for number in journal.repository_state.pulls_to_check() {
         let check = async {
             let pull = repository.pull(number).await?;
             if pull.is_open() {

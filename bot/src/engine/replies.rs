@@ -5,7 +5,9 @@ use undraft_policies::PolicyError;
 use undraft_workflows::{
     commands::{self, Answer, Invocation},
     github::Comment,
-    markdown, wording,
+    markdown,
+    owners::Role,
+    wording,
 };
 
 use crate::{
@@ -21,7 +23,7 @@ pub(super) async fn send(
     repository: &Repository,
     journal: &mut Journal<'_>,
 ) -> anyhow::Result<Option<Timestamp>> {
-    if let Some(until) = journal.repository.unsettled_until() {
+    if let Some(until) = journal.repository_state.write_pending_until() {
         return Ok(Some(until));
     }
     let pending = journal.unanswered().await?.into_iter();
@@ -43,7 +45,9 @@ pub(super) async fn refuse_all(
 ) -> anyhow::Result<()> {
     for comment in journal.undecided().await? {
         if addresses_the_bot(&comment)
-            && journal.repository.take_turn_for_stranger(repository.now())
+            && journal
+                .repository_state
+                .take_turn(Role::Anyone, repository.now())
         {
             journal
                 .decided(&comment, &Answer::impossible(why), &[])
@@ -66,10 +70,10 @@ pub(super) async fn put_off(
         error.line, error.message
     );
     for comment in journal.undecided().await? {
-        let state = &mut journal.repository;
+        let state = &mut journal.repository_state;
         if addresses_the_bot(&comment)
             && state.put_off(&comment)
-            && state.take_turn_for_stranger(repository.now())
+            && state.take_turn(Role::Anyone, repository.now())
         {
             answer_with(
                 repository,

@@ -15,17 +15,17 @@ pub(super) async fn take_in(reconciler: &mut Reconciler<'_>, tags: Tags) -> anyh
     } = reconciler;
     let now = project.now();
     journal
-        .repository
+        .repository_state
         .saw_tag_names(&project.policy, &tags.names(), now);
     let known = journal
-        .repository
+        .repository_state
         .baseline()
         .map(|baseline| baseline.tags.clone());
 
     let mut new = Vec::new();
     for tag in tags.versions().difference(&known.unwrap_or_default()) {
         if project.policy.ignores(tag) || journal.find(tag).await?.is_some() {
-            journal.repository.tag_taken_in(tag.clone());
+            journal.repository_state.tag_taken_in(tag.clone());
         } else {
             new.push(tag.clone());
         }
@@ -48,14 +48,18 @@ pub(super) async fn take_in(reconciler: &mut Reconciler<'_>, tags: Tags) -> anyh
         .map(|release| release.tag.clone())
         .collect();
     let mut begun = Vec::new();
-    for tag in journal.repository.set_old_tags_aside(new, &published, now) {
+    for tag in journal
+        .repository_state
+        .set_old_tags_aside(new, &published, now)
+    {
         let commit = project.repository.commit_of(&listing.tags, &tag).await?;
-        journal.repository.tag_taken_in(tag.clone());
+        journal.repository_state.tag_taken_in(tag.clone());
         if let Some(commit) = commit {
-            let age = journal.repository.age_of(&tag);
-            let release = journal
-                .repository
-                .begin(tag, commit, Origin::Tag, age, project.now());
+            let age = journal.repository_state.age_of(&tag);
+            let release =
+                journal
+                    .repository_state
+                    .begin(tag, commit, Origin::Tag, age, project.now());
             journal.put(&release).await?;
             begun.push(release);
         }

@@ -22,7 +22,6 @@ use crate::{
 
 const DONE: Outcome = Outcome::Done(Made::Nothing);
 
-/// Publication has its own entry, [`publish`].
 pub(crate) async fn perform(
     project: &Project<'_>,
     state: &ReleaseState,
@@ -82,7 +81,7 @@ pub(crate) async fn perform(
         Action::WithdrawPromotion { branch, pull } => {
             promotion::withdraw(project, branch, *pull).await?
         }
-        Action::Publish(_) => anyhow::bail!("a publication needs the last look"),
+
         Action::CheckDownloads { verified, uploads } => Outcome::Done(Made::Downloads {
             problem: downloads::check(project, tag, verified, uploads).await,
         }),
@@ -160,8 +159,12 @@ pub(crate) async fn publish(
     }))
 }
 
-/// What an action's error says about the write.
-pub(crate) fn outcome_of(error: &anyhow::Error) -> Outcome {
+/// An error says something about the write too.
+pub(crate) fn outcome_of(result: &anyhow::Result<Outcome>) -> Outcome {
+    let error = match result {
+        Ok(outcome) => return outcome.clone(),
+        Err(error) => error,
+    };
     match error.downcast_ref::<Error>() {
         Some(refusal) if refusal.is_redundant() => Outcome::AlreadyDone,
         Some(refusal @ Error::Refused { .. }) => Outcome::Refused(refusal.to_string()),

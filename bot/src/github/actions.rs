@@ -24,6 +24,7 @@ pub(crate) struct Artifact {
 struct WireRun {
     id: RunId,
     created_at: Timestamp,
+    updated_at: Timestamp,
     run_started_at: Option<Timestamp>,
     run_attempt: Option<u64>,
     html_url: String,
@@ -51,6 +52,7 @@ impl From<WireRun> for WorkflowRun {
             // The file may have `@ref` after it.
             path: run.path.split('@').next().unwrap_or_default().into(),
             started: run.run_started_at.unwrap_or(run.created_at),
+            ended: run.conclusion.is_some().then_some(run.updated_at),
             event: run.event,
             branch: run.head_branch.unwrap_or_default(),
             commit: run.head_sha,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use http::StatusCode;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, de::IgnoredAny};
 use serde_json::json;
@@ -11,7 +12,7 @@ use undraft_workflows::{
     pulls::{Change, ChangedFile},
 };
 
-use super::{Label, Repository, Result, User};
+use super::{Error, Label, Repository, Result, User};
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Pull {
@@ -101,9 +102,15 @@ impl Repository {
         let files = self
             .github
             .within(SignedDuration::from_hours(24))
-            .list(url, Vec::<WireFile>::as_slice)
+            .list_until(url, Vec::<WireFile>::as_slice, |_| false)
             .await?;
-        Ok(files.iter().map(ChangedFile::from).collect())
+        if !files.is_whole {
+            return Err(Error::Refused {
+                status: StatusCode::UNPROCESSABLE_ENTITY,
+                message: "it changes more files than GitHub lists".into(),
+            });
+        }
+        Ok(files.items.iter().map(ChangedFile::from).collect())
     }
 
     pub(crate) async fn open_pull(

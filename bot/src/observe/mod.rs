@@ -20,6 +20,6 @@ mod versions;
 pub(crate) use artifacts::ArtifactFolder;
 pub(crate) use checklist::{checklist, open_issues, retracted};
 pub(crate) use files::{download_publicly, hash};
-pub(crate) use release::{Listing, View, hosted_facts, look_up, release};
+pub(crate) use release::{Listing, Mode, hosted_facts, look_up, release};
 pub(crate) use runs::{required_checks, runs};
 pub(crate) use versions::versions;

@@ -6,7 +6,6 @@ use undraft_workflows::{
     github::Release,
     observation::Artifacts,
     release::{Age, Origin, StagingBranch},
-    runs::Trusted,
 };
 
 use super::{
@@ -25,7 +24,7 @@ pub(crate) struct Listing {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum View {
+pub(crate) enum Mode {
     AsItIs,
     /// For a dry run: with the draft, the notes and the files that the bot would add.
     OncePrepared,
@@ -80,7 +79,7 @@ pub(crate) async fn release(
     listing: &Listing,
     state: &ReleaseState,
     artifacts: &mut ArtifactFolder,
-    view: View,
+    mode: Mode,
 ) -> anyhow::Result<Observation> {
     let Project {
         repository, policy, ..
@@ -97,19 +96,13 @@ pub(crate) async fn release(
             .await?;
     }
     if state.needs_gates() {
-        let mut facts = facts(project, listing, state, artifacts, view, &mut observation).await?;
+        let mut facts = facts(project, listing, state, artifacts, mode, &mut observation).await?;
         look_up(project, &mut facts).await;
         observation.facts = Some(facts);
     }
     promotion::observe(project, state, &mut observation).await;
 
-    // Reading may have taken long. But a run that did not count yet must not seem to count now.
-    if !matches!(
-        observation.runs.trusted(policy, state, observation.now),
-        Trusted::NotBefore(_)
-    ) {
-        observation.now = observation.now.max(project.now());
-    }
+    observation.ended(policy, state, project.now());
     Ok(observation)
 }
 
@@ -148,7 +141,7 @@ pub(crate) async fn hosted_facts(
         listing,
         &state,
         &mut ArtifactFolder::default(),
-        View::AsItIs,
+        Mode::AsItIs,
         &mut observation,
     )
     .await?;
@@ -209,7 +202,7 @@ async fn facts(
     listing: &Listing,
     state: &ReleaseState,
     folder: &mut ArtifactFolder,
-    view: View,
+    mode: Mode,
     observation: &mut Observation,
 ) -> anyhow::Result<Facts> {
     let policy = &project.policy;
@@ -232,10 +225,10 @@ async fn facts(
             .filter(|text| !text.is_empty());
     }
     observation.checks = runs::required_checks(project, state.commit()).await?;
-    if let Trusted::NotBefore(time) = observation.runs.trusted(policy, state, observation.now)
-        && view == View::OncePrepared
+    if mode == Mode::OncePrepared
+        && let Some(end) = observation.runs.grace(policy, state, observation.now)
     {
-        observation.now = time;
+        observation.skip_to(end);
     }
 
     if let Some(run) = observation
@@ -248,7 +241,7 @@ async fn facts(
         let known = state.build().and_then(|build| build.unpacked.as_ref());
         observation.artifacts = folder.read(project, run, known).await?;
     }
-    if view == View::OncePrepared && !is_published {
+    if mode == Mode::OncePrepared && !is_published {
         observation.assume_prepared(policy, state);
         if let Artifacts::Unpacked(unpacked) = &observation.artifacts {
             folder

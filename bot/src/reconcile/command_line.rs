@@ -8,7 +8,7 @@ use jiff::{SignedDuration, Timestamp};
 use tokio_util::sync::CancellationToken;
 use undraft_policies::{Tag, ids::IssueNumber};
 use undraft_workflows::{
-    Action, Caller, ReleaseState, RepositoryState, checklist,
+    Caller, Plan, ReleaseState, RepositoryState, checklist,
     github::{Comment, Maker},
     handover::Handover,
     release::{Age, Origin},
@@ -19,12 +19,15 @@ use super::{Reconciler, comments};
 use crate::{
     github,
     journal::Journal,
-    observe::{self, ArtifactFolder, View, activity::Depth},
+    observe::{self, ArtifactFolder, Mode, activity::Depth},
     services::Project,
 };
 
 /// How far back the comments outside the checklist are read.
 const LOOK_BACK: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// Anyone can open issues that look like one, and each costs a call. The App's comes first.
+const MOST_CHECKLISTS: usize = 10;
 
 impl<'a> Reconciler<'a> {
     pub(crate) async fn for_command_line(
@@ -42,15 +45,23 @@ impl<'a> Reconciler<'a> {
             .tagged_at(&tags, tag)
             .await?
             .unwrap_or(Timestamp::UNIX_EPOCH);
-        let (handover, comments) = read_checklists(&project, tag)
+        let (handover, mut comments) = read_checklists(&project, tag)
             .await
             .context("cannot look for a hold in the issues")?;
 
         let now = project.now();
-        let release = match handover {
+        let mut release = match handover {
             Some((issue, handover)) => handover.into_state(tag.clone(), issue),
             None => ReleaseState::begin(tag.clone(), commit, Origin::Tag, Age::New, now),
         };
+        // A command on the checklist needs no version, so the checklist must be known first.
+        let checklist = observe::checklist(&project, &release).await?;
+        if let Some(issue) = checklist.issue() {
+            release.checklist_is(Some(issue.number));
+            let posted = repository.comments_on(issue.number).await?;
+            comments.extend(posted.into_iter().filter_map(github::Posted::into_commands));
+        }
+
         let mut state = RepositoryState::default();
         state.start_managing(Baseline::new(
             Timestamp::UNIX_EPOCH,
@@ -63,7 +74,11 @@ impl<'a> Reconciler<'a> {
         for comment in comments {
             journal.add_comment(comment).await?;
         }
-        let caller = Caller::CommandLine { accepted, tag_date };
+        let caller = Caller::CommandLine {
+            accepted,
+            tag_date,
+            started: now,
+        };
         Ok(Self::new(
             project,
             journal,
@@ -76,11 +91,11 @@ impl<'a> Reconciler<'a> {
     /// Starts afresh from what GitHub has now, and runs the commands that are new.
     pub(crate) async fn obey_comments(&mut self) -> anyhow::Result<()> {
         self.listing = None;
-        self.journal.repository.settle();
+        self.journal.repository_state.write_answered();
         let scan =
             comments::scan(&self.project.repository, &mut self.journal, Depth::Thorough).await;
         scan.context("cannot look for a hold in the issues")?;
-        self.decide_commands().await
+        self.run_commands().await
     }
 
     /// Whether the policy file is no longer the one that this run began with.
@@ -90,10 +105,7 @@ impl<'a> Reconciler<'a> {
 
     /// Returns the state that a real run would come to before it publishes or gives up, and the
     /// writes that would come first. Nothing is written.
-    pub(crate) async fn preview(
-        &mut self,
-        tag: &Tag,
-    ) -> anyhow::Result<(ReleaseState, Vec<Action>)> {
+    pub(crate) async fn preview(&mut self, tag: &Tag) -> anyhow::Result<(ReleaseState, Plan)> {
         let listing = self.listing().await?;
         let state = self.state(tag)?.clone();
         let policy = &self.project.policy;
@@ -104,7 +116,7 @@ impl<'a> Reconciler<'a> {
             &listing,
             &state,
             &mut artifacts,
-            View::AsItIs,
+            Mode::AsItIs,
         )
         .await?;
         let (_, plan) = undraft_workflows::step(policy, &self.caller, state.clone(), present);
@@ -113,12 +125,12 @@ impl<'a> Reconciler<'a> {
             &listing,
             &state,
             &mut artifacts,
-            View::OncePrepared,
+            Mode::OncePrepared,
         )
         .await?;
         Ok((
             undraft_workflows::forecast(policy, &self.caller, state, prepared),
-            plan.actions,
+            plan,
         ))
     }
 }
@@ -137,14 +149,14 @@ async fn read_checklists(
     let named = issues
         .iter()
         .filter(|issue| checklist::version_in(&issue.title).as_ref() == Some(tag));
-    let numbers: BTreeSet<_> = named
-        .chain(checklist::candidates(tag, &issues))
-        .map(|issue| issue.number)
+    let ranked = named.chain(checklist::candidates(tag, &issues));
+    let ranked: BTreeSet<_> = ranked
+        .map(|issue| (issue.maker == Maker::Person, issue.number))
         .collect();
 
     let mut handover = None;
     let mut comments = Vec::new();
-    for number in numbers {
+    for (_, number) in ranked.into_iter().take(MOST_CHECKLISTS) {
         for posted in project.repository.comments_on(number).await? {
             if posted.maker == Maker::Automation && !posted.is_by_a_workflow() && handover.is_none()
             {

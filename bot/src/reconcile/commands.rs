@@ -4,7 +4,7 @@
 use undraft_policies::ids::IssueNumber;
 use undraft_workflows::{
     checklist,
-    commands::{self, Answer, Context, Invocation, Place, Preflight},
+    commands::{self, Answer, Context, Invocation, Place, Preflight, Selection},
     github::{Comment, CommentKind},
     owners::{Authority, Role},
     pulls,
@@ -21,39 +21,22 @@ use crate::{
 };
 
 impl Reconciler<'_> {
-    pub(crate) async fn decide_commands(&mut self) -> anyhow::Result<()> {
+    pub(crate) async fn run_commands(&mut self) -> anyhow::Result<()> {
         let undecided = self.journal.undecided().await?;
         if !undecided.is_empty() {
             self.journal.load_all().await?;
         }
         let mut roles = Roles::default();
         for comment in undecided {
-            self.decide(comment, &mut roles).await?;
+            self.run_comment(comment, &mut roles).await?;
         }
         Ok(())
     }
 
-    async fn decide(&mut self, comment: Comment, roles: &mut Roles) -> anyhow::Result<()> {
-        if !self.journal.repository.take_up(&comment) {
-            return self.journal.close(&comment).await;
-        }
-        let mut invocations = commands::parse(&comment.body);
-        let mut place = None;
-        if invocations.iter().any(Invocation::needs_release_place) {
-            let found = place.insert(self.place(comment.issue).await?);
-            if !found.is_about_a_release(&self.journal.releases) {
-                invocations.retain(|invocation| !invocation.needs_release_place());
-            }
-        }
-        if !self
-            .journal
-            .repository
-            .baseline()
-            .is_some_and(|baseline| baseline.admits_go(&comment))
-        {
-            invocations.retain(Invocation::is_stop);
-        }
-        if invocations.is_empty() {
+    async fn run_comment(&mut self, comment: Comment, roles: &mut Roles) -> anyhow::Result<()> {
+        self.journal.repository_state.no_longer_put_off(&comment);
+        let mut selection = Selection::of(&comment, self.journal.repository_state.baseline());
+        if selection.is_empty() {
             return self.journal.close(&comment).await;
         }
 
@@ -62,33 +45,39 @@ impl Reconciler<'_> {
             CommentKind::Merge => (Role::Approver, Authority::WritePermission),
             _ => roles.of(&self.project, &comment.author).await?,
         };
-        invocations.retain(|invocation| invocation.is_addressed_to_the_bot(role));
-        let may_be_answered = !invocations.is_empty()
-            && (role > Role::Anyone
-                || self
-                    .journal
-                    .repository
-                    .take_turn_for_stranger(self.project.now()));
-        if !may_be_answered {
+        selection = selection.by(role);
+        if selection.depends_on_place() {
+            selection = selection.at(&self.place(comment.issue).await?, &self.journal.releases);
+        }
+        if selection.is_empty()
+            || !self
+                .journal
+                .repository_state
+                .take_turn(role, self.project.now())
+        {
             return self.journal.close(&comment).await;
         }
-        if role == Role::Approver
-            && invocations.iter().any(Invocation::is_go)
-            && !self.is_on_github(&comment).await?
-        {
-            invocations.retain(Invocation::is_stop);
-            if invocations.is_empty() {
-                return self.journal.forget(&comment).await;
-            }
+
+        if selection.gives_go(role) && !self.is_on_github(&comment).await? {
+            selection = selection.only_stops();
+        }
+        if selection.is_empty() {
+            return self.journal.forget(&comment).await;
         }
 
-        let place = match place {
-            Some(place) => place,
-            None => self.place(comment.issue).await?,
+        let place = match self.place(comment.issue).await {
+            // A stranger can make a pull request that GitHub fails to list, and must not end each pass.
+            Err(github::Error::Unclear(_)) if role == Role::Anyone => Place::default(),
+            place => place?,
         };
         let before = self.journal.releases.clone();
         let answer = self
-            .run(&comment, &invocations, (role, &authority), &place)
+            .run_invocations(
+                &comment,
+                selection.invocations(),
+                (role, &authority),
+                &place,
+            )
             .await?;
         self.begin_requested_history().await?;
         let changed = self
@@ -101,7 +90,7 @@ impl Reconciler<'_> {
         self.journal.decided(&comment, &answer, &changed).await
     }
 
-    async fn run(
+    async fn run_invocations(
         &mut self,
         comment: &Comment,
         invocations: &[Invocation],
@@ -133,7 +122,7 @@ impl Reconciler<'_> {
                 tags: &tags,
                 published: &published,
                 releases: &mut self.journal.releases,
-                repository: &mut self.journal.repository,
+                repository: &mut self.journal.repository_state,
                 preflight,
             };
             answer.run(invocation, &mut context);
@@ -212,11 +201,11 @@ impl Reconciler<'_> {
 
     /// An old tag that nobody was following gets its state when somebody decides about it.
     async fn begin_requested_history(&mut self) -> anyhow::Result<()> {
-        for tag in self.journal.repository.requested_history() {
+        for tag in self.journal.repository_state.requested_history() {
             let tags = self.listing().await?.tags;
             if let Some(commit) = self.project.repository.commit_of(&tags, &tag).await? {
                 let now = self.project.now();
-                let release = self.journal.repository.begin(
+                let release = self.journal.repository_state.begin(
                     tag.clone(),
                     commit,
                     Origin::Tag,

@@ -12,14 +12,14 @@ pub(crate) async fn scan(
     journal: &mut Journal<'_>,
     depth: Depth,
 ) -> anyhow::Result<Activity> {
-    let Some(scanned) = journal.repository.scanned() else {
+    let Some(scanned) = journal.repository_state.scanned() else {
         return Ok(Activity::default());
     };
     let began = repository.now();
     let activity = activity::since(repository, scanned, depth).await?;
     for comment in &activity.commands {
         if journal
-            .repository
+            .repository_state
             .baseline()
             .is_some_and(|baseline| baseline.admits(comment))
         {
@@ -28,7 +28,7 @@ pub(crate) async fn scan(
     }
     if activity.is_whole {
         journal
-            .repository
+            .repository_state
             .scanned_up_to(began, activity.pulls.clone());
     }
     Ok(activity)

@@ -12,12 +12,13 @@ use undraft_policies::Tag;
 use undraft_workflows::{
     Action, Caller, Plan, ReleaseState,
     outcome::{self, Next, Outcome},
+    release::Write,
 };
 
 use crate::{
     execute, github,
     journal::Journal,
-    observe::{self, ArtifactFolder, Listing, View},
+    observe::{self, ArtifactFolder, Listing, Mode},
     services::Project,
 };
 
@@ -30,7 +31,7 @@ pub(crate) struct Reconciler<'a> {
     caller: Caller,
     /// The policy file on the default branch, as it was when the project's policy was read.
     policy_text: Option<String>,
-    /// Nothing before it is needed, and after a write has outdated it.
+    /// `None` until it is first read, and again after each write.
     pub(crate) listing: Option<Listing>,
     stopping: CancellationToken,
 }
@@ -38,7 +39,7 @@ pub(crate) struct Reconciler<'a> {
 /// How the rounds on one release ended.
 pub(crate) enum Rest {
     /// The last plan had nothing to write.
-    Settled(Plan),
+    Idle(Box<Plan>),
     /// The world changed under a plan, or the process is stopping. Look again then.
     CutShort(jiff::Timestamp),
 }
@@ -71,24 +72,26 @@ impl<'a> Reconciler<'a> {
                 &listing,
                 &state,
                 &mut artifacts,
-                View::AsItIs,
+                Mode::AsItIs,
             )
             .await?;
             let (mut state, plan) =
                 undraft_workflows::step(&self.project.policy, &self.caller, state, observation);
             self.journal.put(&state).await?;
-            if plan.actions.is_empty() {
-                return Ok(Rest::Settled(plan));
+            if plan.actions.is_empty() && plan.clearance.is_none() {
+                return Ok(Rest::Idle(Box::new(plan)));
             }
 
             self.listing = None;
             for action in &plan.actions {
-                if self.stopping.is_cancelled() {
-                    return Ok(Rest::CutShort(self.project.now()));
-                }
                 if let Some(rest) = self.carry_out(&mut state, action, &mut artifacts).await? {
                     return Ok(rest);
                 }
+            }
+            if let Some(clearance) = &plan.clearance
+                && let Some(rest) = Box::pin(self.publish(&mut state, clearance)).await?
+            {
+                return Ok(rest);
             }
         }
         anyhow::bail!("{tag} did not settle in {MOST_ROUNDS} rounds")
@@ -101,40 +104,49 @@ impl<'a> Reconciler<'a> {
         action: &Action,
         artifacts: &mut ArtifactFolder,
     ) -> anyhow::Result<Option<Rest>> {
+        if self.stopping.is_cancelled() {
+            return Ok(Some(Rest::CutShort(self.project.now())));
+        }
         tracing::info!(tag = %state.tag(), "about to {}", action.write());
         outcome::before(state, action, self.project.now());
         if action.creates() {
-            self.journal.repository.unsettle(self.project.now());
+            self.journal
+                .repository_state
+                .write_pending(self.project.now());
         }
         self.journal.put(state).await?;
 
-        let result = match action {
-            Action::Publish(clearance) => Box::pin(self.publish(state, clearance)).await,
-            _ => execute::perform(&self.project, state, action, artifacts).await,
-        };
-        let (outcome, error) = match result {
-            Ok(outcome) => (outcome, None),
-            Err(error) => (execute::outcome_of(&error), Some(error)),
-        };
-
+        let result = execute::perform(&self.project, state, action, artifacts).await;
+        let outcome = execute::outcome_of(&result);
         let now = self.project.now();
         match outcome {
-            Outcome::Unanswered(_) if action.creates() => self.journal.repository.unsettle(now),
-            _ => self.journal.repository.settle(),
+            Outcome::Unanswered(_) if action.creates() => {
+                self.journal.repository_state.write_pending(now)
+            }
+            _ => self.journal.repository_state.write_answered(),
         }
         let next = outcome::after(state, action, outcome, now);
-        self.journal.put(state).await?;
+        self.go_on(state, &action.write(), next, result).await
+    }
 
-        let error = error
-            .map(|error| error.context(format!("cannot {} for {}", action.write(), state.tag())));
-        match (next, error) {
-            (Next::Fail, Some(error)) => Err(error),
-            (Next::LookAgain(pause), _) => Ok(Some(Rest::CutShort(now + pause))),
-            (_, Some(error)) => {
+    /// Saves the state after a write, and does as `next` says.
+    async fn go_on(
+        &mut self,
+        state: &ReleaseState,
+        write: &Write,
+        next: Next,
+        result: anyhow::Result<Outcome>,
+    ) -> anyhow::Result<Option<Rest>> {
+        self.journal.put(state).await?;
+        let result = result.with_context(|| format!("cannot {write} for {}", state.tag()));
+        match (next, result) {
+            (Next::LookAgain(pause), _) => Ok(Some(Rest::CutShort(self.project.now() + pause))),
+            (Next::Fail, Err(error)) => Err(error),
+            (_, Err(error)) => {
                 tracing::warn!("{error:#}");
                 Ok(None)
             }
-            (_, None) => Ok(None),
+            (_, Ok(_)) => Ok(None),
         }
     }
 

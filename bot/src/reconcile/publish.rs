@@ -7,18 +7,39 @@ use undraft_workflows::{
     Clearance, ReleaseState,
     commands::{self, Invocation},
     last_look::{self, LastLook},
-    outcome::Outcome,
+    outcome::{self, Outcome},
     owners::Role,
+    release::Write,
 };
 
-use super::{Reconciler, comments};
+use super::{Reconciler, Rest, comments};
 use crate::{
     execute,
     observe::{self, activity::Depth, owners::Roles},
 };
 
 impl Reconciler<'_> {
+    /// Returns something if the last look puts the publication off.
     pub(super) async fn publish(
+        &mut self,
+        state: &mut ReleaseState,
+        clearance: &Clearance,
+    ) -> anyhow::Result<Option<Rest>> {
+        if self.stopping.is_cancelled() {
+            return Ok(Some(Rest::CutShort(self.project.now())));
+        }
+        tracing::info!(tag = %state.tag(), "about to {}", Write::Publish);
+        let result = self.look_and_publish(state, clearance).await;
+        let next = outcome::after_publishing(
+            state,
+            clearance,
+            execute::outcome_of(&result),
+            self.project.now(),
+        );
+        self.go_on(state, &Write::Publish, next, result).await
+    }
+
+    async fn look_and_publish(
         &mut self,
         state: &mut ReleaseState,
         clearance: &Clearance,
@@ -41,7 +62,8 @@ impl Reconciler<'_> {
             };
         self.journal.put(state).await?;
 
-        // A stop whose webhook has been acknowledged is in the journal, and wins over each call.
+        // Saving took time. A stop whose webhook was acknowledged meanwhile is in the journal, and
+        // asking that costs no call, so it is asked before each of the two writes.
         if self.may_have_unread_stop(&mut roles).await? {
             return Ok(Outcome::Overtaken);
         }

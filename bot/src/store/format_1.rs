@@ -84,7 +84,7 @@ fn repository(old: &Value) -> Value {
         "phase": phase,
         "in_advance": each_value(&old["early"], |early| json!([decisions(early), items(&early["log"])])),
         "strangers_answered": items(&old["small_talk"]),
-        "unsettled_until": old["unsettled_until"],
+        "write_pending_until": old["unsettled_until"],
     })
 }
 
@@ -166,7 +166,8 @@ fn work(old: &Value) -> Value {
         Some("Draft") => "OldDraft",
         _ => "OldRelease",
     };
-    let views_shown = view(&old["fingerprint"]).map(|view| json!([old["began"], view]));
+    let snapshots_shown =
+        snapshot(&old["fingerprint"]).map(|snapshot| json!([old["began"], snapshot]));
     json!({
         "tagging": tagging,
         "age": age,
@@ -180,7 +181,7 @@ fn work(old: &Value) -> Value {
             "restarted": build["restarted"],
             "assets_seen": old["draft"]["assets_seen"],
         },
-        "views_shown": Vec::from_iter(views_shown),
+        "snapshots_shown": Vec::from_iter(snapshots_shown),
     })
 }
 
@@ -192,8 +193,8 @@ fn decisions(old: &Value) -> Value {
             .iter()
             .rfind(|event| event["what"] == "approved it");
         let at = logged.map_or(json!(Timestamp::UNIX_EPOCH), |event| event["at"].clone());
-        let coverage =
-            view(&approval["covers"]).map_or(json!("InAdvance"), |view| json!({ "Shown": view }));
+        let coverage = snapshot(&approval["covers"])
+            .map_or(json!("InAdvance"), |snapshot| json!({ "Shown": snapshot }));
         json!({ "given": given(&approval["by"], &at), "coverage": coverage })
     });
     json!({ "hold": statement(&old["hold"]), "approval": approval, "waivers": each_value(&old["waivers"], statement) })
@@ -211,7 +212,7 @@ fn given(by: &Value, at: &Value) -> Value {
     json!({ "by": by, "at": at, "position": [0, 0] })
 }
 
-fn view(fingerprint: &Value) -> Option<Value> {
+fn snapshot(fingerprint: &Value) -> Option<Value> {
     let has_assets = !fingerprint["assets"].as_object()?.is_empty();
     Some(json!({ "fingerprint": fingerprint, "built": has_assets, "doubts": [] }))
 }

@@ -21,7 +21,14 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     let reason = arguments.reason().ok_or(Refusal::Usage)?;
     let tag = context.version(Some(named))?;
     let given = context.given();
+    let is_replay = !context.caller.is_app();
     let release = context.release(&tag)?;
+    if is_replay
+        && release.build().is_some_and(|build| build.restarted)
+        && given.at < release.began()
+    {
+        return Ok(Reply::Say(format!("{tag} has been started again since.")));
+    }
     release.abandon();
     release.note_decision(&given, format!("abandoned it: {reason}"));
     let consequence = if release.tagged().is_some() {

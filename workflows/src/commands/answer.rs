@@ -4,10 +4,7 @@ use serde::{Deserialize, Serialize};
 use undraft_policies::Tag;
 
 use super::{COMMANDS, Command, Context, Effect, Invocation, Refusal, Reply, hold, parse::Form};
-use crate::{
-    markdown::{self, text},
-    owners::Role,
-};
+use crate::markdown::{self, text};
 
 /// It is stored until it has been sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -125,13 +122,6 @@ impl Answer {
 
     fn react(&mut self, reaction: Reaction) {
         self.reaction = self.reaction.max(reaction);
-    }
-}
-
-impl Invocation {
-    /// Whether it deserves an answer. A stranger's ordinary words are not addressed to the bot.
-    pub fn is_addressed_to_the_bot(&self, role: Role) -> bool {
-        self.form != Form::Words || role > Role::Anyone
     }
 }
 

@@ -16,11 +16,18 @@ pub(super) const COMMAND: Command = Command {
     run,
 };
 
-/// A reason that begins with one of these takes the approval back, or makes it conditional.
-const RESERVATIONS: &[&str] = &[
-    "not", "no", "don't", "dont", "never", "after", "when", "if", "once", "unless", "until",
-    "later", "tomorrow", "but", "only", "pending", "is", "will", "would", "should", "can",
+/// In place of `cancel`.
+const WITHDRAWALS: &[&str] = &[
+    "revoke", "withdraw", "undo", "remove", "retract", "hold", "stop", "wait", "not", "don't",
+    "dont",
 ];
+/// A reason with one of these makes the approval conditional.
+const CONDITIONS: &[&str] = &[
+    "once", "if", "after", "when", "unless", "until", "but", "pending", "provided", "assuming",
+    "later", "tomorrow",
+];
+/// After one of these, the line is about the command.
+const TALK: &[&str] = &["is", "will", "would", "should", "can", "does", "never"];
 
 fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
     let is_cancelled = is_cancelled(&mut arguments);
@@ -35,15 +42,15 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
     )))
 }
 
-/// Takes the word `cancel`, before or after the version, and with a typo too.
+/// Takes the word `cancel`, before or after the version, or another that means the same.
 pub(super) fn is_cancelled(arguments: &mut Arguments) -> bool {
     let is_cancel = |word: &String| {
-        let word = word
-            .trim_matches(|c: char| !c.is_alphanumeric())
-            .to_lowercase();
-        word.len() < 10 && strsim::damerau_levenshtein(&word, "cancel") <= 1
+        let word = bare(word);
+        WITHDRAWALS.contains(&word.as_str())
+            || (word.len() < 10 && strsim::damerau_levenshtein(&word, "cancel") <= 1)
     };
     match arguments.words() {
+        [only] if bare(only) == "no" => arguments.word().is_some(),
         [first, ..] if is_cancel(first) => arguments.word().is_some(),
         [first, second, ..] => version_number(first).is_some() && is_cancel(second),
         _ => false,
@@ -70,7 +77,7 @@ pub(super) fn approve(
         Some(release) => release.coverage_at(context.comment.written()),
         None => Coverage::InAdvance,
     };
-    if !context.decide(tag, Decision::Approve { coverage, reason }) {
+    if !context.record(tag, Decision::Approve { coverage, reason }) {
         return Err(Refusal::No(format!(
             "A later comment has already decided about the approval of {tag}."
         )));
@@ -79,7 +86,7 @@ pub(super) fn approve(
 }
 
 fn withdraw(tag: &Tag, context: &mut Context<'_>) -> Reply {
-    let withdrawn = if context.decide(tag, Decision::WithdrawApproval) {
+    let withdrawn = if context.record(tag, Decision::WithdrawApproval) {
         format!("The approval of {tag} is withdrawn.")
     } else {
         format!("{tag} has no approval.")
@@ -90,7 +97,7 @@ fn withdraw(tag: &Tag, context: &mut Context<'_>) -> Reply {
         return Reply::Done(withdrawn);
     }
     let reason = "the approval was cancelled".into();
-    context.decide(tag, Decision::Hold { reason });
+    context.record(tag, Decision::Hold { reason });
     Reply::DoneBut(format!(
         "{withdrawn} The policy needs none, so this was read as `/release {}`. \
          {tag} is held until an approver comments `/release unhold {tag}`.",
@@ -105,11 +112,12 @@ fn refuse_reservations(
     context: &Context<'_>,
 ) -> Result<(), Refusal> {
     let words = reason.words();
-    let first = words.first().map(|word| {
-        word.trim_matches(|c: char| !c.is_alphanumeric())
-            .to_lowercase()
-    });
-    let is_reserved = first.is_some_and(|word| RESERVATIONS.contains(&word.as_str()));
+    let is_talk = words
+        .first()
+        .is_some_and(|word| TALK.contains(&bare(word).as_str()));
+    let is_conditional = words
+        .iter()
+        .any(|word| CONDITIONS.contains(&bare(word).as_str()));
     let is_question = words.last().is_some_and(|word| word.ends_with('?'));
     let versions = words
         .iter()
@@ -118,10 +126,15 @@ fn refuse_reservations(
     let names_another = versions
         .into_iter()
         .any(|version| version != *tag && in_flight.contains(&version));
-    if is_reserved || is_question || names_another {
+    if is_talk || is_conditional || is_question || names_another {
         return Err(Refusal::Unclear(format!(
             "This does not read as a plain approval of {tag}, so it is none. To give one, comment `/release approve {tag}`."
         )));
     }
     Ok(())
+}
+
+fn bare(word: &str) -> String {
+    word.trim_matches(|c: char| !c.is_alphanumeric())
+        .to_lowercase()
 }

@@ -45,7 +45,7 @@ pub struct Place {
 impl Place {
     /// Whether a stop that does not address the bot, such as `/hold`, is about a release here. On
     /// the pull request that proposes a release, it is about the pull request.
-    pub fn is_about_a_release(&self, releases: &BTreeMap<Tag, ReleaseState>) -> bool {
+    pub(super) fn is_about_a_release(&self, releases: &BTreeMap<Tag, ReleaseState>) -> bool {
         self.versions.iter().any(|tag| match releases.get(tag) {
             Some(release) => release.is_open(),
             None => !self.is_pull_request,
@@ -148,7 +148,7 @@ impl Context<'_> {
     }
 
     /// A version can be decided about before it has begun. Returns whether anything changed.
-    pub(super) fn decide(&mut self, tag: &Tag, decision: Decision) -> bool {
+    pub(super) fn record(&mut self, tag: &Tag, decision: Decision) -> bool {
         let given = self.given();
         match self.releases.get_mut(tag) {
             Some(release) => release.decide(decision, &given),
@@ -161,7 +161,7 @@ impl Context<'_> {
     }
 }
 
-pub(super) fn which(versions: &[Tag]) -> Refusal {
+fn which(versions: &[Tag]) -> Refusal {
     let names: Vec<_> = versions.iter().map(|tag| format!("`{tag}`")).collect();
     Refusal::Unclear(if names.is_empty() {
         "Which version? None is under way, so add it to the command.".into()

@@ -3,8 +3,7 @@
 use undraft_policies::Tag;
 
 use super::{
-    Arguments, Command, Context, Effect, Refusal, Reply, Role, context::which,
-    parse::version_number, unhold,
+    Arguments, Command, Context, Effect, Refusal, Reply, Role, parse::version_number, unhold,
 };
 use crate::{caller::Caller, release::Decision};
 
@@ -17,16 +16,26 @@ pub(super) const COMMAND: Command = Command {
     run,
 };
 
+/// The releases that a hold is for.
+enum Target {
+    /// The version that it names.
+    Named(Tag),
+    /// It names none, so it is for those of its place, or else for all that are under way.
+    Implied(Vec<Tag>),
+    /// It names one that is not under way, which may be a slip or the start of its reason.
+    Mistaken { named: Tag, held: Vec<Tag> },
+}
+
 fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Refusal> {
     if is_cancelled(&mut arguments) {
         context.require(unhold::COMMAND.role)?;
         return unhold::run(arguments, context);
     }
-    let mut after_version = arguments.clone();
-    let named = after_version.version().unwrap_or_default();
-    if after_version
-        .clone()
-        .reason()
+    let all_words = arguments.clone().reason();
+    let named = arguments.version_or_reason();
+    let reason = arguments.reason();
+    if reason
+        .as_ref()
         .is_some_and(|reason| reason.eq_ignore_ascii_case("cancel"))
     {
         let tag = context.version(named)?;
@@ -35,24 +44,13 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
         )));
     }
 
-    let tags = targets(named.as_ref(), context)?;
-    // A version that is not what was meant is part of the reason, as in "1.33.0 breaks conversion".
-    let is_as_named = named.as_ref().is_none_or(|named| tags == [named.clone()]);
-    let reason = if is_as_named {
-        after_version.reason()
-    } else {
-        arguments.reason()
-    };
-    let held = hold(
-        &tags,
-        reason.as_deref().unwrap_or("no reason given"),
-        context,
-    );
-    Ok(match named {
-        Some(named) if !is_as_named => {
-            Reply::DoneBut(format!("No release of {named} is under way. {held}"))
-        }
-        _ => Reply::Done(held),
+    Ok(match target(named, context)? {
+        Target::Named(tag) => Reply::Done(hold(&[tag], reason, context)),
+        Target::Implied(tags) => Reply::Done(hold(&tags, reason, context)),
+        Target::Mistaken { named, held } => Reply::DoneBut(format!(
+            "No release of {named} is under way. {}",
+            hold(&held, all_words, context)
+        )),
     })
 }
 
@@ -73,42 +71,60 @@ pub(super) fn instead_of(
     context: &mut Context<'_>,
 ) -> Result<String, Refusal> {
     arguments.keyword("cancel");
-    let named = arguments.version().unwrap_or_default();
-    let tags = targets(named.as_ref(), context)?;
+    let tags = match target(arguments.version_or_reason(), context)? {
+        Target::Named(tag) => vec![tag],
+        Target::Implied(tags) | Target::Mistaken { held: tags, .. } => tags,
+    };
     Ok(hold(
         &tags,
-        &format!("a `/release {command}` was meant to stop it"),
+        Some(format!("a `/release {command}` was meant to stop it")),
         context,
     ))
 }
 
-/// The releases that a hold may be meant for. In doubt, that is all of them.
-fn targets(named: Option<&Tag>, context: &Context<'_>) -> Result<Vec<Tag>, Refusal> {
-    if let Some(named) = named
-        && was_under_way(named, context)
-    {
-        context.require_open(named)?;
-        return Ok(vec![named.clone()]);
-    }
-
-    let mut tags = context.open_here();
-    if tags.is_empty() && !predates_the_tag(context) {
-        tags = context.in_flight();
-    }
+fn target(named: Option<Tag>, context: &Context<'_>) -> Result<Target, Refusal> {
+    let mut implied = implied(context);
     match named {
-        Some(named) if tags.is_empty() => {
-            context.require_open(named)?;
-            tags.push(named.clone());
+        Some(named) if implied.is_empty() || was_under_way(&named, context) => {
+            Ok(Target::Named(context.version(Some(named))?))
         }
-        Some(named) if could_be_next(named, context) && context.require_open(named).is_ok() => {
-            tags.push(named.clone())
+        Some(named) => {
+            if could_be_next(&named, context) && context.require_open(&named).is_ok() {
+                implied.push(named.clone());
+            }
+            Ok(Target::Mistaken {
+                named,
+                held: implied,
+            })
         }
-        None if tags.is_empty() => {
-            return Err(context.version(None).err().unwrap_or_else(|| which(&[])));
-        }
-        _ => {}
+        // This asks which version, or says that the place's own is over.
+        None if implied.is_empty() => context.version(None).map(Target::Named),
+        None => Ok(Target::Implied(implied)),
     }
-    Ok(tags)
+}
+
+fn implied(context: &Context<'_>) -> Vec<Tag> {
+    let mut tags = context.open_here();
+    tags.retain(|tag| is_subject_of_place(tag, context));
+    // Anyone can put a version into the title of an issue.
+    let is_certain = tags
+        .iter()
+        .any(|tag| context.place.is_pull_request || context.releases.contains_key(tag));
+    // The command line reads comments that were about earlier releases too.
+    let predates_the_tag = matches!(context.caller, Caller::CommandLine { tag_date, .. } if context.comment.written() < *tag_date);
+    if !is_certain && !predates_the_tag {
+        tags.extend(context.in_flight());
+    }
+    tags
+}
+
+/// A title such as "Breaks on Kubernetes release 1.33.0" names no version of this project.
+fn is_subject_of_place(tag: &Tag, context: &Context<'_>) -> bool {
+    let is_plausible = context.place.is_pull_request
+        || context.tags.contains(tag)
+        || context.releases.contains_key(tag)
+        || could_be_next(tag, context);
+    context.place.versions.contains(tag) && is_plausible
 }
 
 /// Whether the comment's author knew this version as an unfinished release.
@@ -118,13 +134,8 @@ fn was_under_way(tag: &Tag, context: &Context<'_>) -> bool {
         (None, Some(release)) => release.is_open(),
         // The command line follows one release, and knows the others only by their tags.
         (None, None) if !context.caller.is_app() && context.tags.contains(tag) => true,
-        (None, None) => context.place.versions.contains(tag),
+        (None, None) => is_subject_of_place(tag, context),
     }
-}
-
-/// The command line reads comments that were about earlier releases too.
-fn predates_the_tag(context: &Context<'_>) -> bool {
-    matches!(context.caller, Caller::CommandLine { tag_date, .. } if context.comment.written() < *tag_date)
 }
 
 /// Whether a version that has not begun could be one of this project's next.
@@ -143,13 +154,15 @@ fn could_be_next(tag: &Tag, context: &Context<'_>) -> bool {
         })
 }
 
-fn hold(tags: &[Tag], reason: &str, context: &mut Context<'_>) -> String {
+/// Returns what to tell the author.
+fn hold(tags: &[Tag], reason: Option<String>, context: &mut Context<'_>) -> String {
+    let reason = reason.unwrap_or_else(|| "no reason given".into());
     let mut sentences = Vec::new();
     for tag in tags {
-        context.decide(
+        context.record(
             tag,
             Decision::Hold {
-                reason: reason.into(),
+                reason: reason.clone(),
             },
         );
         sentences.push(format!(

@@ -3,6 +3,7 @@
 mod answer;
 mod context;
 mod parse;
+mod selection;
 mod stops;
 
 use undraft_policies::Tag;
@@ -12,6 +13,7 @@ pub use self::{
     answer::{Answer, Reaction},
     context::{Context, Place},
     parse::{Invocation, parse},
+    selection::Selection,
     start::{Preflight, start_request},
 };
 use crate::owners::Role;

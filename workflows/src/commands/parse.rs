@@ -34,8 +34,8 @@ pub(super) enum Form {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) struct Arguments(Vec<String>);
 
-/// The commands in a comment. What is quoted or HTML is left out, and so is code, unless it is all
-/// that the comment says.
+/// The commands in a comment. What is quoted or hidden is left out. So is code, except for a stop
+/// that stands alone.
 pub fn parse(body: &str) -> Vec<Invocation> {
     let body = body.replace("\r\n", "\n").replace('\r', "\n");
     let mut found = Vec::new();
@@ -58,12 +58,21 @@ pub fn parse(body: &str) -> Vec<Invocation> {
     let inert = inert_ranges(&body);
     let mut invocations = Vec::new();
     for (line, mut invocation) in found {
-        if let Some((range, is_code)) = inert.iter().find(|(range, _)| range.contains(&line.start))
-        {
-            // The bot's own hints show commands as code, and people copy that.
-            let is_only_formatting =
-                *is_code && (is_one_line || (line.start == range.start && range.end <= line.end));
-            if !is_only_formatting || !invocation.is_stop() {
+        let around: Vec<_> = inert
+            .iter()
+            .filter(|(range, _)| range.contains(&line.start))
+            .collect();
+        if !around.is_empty() {
+            let hides_stop = |(range, markup): &&(Range<usize>, Markup)| match markup {
+                Markup::Hidden => true,
+                // The bot's own hints show commands as code, and people copy that.
+                Markup::Code => {
+                    let begins_line = line.start == range.start && range.end <= line.end;
+                    !is_one_line && !begins_line
+                }
+                Markup::Adjoining => false,
+            };
+            if !invocation.is_stop() || around.iter().any(hides_stop) {
                 continue;
             }
             if invocation.form == Form::Exact {
@@ -113,17 +122,34 @@ impl Invocation {
     }
 }
 
-/// Each with whether it is code.
-fn inert_ranges(body: &str) -> Vec<(Range<usize>, bool)> {
-    let events = Parser::new(body).into_offset_iter();
-    let inert = events.filter_map(|(event, range)| match event {
-        Event::Start(Element::CodeBlock(_)) | Event::Code(_) => Some((range, true)),
-        Event::Start(Element::BlockQuote(_) | Element::HtmlBlock) | Event::InlineHtml(_) => {
-            Some((range, false))
-        }
-        _ => None,
-    });
-    inert.collect()
+/// A part of a comment in which a go does not count.
+enum Markup {
+    Code,
+    /// An HTML comment, or preformatted text.
+    Hidden,
+    /// A quote or HTML. It takes in the next line too, unless an empty one comes between.
+    Adjoining,
+}
+
+fn inert_ranges(body: &str) -> Vec<(Range<usize>, Markup)> {
+    let mut ranges = Vec::new();
+    for (event, range) in Parser::new(body).into_offset_iter() {
+        let text = body.get(range.clone()).unwrap_or_default().trim_start();
+        let markup = match event {
+            Event::Start(Element::CodeBlock(_)) | Event::Code(_) => Markup::Code,
+            Event::Start(Element::HtmlBlock) | Event::InlineHtml(_)
+                if text.starts_with("<!--") || text.starts_with("<pre") =>
+            {
+                Markup::Hidden
+            }
+            Event::Start(Element::BlockQuote(_) | Element::HtmlBlock) | Event::InlineHtml(_) => {
+                Markup::Adjoining
+            }
+            _ => continue,
+        };
+        ranges.push((range, markup));
+    }
+    ranges
 }
 
 fn read_line(line: &str) -> Option<Invocation> {
@@ -197,6 +223,11 @@ impl Arguments {
         };
         self.word();
         Ok(Some(tag))
+    }
+
+    /// Like [`Self::version`], but a near miss such as "1.33" stays, as the start of a reason.
+    pub(super) fn version_or_reason(&mut self) -> Option<Tag> {
+        self.version().unwrap_or_default()
     }
 
     pub(super) fn reason(self) -> Option<String> {

@@ -44,6 +44,8 @@ const VERBS: &[&str] = &[
     "don’t",
 ];
 /// After these, a line explains a command and does not give it.
+const EXPLANATION: &[&str] = &["is", "means", "works"];
+/// The same, unless the line begins with the command as Prow takes it.
 const TALK: &[&str] = &[
     "is", "isn't", "was", "will", "would", "can", "could", "should", "does", "doesn't", "did",
     "didn't", "has", "works", "worked", "means", "keeps", "holds", "stops", "needs", "takes",
@@ -76,13 +78,18 @@ pub(super) fn read(line: &str) -> Option<Stop> {
     let later = AFTER_SENTENCE
         .captures(line)
         .and_then(|captures| captures.get(1));
-    command(start, mentions_bot)
+    let talk = if line.starts_with('/') {
+        EXPLANATION
+    } else {
+        TALK
+    };
+    command(start, mentions_bot, talk)
         .or_else(|| sentence(start))
-        .or_else(|| command(later?.as_str(), false))
+        .or_else(|| command(later?.as_str(), false, TALK))
 }
 
 /// Such as `/release stop`, `/relase hold`, `/release-hold` and `/hold`.
-fn command(text: &str, mentions_bot: bool) -> Option<Stop> {
+fn command(text: &str, mentions_bot: bool, talk: &[&str]) -> Option<Stop> {
     let has_slash = text.starts_with(['/', '\\']);
     let (first, after_first) = next_word(text.trim_start_matches(['/', '\\']));
     let is_bots_name = first == "undraft" || strsim::damerau_levenshtein(&first, "release") <= 2;
@@ -130,7 +137,7 @@ fn command(text: &str, mentions_bot: bool) -> Option<Stop> {
             .all(|word| version_number(word).is_some());
     if is_phrase {
         rest = after_second.into();
-    } else if TALK.contains(&second.as_str()) || is_lift {
+    } else if talk.contains(&second.as_str()) || is_lift {
         return None;
     }
 

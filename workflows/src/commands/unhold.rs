@@ -25,7 +25,7 @@ pub(super) fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result
 }
 
 pub(super) fn lift(tag: &Tag, context: &mut Context<'_>) -> Result<(), Refusal> {
-    context.decide(tag, Decision::Unhold);
+    context.record(tag, Decision::Unhold);
     match context.hold_on(tag) {
         None => Ok(()),
         Some(hold) => Err(Refusal::No(format!(

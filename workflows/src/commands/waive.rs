@@ -29,6 +29,6 @@ fn run(mut arguments: Arguments, context: &mut Context<'_>) -> Result<Reply, Ref
         )));
     }
     let reply = format!("The `{gate}` gate is waived for {tag}.");
-    context.decide(&tag, Decision::Waive { gate, reason });
+    context.record(&tag, Decision::Waive { gate, reason });
     Ok(Reply::Done(reply))
 }

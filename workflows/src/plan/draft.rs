@@ -27,29 +27,25 @@ pub(super) fn keep_one(assessment: &Assessment<'_>) -> Option<Action> {
         observation,
         ..
     } = assessment;
-    match drafts::spare(state, &observation.releases) {
-        Some(spare) => Some(Action::DeleteDraft(spare.clone())),
-        None => create(policy, state, &observation.releases, assessment.has_tag()),
+    if let Some(spare) = drafts::spare(state, &observation.releases) {
+        return Some(Action::DeleteDraft(spare.clone()));
     }
-}
-
-pub(super) fn create(
-    policy: &Policy,
-    state: &ReleaseState,
-    releases: &[Release],
-    has_tag: bool,
-) -> Option<Action> {
-    let may_create =
-        policy.publish != Publish::Never && policy.draft == Draft::Create && state.is_in_flight();
-    if !may_create || drafts::choose(state, releases).is_some() {
+    if !is_missing(policy, state, &observation.releases) {
         return None;
     }
-    if has_tag {
+    if assessment.has_tag() {
         return Some(Action::CreateDraft { target: None });
     }
     state.awaits_tag().then(|| Action::CreateDraft {
         target: Some(state.commit().clone()),
     })
+}
+
+/// Whether there is no draft, and it is the bot's job to make one.
+pub(super) fn is_missing(policy: &Policy, state: &ReleaseState, releases: &[Release]) -> bool {
+    let may_create =
+        policy.publish != Publish::Never && policy.draft == Draft::Create && state.is_in_flight();
+    may_create && drafts::choose(state, releases).is_none()
 }
 
 pub(super) fn fill(assessment: &Assessment<'_>) -> Vec<Action> {

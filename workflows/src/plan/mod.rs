@@ -14,8 +14,8 @@ use crate::{
     action::Action,
     assessment::Assessment,
     caller::Caller,
-    catch_up::catch_up,
-    decision::{self, Blocker},
+    catch_up::{catch_up, run_gates},
+    decision::{self, Blocker, Clearance},
     github::Release,
     observation::Observation,
     release::{Failure, Importance, ReleaseState, Write},
@@ -25,8 +25,10 @@ use crate::{
 #[derive(Debug, Default)]
 pub struct Plan {
     pub actions: Vec<Action>,
+    /// Set, in place of any action, when the release may be published.
+    pub clearance: Option<Clearance>,
     /// What keeps the release from being published, the most pressing first. Between two of its
-    /// own steps the bot waits for nobody, so this is empty while the actions prepare or publish.
+    /// own steps the bot waits for nobody, so this is empty while the actions prepare the release.
     pub blockers: Vec<Blocker>,
     /// When to look again even if nothing is heard.
     pub wake: Option<Timestamp>,
@@ -43,7 +45,7 @@ impl Plan {
         state: &ReleaseState,
         releases: &[Release],
     ) -> Option<Action> {
-        draft::create(policy, state, releases, true)
+        draft::is_missing(policy, state, releases).then_some(Action::CreateDraft { target: None })
     }
 }
 
@@ -54,20 +56,18 @@ pub fn step(
     mut state: ReleaseState,
     mut observation: Observation,
 ) -> (ReleaseState, Plan) {
-    let now = observation.now;
-    let report = catch_up(policy, caller, &mut state, &mut observation);
-    let report = report.as_ref();
-    let observation = &observation;
-    state.look_again();
-
-    // First the writes that bring the release nearer to publication.
-    let assessment = Assessment {
+    catch_up(policy, caller, &mut state, &observation);
+    let report = run_gates(policy, caller, &mut state, &mut observation);
+    let inputs = Inputs {
         policy,
         caller,
-        state: &state,
-        observation,
-        report,
+        observation: &observation,
+        report: report.as_ref(),
     };
+    state.look_again();
+
+    // First come the writes that bring the release nearer to publication.
+    let assessment = inputs.assess(&state);
     let (actions, mut paused) = split_paused(&assessment, preparations(&assessment));
     if !actions.is_empty() {
         return (
@@ -79,68 +79,14 @@ pub fn step(
         );
     }
 
-    // Then the decision.
     paused.extend(paused_failure(&assessment, &Write::Publish));
-    let blockers = if state.is_open() {
-        match decision::decide(&assessment, &paused) {
-            Ok(clearance) => {
-                let actions = vec![Action::Publish(Box::new(clearance))];
-                return (
-                    state,
-                    Plan {
-                        actions,
-                        ..Plan::default()
-                    },
-                );
-            }
-            Err(blockers) => blockers,
-        }
-    } else {
-        decision::troubles(&assessment, &paused)
+    let plan = match decide(&inputs, &mut state, &paused) {
+        Ok(clearance) => Plan {
+            clearance: Some(clearance),
+            ..Plan::default()
+        },
+        Err(blockers) => wait(&inputs, &mut state, blockers, &paused),
     };
-    let reason = blockers
-        .first()
-        .map(|blocker| reasons::explain(&assessment, blocker));
-    let mut wanted: Vec<_> = paused.into_iter().map(|failure| failure.write).collect();
-    state.waits_for(reason, now);
-
-    // Last, telling people.
-    let assessment = Assessment {
-        policy,
-        caller,
-        state: &state,
-        observation,
-        report,
-    };
-    wanted.extend(
-        show::actions(&assessment, &blockers)
-            .iter()
-            .map(Action::write),
-    );
-    state.forget_failures_except(&wanted, now);
-    let assessment = Assessment {
-        policy,
-        caller,
-        state: &state,
-        observation,
-        report,
-    };
-    let shows = show::actions(&assessment, &blockers);
-    let is_shown = show::is_up_to_date(&assessment, &shows);
-    let (actions, _) = split_paused(&assessment, shows);
-    let plan = Plan {
-        actions,
-        wake: schedule::wake(&assessment),
-        timer: schedule::timer(&assessment, &blockers),
-        watches: schedule::watches(&assessment),
-        blockers,
-    };
-    if is_shown {
-        state.view_shown(now);
-    }
-    if plan.actions.is_empty() {
-        state.came_to_rest(plan.wake, now);
-    }
     (state, plan)
 }
 
@@ -152,48 +98,102 @@ pub fn forecast(
     mut state: ReleaseState,
     mut observation: Observation,
 ) -> ReleaseState {
-    let (blockers, timer) = judge(policy, caller, &mut state, &mut observation);
-    if let Some(timer) = timer
-        && !blockers.is_empty()
-    {
-        observation.now = timer;
-        if let Some(hosted) = observation
-            .facts
-            .as_mut()
-            .and_then(|facts| facts.hosted.as_mut())
-        {
-            hosted.now = timer;
+    loop {
+        catch_up(policy, caller, &mut state, &observation);
+        let report = run_gates(policy, caller, &mut state, &mut observation);
+        let inputs = Inputs {
+            policy,
+            caller,
+            observation: &observation,
+            report: report.as_ref(),
+        };
+        let Err(blockers) = decide(&inputs, &mut state, &[]) else {
+            state.waits_for(None, observation.now);
+            return state;
+        };
+        match schedule::timer(&inputs.assess(&state), &blockers) {
+            Some(timer) if timer > observation.now => observation.skip_to(timer),
+            _ => return state,
         }
-        judge(policy, caller, &mut state, &mut observation);
     }
-    state
 }
 
-fn judge(
-    policy: &Policy,
-    caller: &Caller,
+/// What stays the same during a step, while the state changes.
+struct Inputs<'a> {
+    policy: &'a Policy,
+    caller: &'a Caller,
+    observation: &'a Observation,
+    report: Option<&'a Report>,
+}
+
+impl Inputs<'_> {
+    fn assess<'a>(&'a self, state: &'a ReleaseState) -> Assessment<'a> {
+        Assessment {
+            policy: self.policy,
+            caller: self.caller,
+            state,
+            observation: self.observation,
+            report: self.report,
+        }
+    }
+}
+
+/// Notes in the state what the release waits for, unless it may be published.
+fn decide(
+    inputs: &Inputs<'_>,
     state: &mut ReleaseState,
-    observation: &mut Observation,
-) -> (Vec<Blocker>, Option<Timestamp>) {
-    let report: Option<Report> = catch_up(policy, caller, state, observation);
-    let assessment = Assessment {
-        policy,
-        caller,
-        state,
-        observation,
-        report: report.as_ref(),
-    };
-    let blockers = if state.is_open() {
-        decision::decide(&assessment, &[]).err().unwrap_or_default()
+    paused: &[Failure],
+) -> Result<Clearance, Vec<Blocker>> {
+    let assessment = inputs.assess(state);
+    let decision = if state.is_open() {
+        decision::decide(&assessment, paused)
     } else {
-        decision::troubles(&assessment, &[])
+        Err(decision::troubles(&assessment, paused))
     };
-    let timer = schedule::timer(&assessment, &blockers);
-    let reason = blockers
-        .first()
-        .map(|blocker| reasons::explain(&assessment, blocker));
-    state.waits_for(reason, observation.now);
-    (blockers, timer)
+    if let Err(blockers) = &decision {
+        let reason = blockers
+            .first()
+            .map(|blocker| reasons::explain(&assessment, blocker));
+        state.waits_for(reason, inputs.observation.now);
+    }
+    decision
+}
+
+/// Tells people what the release waits for, and says when to look again.
+fn wait(
+    inputs: &Inputs<'_>,
+    state: &mut ReleaseState,
+    blockers: Vec<Blocker>,
+    paused: &[Failure],
+) -> Plan {
+    let now = inputs.observation.now;
+    // The status names the writes that have failed, so those that nobody wants any more go first.
+    let mut wanted: Vec<_> = paused.iter().map(|failure| failure.write.clone()).collect();
+    wanted.extend(
+        show::actions(&inputs.assess(state), &blockers)
+            .iter()
+            .map(Action::write),
+    );
+    state.forget_failures_except(&wanted, now);
+
+    let assessment = inputs.assess(state);
+    let shows = show::actions(&assessment, &blockers);
+    let is_shown = show::is_up_to_date(&assessment, &shows);
+    let plan = Plan {
+        actions: split_paused(&assessment, shows).0,
+        clearance: None,
+        wake: schedule::wake(&assessment),
+        timer: schedule::timer(&assessment, &blockers),
+        watches: schedule::watches(&assessment),
+        blockers,
+    };
+    if is_shown {
+        state.snapshot_shown(now);
+    }
+    if plan.actions.is_empty() {
+        state.came_to_rest(plan.wake, now);
+    }
+    plan
 }
 
 fn preparations(assessment: &Assessment<'_>) -> Vec<Action> {

@@ -14,7 +14,6 @@ use crate::{
     decision::Blocker,
     github::Maker,
     release::{Downloads, Failure, Phase, Published},
-    runs::Trusted,
 };
 
 const PASS_INTERVAL: SignedDuration = SignedDuration::from_mins(1);
@@ -189,8 +188,5 @@ fn tag_run_grace(assessment: &Assessment<'_>) -> Option<Timestamp> {
         observation,
         ..
     } = assessment;
-    match observation.runs.trusted(policy, state, observation.now) {
-        Trusted::NotBefore(end) => Some(end),
-        Trusted::Run(_) | Trusted::None => None,
-    }
+    observation.runs.grace(policy, state, observation.now)
 }

@@ -65,6 +65,14 @@ impl ReleaseState {
         }
     }
 
+    /// The release was started before, and that attempt's last run was `spent_run`.
+    pub(crate) fn follows_attempt(&mut self, spent_run: Option<RunId>) {
+        if let Some(work) = self.work_mut() {
+            work.build.restarted = true;
+            work.build.spent_run = spent_run;
+        }
+    }
+
     pub(crate) fn saw_runs(&mut self, trusted: Option<RunId>, notes_commits: BTreeSet<CommitSha>) {
         if let Some(work) = self.work_mut() {
             work.build.run = trusted;

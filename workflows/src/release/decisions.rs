@@ -10,7 +10,7 @@ use undraft_policies::{FindingId, Fingerprint};
 use super::{Event, Phase, ReleaseState, Verification};
 use crate::github::{Comment, CommentLink, Position};
 
-const VIEWS_KEPT: usize = 12;
+const SNAPSHOTS_KEPT: usize = 12;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Decision {
@@ -69,14 +69,14 @@ pub struct Approval {
 pub enum Coverage {
     /// Nothing had been shown yet.
     InAdvance,
-    Shown(View),
+    Shown(Snapshot),
     /// The command line does not know what was shown, and goes by GitHub's dates.
     WhatIsOlder,
 }
 
 /// A release at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct View {
+pub struct Snapshot {
     pub fingerprint: Fingerprint,
     /// No more files were expected.
     pub built: bool,
@@ -152,6 +152,11 @@ impl Decisions {
             }
         };
         Some(Event::by(given, what))
+    }
+
+    pub(crate) fn is_withdrawn_since(&self, time: Timestamp) -> bool {
+        self.withdrawn
+            .is_some_and(|position| position.is_since(time))
     }
 
     /// The comments that let the release go on.
@@ -236,9 +241,12 @@ impl ReleaseState {
 
     /// What the status showed just before `time`.
     pub(crate) fn coverage_at(&self, time: Timestamp) -> Coverage {
-        let mut views = self.work().into_iter().flat_map(|work| &work.views_shown);
-        match views.rfind(|(since, _)| *since < time) {
-            Some((_, view)) => Coverage::Shown(view.clone()),
+        let mut snapshots = self
+            .work()
+            .into_iter()
+            .flat_map(|work| &work.snapshots_shown);
+        match snapshots.rfind(|(since, _)| *since < time) {
+            Some((_, snapshot)) => Coverage::Shown(snapshot.clone()),
             None => Coverage::InAdvance,
         }
     }
@@ -286,28 +294,30 @@ impl ReleaseState {
         self.resume_unless_publishing();
     }
 
-    pub(crate) fn viewed(&mut self, view: View) {
+    pub(crate) fn saw_snapshot(&mut self, snapshot: Snapshot) {
         if let Some(work) = self.work_mut() {
-            work.view = Some(view);
+            work.snapshot = Some(snapshot);
         }
     }
 
     /// People can now see the release as the latest look found it.
-    pub(crate) fn view_shown(&mut self, now: Timestamp) {
+    pub(crate) fn snapshot_shown(&mut self, now: Timestamp) {
         let Some(work) = self.work_mut() else { return };
-        let Some(view) = &work.view else { return };
+        let Some(snapshot) = &work.snapshot else {
+            return;
+        };
         if work
-            .views_shown
+            .snapshots_shown
             .last()
-            .is_some_and(|(_, shown)| shown == view)
+            .is_some_and(|(_, shown)| shown == snapshot)
         {
             return;
         }
         // The first stays, so that a late approval never counts as one in advance.
-        if work.views_shown.len() >= VIEWS_KEPT {
-            work.views_shown.remove(1);
+        if work.snapshots_shown.len() >= SNAPSHOTS_KEPT {
+            work.snapshots_shown.remove(1);
         }
-        work.views_shown.push((now, view.clone()));
+        work.snapshots_shown.push((now, snapshot.clone()));
     }
 
     /// Only a look can tell what came of a publishing call.

@@ -74,6 +74,14 @@ pub(super) struct Failures {
 }
 
 impl Write {
+    /// Whether it goes to the manifest repository, with other credentials than the release's own.
+    pub(crate) fn is_elsewhere(&self) -> bool {
+        matches!(
+            self,
+            Self::PushPromotion | Self::OpenPromotion | Self::WithdrawPromotion
+        )
+    }
+
     pub fn importance(&self) -> Importance {
         match self {
             Self::CreateDraft

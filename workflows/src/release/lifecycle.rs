@@ -27,8 +27,8 @@ impl ReleaseState {
             age,
             decisions: Decisions::default(),
             build: Build::default(),
-            view: None,
-            views_shown: Vec::new(),
+            snapshot: None,
+            snapshots_shown: Vec::new(),
         };
         let first_event = match (age, origin) {
             (Age::OldRelease, _) => {
@@ -67,12 +67,11 @@ impl ReleaseState {
         let fresh = Self::begin(self.tag.clone(), commit, origin, age, now);
         let old = std::mem::replace(self, fresh);
         let hold = old.hold().cloned();
-        let spent_run = old.last_run();
+
         if let Some(work) = self.work_mut() {
             work.decisions.hold = hold;
-            work.build.restarted = true;
-            work.build.spent_run = spent_run;
         }
+        self.follows_attempt(old.last_run());
         self.staging_branch = match old.staging_branch {
             StagingBranch::LeftOver(commit) => StagingBranch::LeftOver(commit),
             _ => StagingBranch::LeftOver(old.commit),
@@ -131,26 +130,32 @@ impl ReleaseState {
         }
     }
 
-    /// Puts an open release into the phase that its age and its approval call for. This is also
-    /// the way back from a publishing call that had no effect.
-    pub(crate) fn resume(&mut self) {
+    /// The publishing call had no effect, or was not made.
+    pub(crate) fn publishing_failed(&mut self) {
+        self.resume();
+    }
+
+    /// Puts an open release into the phase that its age and its approval call for.
+    pub(super) fn resume(&mut self) {
         if let Some(work) = self.work() {
             self.phase = dormant_or_preparing(work.clone());
             self.next_look = NextLook::NextPass;
         }
     }
 
-    /// The release is public. It counts as verified only if the bot was publishing it, and
-    /// `is_unchanged` holds for the assets that the bot verified.
+    /// The release is public, with these `assets`. It counts as verified only if the bot was
+    /// publishing exactly those.
     pub(crate) fn became_public(
         &mut self,
         at: Timestamp,
         url: &str,
-        is_unchanged: impl Fn(&BTreeMap<String, Digest>) -> bool,
+        assets: &BTreeMap<String, Digest>,
     ) {
         let verification = match &self.phase {
             Phase::Published(_) => return,
-            Phase::Publishing { assets, .. } if is_unchanged(assets) => Verification::Passed {
+            Phase::Publishing {
+                assets: verified, ..
+            } if verified == assets => Verification::Passed {
                 assets: assets.clone(),
                 downloads: Downloads::Unchecked,
             },

@@ -21,7 +21,7 @@ use undraft_policies::{CommitSha, Digest, Report, Tag, ids::RunId};
 
 pub use self::{
     build::{Build, StagingBranch, Unpacked},
-    decisions::{Approval, Coverage, Decision, Decisions, Given, Statement, View},
+    decisions::{Approval, Coverage, Decision, Decisions, Given, Snapshot, Statement},
     draft::Draft,
     failures::{Failure, FailureKind, Importance, Write},
     history::{Cause, Event, Reason, Urgency, Wait, Who},
@@ -75,9 +75,9 @@ pub struct Work {
     pub decisions: Decisions,
     pub build: Build,
     /// The release as the latest look found it.
-    view: Option<View>,
+    snapshot: Option<Snapshot>,
     /// What the status has shown, and since when.
-    views_shown: Vec<(Timestamp, View)>,
+    snapshots_shown: Vec<(Timestamp, Snapshot)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -32,7 +32,7 @@ impl ReleaseState {
     }
 
     /// Nothing means that the checklist is gone, and the status comment with it.
-    pub(crate) fn checklist_is(&mut self, number: Option<IssueNumber>) {
+    pub fn checklist_is(&mut self, number: Option<IssueNumber>) {
         if self.shown.checklist != number {
             self.shown.checklist = number;
             self.shown.status_comment = None;

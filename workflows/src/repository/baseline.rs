@@ -7,7 +7,10 @@ use serde::{Deserialize, Serialize};
 use undraft_policies::{CommitSha, Policy, Tag, policy::Flow};
 
 use super::RepositoryState;
-use crate::github::{Comment, CommentKind, Release};
+use crate::{
+    github::{Comment, CommentKind, Release},
+    tags,
+};
 
 /// Tags without a draft are followed up in this many of the newest series. The audit lists the rest.
 const RECENT_SERIES: usize = 3;
@@ -113,6 +116,34 @@ impl Baseline {
 }
 
 impl RepositoryState {
+    /// Files as history those of the new tags that are old versions, and returns the others.
+    pub fn set_old_tags_aside(
+        &mut self,
+        new: Vec<Tag>,
+        published: &BTreeSet<Tag>,
+        now: Timestamp,
+    ) -> Vec<Tag> {
+        let old = self.change(|managed| {
+            let recent = &mut managed.baseline.low_tags;
+            recent.retain(|at| now.duration_since(*at).as_hours() < 1);
+            let old = tags::old_among(&new, published, recent.len());
+            recent.extend(
+                new.iter()
+                    .filter(|tag| tags::is_low(tag, published))
+                    .map(|_| now),
+            );
+            managed.baseline.tags.extend(old.clone());
+            old
+        });
+        let old = old.unwrap_or_default();
+        if let Some(first) = old.first() {
+            self.add_to_notice(&first.to_string(), now, |notice| {
+                notice.old_tags.extend(old.clone())
+            });
+        }
+        new.into_iter().filter(|tag| !old.contains(tag)).collect()
+    }
+
     pub fn history_listed(&mut self) {
         self.change(|managed| managed.baseline.history_listed = true);
     }

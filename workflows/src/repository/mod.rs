@@ -17,6 +17,7 @@ pub use self::{
 };
 use crate::{
     github::Comment,
+    owners::Role,
     release::{Age, Decision, Decisions, Event, Given, Origin, ReleaseState},
 };
 
@@ -38,7 +39,7 @@ pub struct RepositoryState {
     strangers_answered: Vec<Timestamp>,
     /// Until then a write with an unclear outcome may be missing from GitHub's lists, so nothing
     /// is decided.
-    unsettled_until: Option<Timestamp>,
+    write_pending_until: Option<Timestamp>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -217,15 +218,15 @@ impl RepositoryState {
             .unwrap_or(false)
     }
 
-    /// Returns whether a comment is from the bot's time, and so counts.
-    pub fn take_up(&mut self, comment: &Comment) -> bool {
+    pub fn no_longer_put_off(&mut self, comment: &Comment) {
         self.change(|managed| managed.put_off.remove(&comment.key()));
-        self.baseline()
-            .is_some_and(|baseline| baseline.admits(comment))
     }
 
-    /// Returns whether somebody who has no role may be answered now.
-    pub fn take_turn_for_stranger(&mut self, now: Timestamp) -> bool {
+    /// Returns whether somebody with this role may be answered now.
+    pub fn take_turn(&mut self, role: Role, now: Timestamp) -> bool {
+        if role > Role::Anyone {
+            return true;
+        }
         self.strangers_answered
             .retain(|at| now.duration_since(*at).as_hours() < 1);
         let has_turn = self.strangers_answered.len() < STRANGERS_AN_HOUR;
@@ -269,18 +270,18 @@ impl RepositoryState {
         self.change(|managed| managed.next_audit = managed.next_audit.min(Some(due)));
     }
 
-    pub fn unsettled_until(&self) -> Option<Timestamp> {
-        self.unsettled_until
+    pub fn write_pending_until(&self) -> Option<Timestamp> {
+        self.write_pending_until
     }
 
-    /// Comes before a write that must not be sent twice. Until [`Self::settle`], a crash or a
+    /// Comes before a write that must not be sent twice. Until [`Self::write_answered`], a crash or a
     /// failure makes the next pass wait for GitHub's lists to show whether it took effect.
-    pub fn unsettle(&mut self, now: Timestamp) {
-        self.unsettled_until = Some(now + LIST_LAG);
+    pub fn write_pending(&mut self, now: Timestamp) {
+        self.write_pending_until = Some(now + LIST_LAG);
     }
 
-    pub fn settle(&mut self) {
-        self.unsettled_until = None;
+    pub fn write_answered(&mut self) {
+        self.write_pending_until = None;
     }
 
     fn managed(&self) -> Option<&Managed> {

@@ -27,34 +27,6 @@ pub struct Notice {
 }
 
 impl RepositoryState {
-    /// Files as history those of the new tags that are old versions, and returns the others.
-    pub fn set_old_tags_aside(
-        &mut self,
-        new: Vec<Tag>,
-        published: &BTreeSet<Tag>,
-        now: Timestamp,
-    ) -> Vec<Tag> {
-        let old = self.change(|managed| {
-            let recent = &mut managed.baseline.low_tags;
-            recent.retain(|at| now.duration_since(*at).as_hours() < 1);
-            let old = tags::old_among(&new, published, recent.len());
-            recent.extend(
-                new.iter()
-                    .filter(|tag| tags::is_low(tag, published))
-                    .map(|_| now),
-            );
-            managed.baseline.tags.extend(old.clone());
-            old
-        });
-        let old = old.unwrap_or_default();
-        if let Some(first) = old.first() {
-            self.add_to_notice(&first.to_string(), now, |notice| {
-                notice.old_tags.extend(old.clone())
-            });
-        }
-        new.into_iter().filter(|tag| !old.contains(tag)).collect()
-    }
-
     /// Notes the first new tag of each shape that looks like a version and is no release tag.
     pub fn saw_tag_names(&mut self, policy: &Policy, names: &BTreeSet<String>, now: Timestamp) {
         let odd: BTreeSet<_> = names
@@ -94,7 +66,12 @@ impl RepositoryState {
         });
     }
 
-    fn add_to_notice(&mut self, tag: &str, now: Timestamp, add: impl FnOnce(&mut Notice)) {
+    pub(super) fn add_to_notice(
+        &mut self,
+        tag: &str,
+        now: Timestamp,
+        add: impl FnOnce(&mut Notice),
+    ) {
         self.change(|managed| {
             managed
                 .notice

@@ -15,7 +15,7 @@ type Event = fn(&mut World);
 
 /// What a settled plan comes to, in a word for each blocker.
 fn verdict(plan: &Plan) -> String {
-    if let [Action::Publish(_)] = plan.actions.as_slice() {
+    if plan.clearance.is_some() {
         return "publish".into();
     }
     let word = |blocker: &Blocker| match blocker {
@@ -39,6 +39,7 @@ fn command_line(world: &mut World, accepted: &[&str]) {
     world.caller = Caller::CommandLine {
         accepted,
         tag_date: world.now,
+        started: world.now,
     };
 }
 
@@ -122,8 +123,10 @@ fn the_command_line_is_the_approval_and_settles_no_doubt() {
     assert_eq!(verdict(&world.settle()), "Doubts");
     command_line(&mut world, &["build.other-failed"]);
     assert_eq!(verdict(&world.settle()), "publish");
+    world.say("/release approve cancel");
+    assert_eq!(verdict(&world.settle()), "NeedsApproval");
     world.say("/release hold");
-    assert_eq!(verdict(&world.settle()), "Hold");
+    assert_eq!(verdict(&world.settle()), "Hold NeedsApproval");
 }
 
 #[test]
@@ -193,9 +196,7 @@ fn the_last_look_blocks_on_whatever_has_changed() {
     ];
     for (change, expected) in cases {
         let mut world = World::built("", Age::New);
-        let Action::Publish(clearance) = world.settle().actions.remove(0) else {
-            panic!("it is ready")
-        };
+        let clearance = world.settle().clearance.unwrap();
         change(&mut world);
         assert_eq!(world.confirm(&clearance), Err(vec![expected]));
         assert!(!world.state.is_publishing());
@@ -210,12 +211,14 @@ fn only_the_files_that_the_bot_was_publishing_count_as_verified() {
         (Outcome::Overtaken, "first", false),
     ] {
         let mut world = World::built("", Age::New);
-        let action = world.settle().actions.remove(0);
-        let Action::Publish(clearance) = &action else {
-            panic!("it is ready")
-        };
-        world.confirm(clearance).unwrap();
-        world.finish(&action, outcome);
+        let clearance = world.settle().clearance.unwrap();
+        world.confirm(&clearance).unwrap();
+        undraft_workflows::outcome::after_publishing(
+            &mut world.state,
+            &clearance,
+            outcome,
+            world.now,
+        );
         world.files.insert("tool.txt".into(), file.into());
         world.release.as_mut().unwrap().published = Some(world.now);
         world.settle();

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 use proptest::prelude::*;
 use undraft_policies::facts::Outcome as Run;
-use undraft_workflows::{Action, checklist::Checklist, owners::Role, release::Age};
+use undraft_workflows::{checklist::Checklist, owners::Role, release::Age};
 
 use crate::world::{World, checklist, commit};
 
@@ -156,7 +156,7 @@ proptest! {
         world.settle();
         for (serial, event) in (2..).zip(events) {
             happen(event, serial, &mut world, &mut model);
-            let publishes = matches!(world.settle().actions.as_slice(), [Action::Publish(_)]);
+            let publishes = world.settle().clearance.is_some();
 
             let is_blocked = model.held || model.doubted || model.red || model.checklist_blocks || model.moved;
             let lacks_approval = needs_approval && !model.approved;
@@ -177,6 +177,6 @@ proptest! {
             world.settle();
             happen(event, 100, &mut world, &mut model);
         }
-        prop_assert!(matches!(world.settle().actions.as_slice(), [Action::Publish(_)]));
+        prop_assert!(world.settle().clearance.is_some());
     }
 }

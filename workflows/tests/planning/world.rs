@@ -106,7 +106,7 @@ impl World {
     pub(crate) fn settle(&mut self) -> Plan {
         for _ in 0..10 {
             let plan = self.step();
-            if matches!(plan.actions.as_slice(), [] | [Action::Publish(_)]) {
+            if plan.actions.is_empty() {
                 self.now += SignedDuration::from_secs(1);
                 return plan;
             }
@@ -249,6 +249,7 @@ impl World {
             commit: commit("a"),
             from_fork: false,
             started: self.state.began(),
+            ended: None,
             outcome: outcome.clone(),
         }
     }

@@ -366,3 +366,13 @@ fn it_obeys_what_the_app_has_stopped() {
         assert!(!story.repository.is_published("v1.0.0"));
     }
 }
+
+#[test]
+fn it_obeys_a_hold_in_prows_words_on_the_checklist_of_a_series() {
+    let shell = ready(POLICY);
+    let checklist = shell
+        .repository
+        .open_issue("Release v1.0 tracking", "- [x] Plan it");
+    checklist.comment("/hold for the CVE");
+    shell.undraft(PUBLISH).ends(3, &["holds it: for the CVE"]);
+}

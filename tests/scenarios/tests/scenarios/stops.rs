@@ -130,7 +130,7 @@ fn a_go_ends_with_its_comment() {
 fn an_approval_with_a_reservation_is_none() {
     let (mut story, checklist) = in_flight("publish: approval");
     for text in [
-        "/release approve not yet",
+        "/release approve LGTM but check the notes",
         "/release approve once CI is green",
         "/release approve anyone?",
     ] {
@@ -352,4 +352,18 @@ fn a_second_start_remembers_that_the_draft_is_from_before() {
     story.say(&issue, "/release start v1.0.0");
     story.say(&issue, "/release start v1.0.0");
     story.held(TAG, minutes(2), "draft is older");
+}
+
+#[test]
+fn a_version_in_the_title_of_a_bug_does_not_take_the_hold() {
+    let (mut story, _) = in_flight("");
+    let bug = story
+        .repository
+        .by("stranger")
+        .open_issue("Conversion breaks on Kubernetes release 1.33.0", "");
+    assert_eq!(
+        story.say(&bug.by("maintainer"), "/release hold"),
+        "[+1] v1.0.0 is held until an approver comments `/release unhold v1.0.0`."
+    );
+    stays(&mut story, "holds it");
 }
