@@ -1,8 +1,9 @@
 //! All of undraft's I/O: the GitHub App and the command line.
 //!
-//! A webhook (`web`), a timer or the sweep marks a repository as due (`store`). A pass (`engine`) then looks at it
-//! (`observe`), asks the two pure crates what to do, and does it (`execute`).
+//! A webhook (`web`), a timer or the sweep marks a repository as due (`store`). A pass (`engine`) then moves each of
+//! its releases on (`reconcile`): it looks (`observe`), asks the two pure crates what to do, and does it (`execute`).
 
+mod app;
 mod archive;
 mod attached;
 mod cli;
@@ -26,7 +27,7 @@ mod store;
 mod tenants;
 mod web;
 
+pub use app::Bot;
 pub use cli::main;
 pub use clock::Clock;
 pub use config::Config;
-pub use engine::Bot;

@@ -86,19 +86,19 @@ impl Metrics {
         count(ReleaseStatus::Published, published);
         count(ReleaseStatus::Abandoned, abandoned);
         let ages = Family::<[(&str, String); 2], Gauge>::default();
-        for (id, record) in store.releases_under_way().await? {
+        for (id, release) in store.releases_under_way().await? {
             let Some(repository) = known
                 .get(&id)
                 .filter(|repository| repository.parked.is_none())
             else {
                 continue;
             };
-            count(record.status(), 1);
-            if let Some(window) = record.window(now)
-                && record.is_in_flight()
+            count(release.status(), 1);
+            if let Some(window) = release.window(now)
+                && release.is_in_flight()
             {
                 let (name, tag) = if repository.is_public() {
-                    (repository.about.name.to_string(), record.tag().to_string())
+                    (repository.about.name.to_string(), release.tag().to_string())
                 } else {
                     ("private".into(), "private".into())
                 };

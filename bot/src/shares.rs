@@ -5,6 +5,7 @@ use std::{
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
+use undraft_policies::ids::InstallationId;
 
 use tokio::sync::{AcquireError, OwnedSemaphorePermit, Semaphore};
 
@@ -20,17 +21,17 @@ const DOWNLOAD_KIB_OF_ONE_OWNER: u32 = 128 << 10;
 
 /// A pass that is under way. An installation is one owner's.
 pub(crate) struct Running {
-    pub(crate) installation: u64,
+    pub(crate) installation: InstallationId,
     pub(crate) age: Duration,
 }
 
 /// The installations to leave out when looking for the next repository, for each attempt in turn. An owner who has
 /// no pass goes first. There is no attempt while every worker is busy.
-pub(crate) fn left_out(running: &[Running]) -> Vec<BTreeSet<u64>> {
+pub(crate) fn left_out(running: &[Running]) -> Vec<BTreeSet<InstallationId>> {
     if running.iter().filter(|pass| pass.age < TURN).count() >= WORKERS {
         return Vec::new();
     }
-    let mut passes = BTreeMap::<u64, usize>::new();
+    let mut passes = BTreeMap::<InstallationId, usize>::new();
     for pass in running {
         *passes.entry(pass.installation).or_default() += 1;
     }
@@ -77,9 +78,11 @@ mod tests {
     fn attempts(passes: &[(u64, usize)], age: Duration) -> Vec<Vec<u64>> {
         let mut running = Vec::new();
         for &(installation, count) in passes {
+            let installation = InstallationId(installation);
             running.extend((0..count).map(|_| Running { installation, age }));
         }
-        left_out(&running).into_iter().map(Vec::from_iter).collect()
+        let numbers = |ids: BTreeSet<InstallationId>| ids.into_iter().map(|id| id.0).collect();
+        left_out(&running).into_iter().map(numbers).collect()
     }
 
     #[test]

@@ -108,7 +108,7 @@ impl Tenants {
                 continue;
             };
             let is_same = match ids.get(name) {
-                Some(id) => *id == about.id,
+                Some(id) => *id == about.id.0,
                 None => repository.eq_ignore_ascii_case(about.name.name()),
             };
             if is_same && owners.contains(owner) {
@@ -116,7 +116,7 @@ impl Tenants {
             }
         }
         Tenant {
-            id: about.id,
+            id: about.id.0,
             names,
         }
     }
@@ -132,7 +132,7 @@ impl Tenants {
     pub(crate) fn unbound_of_repository(&self, about: &About) -> Vec<(String, u64)> {
         let mut names = self.identify(about).names;
         names.retain(|name| name.contains('/'));
-        self.unbound(names, about.id)
+        self.unbound(names, about.id.0)
     }
 
     /// What to tell the operator if a configured name and this account have parted.

@@ -23,5 +23,7 @@ id!(
     /// Issues and pull requests share one series of numbers.
     IssueNumber
 );
+id!(InstallationId);
 id!(ReleaseId);
+id!(RepositoryId);
 id!(RunId);

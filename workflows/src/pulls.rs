@@ -42,7 +42,8 @@ fn notes_file(pattern: &str, path: &str) -> Option<NotesFile> {
         .split_once("{tag}")
         .or_else(|| pattern.split_once("{version}"))?;
     // The rest of the pattern may hold other parts of the version, so only its last literal part is compared here.
-    let (before, after) = (prefix.rsplit('}').next()?, suffix.split('{').next()?);
+    let before = prefix.rsplit('}').next()?;
+    let after = suffix.split('{').next()?;
     let (_, name) = if before == prefix {
         ("", path.strip_prefix(prefix)?)
     } else {

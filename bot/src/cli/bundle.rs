@@ -157,14 +157,13 @@ async fn read<'a>(
     subject: &'a Subject,
     access: &'a Access,
 ) -> anyhow::Result<(Source<'a>, Policy, Facts)> {
-    let (tag, policy) = (&subject.tag, subject.policy()?);
+    let tag = &subject.tag;
+    let policy = subject.policy()?;
     let name = match subject.place() {
         Place::Repository(name) => name,
         Place::Folder(path) => {
-            let (policy, mut facts) = (
-                policy.unwrap_or_default(),
-                Facts::new(tag.clone(), folder::files(path)?),
-            );
+            let policy = policy.unwrap_or_default();
+            let mut facts = Facts::new(tag.clone(), folder::files(path)?);
             if !subject.offline {
                 access.look_up(&policy, &mut facts).await;
             }

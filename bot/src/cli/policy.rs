@@ -111,10 +111,8 @@ fn annotated(path: &Path, text: &str, error: &PolicyError) -> String {
         .path(path.to_string_lossy())
         .line_start(number(error.line))
         .annotation(AnnotationKind::Primary.span(start..start + word.len()));
-    let (message, hint) = (
-        terminal::printable(&error.message),
-        terminal::printable(&error.hint),
-    );
+    let message = terminal::printable(&error.message);
+    let hint = terminal::printable(&error.hint);
     let group = Level::ERROR
         .primary_title(message)
         .element(snippet)

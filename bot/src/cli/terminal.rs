@@ -57,11 +57,9 @@ pub(super) fn finding(finding: &Finding) -> String {
         (Some(file), None) => format!(" {file}"),
         (None, _) => String::new(),
     };
-    let (code, message, hint) = (
-        &finding.code,
-        printable(&finding.message),
-        printable(&finding.hint),
-    );
+    let code = &finding.code;
+    let message = printable(&finding.message);
+    let hint = printable(&finding.hint);
     format!("{style}{word}[{code}]{style:#}{place}\n  {message}\n  {BOLD}hint:{BOLD:#} {hint}")
 }
 

@@ -148,7 +148,10 @@ async fn until_ready(
             Err(error) if is_outage(error) => Some(format!("{error:#}")),
             _ => None,
         };
-        let Some(obstacle) = obstacle.filter(|_| !patience.is_spent()) else {
+        if patience.is_spent() {
+            return outcome;
+        }
+        let Some(obstacle) = obstacle else {
             return outcome;
         };
         patience.pause(&obstacle, patience.interval()).await;

@@ -24,12 +24,11 @@ use tracing::Instrument;
 
 use self::{sweep::Sweeper, workers::Workers};
 use crate::{
-    Clock, Config,
+    Config,
     github::{self, App},
     metrics::Metrics,
     services::Services,
     store::{Claim, Ending, Store},
-    web,
 };
 
 /// Timers, and what other replicas have marked as due, are noticed this soon.
@@ -37,13 +36,6 @@ const TICK: Duration = Duration::from_millis(500);
 /// How long a write that is under way may take to arrive and to show in GitHub's lists.
 const LATE_WRITE: SignedDuration = SignedDuration::from_secs(30);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
-
-/// The GitHub App. `undraft serve` runs one, and the scenarios drive one step by step.
-#[derive(Clone)]
-pub struct Bot {
-    engine: Arc<Engine>,
-    router: axum::Router,
-}
 
 pub(crate) struct Engine {
     pub(crate) config: Config,
@@ -56,62 +48,8 @@ pub(crate) struct Engine {
     stopping: CancellationToken,
 }
 
-impl Bot {
-    /// Opens the database and reads the secrets. GitHub need not be up.
-    pub async fn start(config: Config, clock: Clock) -> anyhow::Result<Self> {
-        let services = Services::new(&config, clock)?;
-        services
-            .app
-            .as_ref()
-            .context("`github.app_id` is not set")?;
-        let engine = Arc::new(Engine::new(config, services).await?);
-        Ok(Self {
-            router: web::router(&engine)?,
-            engine,
-        })
-    }
-
-    /// The webhook route and the pages.
-    pub fn router(&self) -> axum::Router {
-        self.router.clone()
-    }
-
-    /// Does all that is due, one repository at a time, and returns when more will be.
-    pub async fn work(&self) -> anyhow::Result<Timestamp> {
-        let engine = &self.engine;
-        engine.sweeper.run_if_due(engine).await;
-        watcher::probe(engine).await?;
-        while let Some(claim) = engine.store.claim(engine.now()).await? {
-            engine.attend(claim).await;
-        }
-        let next = [
-            engine.store.next_due().await?,
-            engine.store.next_probe(engine.now()).await?,
-        ];
-        Ok(next
-            .into_iter()
-            .flatten()
-            .fold(engine.sweeper.next_due(), Timestamp::min))
-    }
-
-    /// Works on many repositories at once until `stop`, and then lets each finish its current write.
-    pub async fn run(&self, stop: impl Future<Output = ()>) {
-        let engine = &self.engine;
-        let mut workers = Workers::default();
-        let sweep = every_tick(async || engine.sweeper.run_if_due(engine).await);
-        tokio::select! {
-            () = stop => {}
-            () = sweep => {}
-            () = watcher::keep_probing(engine) => {}
-            () = workers.dispatch(engine) => {}
-        }
-        engine.stopping.cancel();
-        workers.finish().await;
-    }
-}
-
 impl Engine {
-    async fn new(config: Config, services: Services) -> anyhow::Result<Self> {
+    pub(crate) async fn new(config: Config, services: Services) -> anyhow::Result<Self> {
         let store = Store::open(secrecy::ExposeSecret::expose_secret(&config.database)).await?;
         store.forget_names_except(services.tenants.names()).await?;
         services.tenants.set_ids(store.bound_names().await?);
@@ -124,6 +62,35 @@ impl Engine {
             config,
             services,
         })
+    }
+
+    pub(crate) async fn work(self: &Arc<Self>) -> anyhow::Result<Timestamp> {
+        self.sweeper.run_if_due(self).await;
+        watcher::probe(self).await?;
+        while let Some(claim) = self.store.claim(self.now()).await? {
+            self.attend(claim).await;
+        }
+        let next = [
+            self.store.next_due().await?,
+            self.store.next_probe(self.now()).await?,
+        ];
+        Ok(next
+            .into_iter()
+            .flatten()
+            .fold(self.sweeper.next_due(), Timestamp::min))
+    }
+
+    pub(crate) async fn run(self: &Arc<Self>, stop: impl Future<Output = ()>) {
+        let mut workers = Workers::default();
+        let sweep = every_tick(async || self.sweeper.run_if_due(self).await);
+        tokio::select! {
+            () = stop => {}
+            () = sweep => {}
+            () = watcher::keep_probing(self) => {}
+            () = workers.dispatch(self) => {}
+        }
+        self.stopping.cancel();
+        workers.finish().await;
     }
 
     pub(crate) fn now(&self) -> Timestamp {

@@ -7,6 +7,8 @@ use std::{
 
 use jiff::{SignedDuration, Timestamp};
 
+use undraft_policies::ids::InstallationId;
+
 use super::{Engine, log_failure};
 use crate::github::{Error, Installation};
 
@@ -18,7 +20,7 @@ const UNTIL_INSTALLED: SignedDuration = SignedDuration::from_secs(10);
 pub(super) struct Sweeper {
     due: Mutex<Timestamp>,
     /// The installations of which the log has said that they are not served.
-    refused: Mutex<BTreeSet<u64>>,
+    refused: Mutex<BTreeSet<InstallationId>>,
 }
 
 impl Default for Sweeper {
@@ -60,7 +62,7 @@ impl Sweeper {
         self.due.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn is_news(&self, installation: u64) -> bool {
+    fn is_news(&self, installation: InstallationId) -> bool {
         let mut refused = self.refused.lock().unwrap_or_else(PoisonError::into_inner);
         refused.insert(installation)
     }

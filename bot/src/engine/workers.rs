@@ -8,6 +8,8 @@ use std::{
 
 use tokio::task::{Id, JoinError, JoinSet};
 
+use undraft_policies::ids::InstallationId;
+
 use super::{Engine, TICK, log_failure};
 use crate::{
     shares::{self, Running},
@@ -21,7 +23,7 @@ const GATHERING: Duration = Duration::from_millis(100);
 pub(super) struct Workers {
     passes: JoinSet<()>,
     /// For each of them, its installation and when it began.
-    begun: HashMap<Id, (u64, Instant)>,
+    begun: HashMap<Id, (InstallationId, Instant)>,
 }
 
 impl Workers {

@@ -12,19 +12,21 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use undraft_policies::RepositoryName;
 
+use undraft_policies::ids::InstallationId;
+
 use super::{About, Connection, GitHub, Optional, Result, client::Credential};
 
 pub(crate) struct App {
     pub(crate) id: u64,
     pub(super) client: GitHub,
     /// Each client holds its installation's token and its place in the rate limit.
-    installations: Mutex<HashMap<u64, GitHub>>,
-    permissions: Mutex<HashMap<u64, BTreeMap<String, String>>>,
+    installations: Mutex<HashMap<InstallationId, GitHub>>,
+    permissions: Mutex<HashMap<InstallationId, BTreeMap<String, String>>>,
 }
 
 #[derive(Clone, Debug, Deserialize)]
 pub(crate) struct Installation {
-    pub(crate) id: u64,
+    pub(crate) id: InstallationId,
     #[serde(default, deserialize_with = "account")]
     pub(crate) account: Account,
     #[serde(default)]
@@ -91,7 +93,7 @@ impl App {
         })
     }
 
-    pub(crate) fn client(&self, installation: u64) -> Result<GitHub> {
+    pub(crate) fn client(&self, installation: InstallationId) -> Result<GitHub> {
         let mut clients = self
             .installations
             .lock()
@@ -152,7 +154,7 @@ impl App {
             .transpose()
     }
 
-    pub(crate) async fn repositories(&self, installation: u64) -> Result<Vec<About>> {
+    pub(crate) async fn repositories(&self, installation: InstallationId) -> Result<Vec<About>> {
         #[derive(Deserialize)]
         struct Page {
             repositories: Vec<About>,

@@ -14,6 +14,8 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 use url::Url;
 
+use undraft_policies::ids::InstallationId;
+
 use super::{
     Error, Result,
     reading::{Answers, Freshness},
@@ -122,7 +124,7 @@ impl GitHub {
         }
     }
 
-    pub(super) fn installation(&self, id: u64) -> Result<Self> {
+    pub(super) fn installation(&self, id: InstallationId) -> Result<Self> {
         let token = InstallationToken::new(self.clone(), id);
         Ok(Self::new(
             &self.connection,
@@ -197,10 +199,8 @@ impl GitHub {
         file: tokio::fs::File,
         size: u64,
     ) -> anyhow::Result<()> {
-        let (http, token) = (
-            self.connection.uploader.client().await?,
-            self.ready().await?,
-        );
+        let http = self.connection.uploader.client().await?;
+        let token = self.ready().await?;
         self.check_fence()?;
         let body = reqwest::Body::wrap_stream(tokio_util::io::ReaderStream::with_capacity(
             file,
@@ -356,7 +356,8 @@ impl GitHub {
             self.pause().1 = 0;
             return Ok(response);
         }
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let body = read_body(response, ANSWER_LIMIT).await.unwrap_or_default();
         let mut pause = self.pause();
         let patience = SignedDuration::from_secs(61 << pause.1.min(5));
@@ -421,10 +422,10 @@ pub(super) async fn read_body(response: Response, limit: usize) -> Result<bytes:
 }
 
 fn location(from: &Url, response: &Response) -> Option<Url> {
-    let location = response
-        .headers()
-        .get(header::LOCATION)
-        .filter(|_| response.status().is_redirection())?;
+    if !response.status().is_redirection() {
+        return None;
+    }
+    let location = response.headers().get(header::LOCATION)?;
     from.join(location.to_str().ok()?).ok()
 }
 

@@ -222,15 +222,17 @@ impl GitHub {
         form: Form<T>,
         is_full: impl Fn(&T) -> bool,
     ) -> Result<(Arc<T>, Option<Url>)> {
-        let (cache, clock) = (&self.connection.answers.cache, &self.connection.clock);
+        let cache = &self.connection.answers.cache;
+        let clock = &self.connection.clock;
         let key = Key {
             reader: self.reader(),
             url: url.clone(),
             parsed_as: TypeId::of::<T>(),
         };
-        let kept = cache
-            .get(&key)
-            .filter(|_| !matches!(self.freshness, Freshness::Unconditional));
+        let kept = match self.freshness {
+            Freshness::Unconditional => None,
+            Freshness::Current | Freshness::Within(_) => cache.get(&key),
+        };
         if let (Some(kept), Freshness::Within(age)) = (&kept, self.freshness)
             && clock.now().duration_since(kept.read).abs() < age
         {

@@ -10,6 +10,8 @@ use undraft_policies::{RepositoryName, preflight::Ruleset};
 use undraft_workflows::github::Maker;
 use url::Url;
 
+use undraft_policies::ids::RepositoryId;
+
 use super::{Account, Error, GitHub, Optional, Result, User, reading::Freshness};
 
 #[derive(Clone)]
@@ -23,7 +25,7 @@ pub(crate) struct Repository {
 /// The same in webhooks and in the API, and stored as it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct About {
-    pub(crate) id: u64,
+    pub(crate) id: RepositoryId,
     #[serde(rename = "full_name")]
     pub(crate) name: RepositoryName,
     /// Nothing in a row that an earlier version stored.
@@ -55,7 +57,7 @@ impl About {
 
 impl Repository {
     /// A name can pass to another repository, and an id cannot.
-    pub(crate) fn by_id(github: GitHub, id: u64, identity: &str) -> Self {
+    pub(crate) fn by_id(github: GitHub, id: RepositoryId, identity: &str) -> Self {
         Self {
             github,
             prefix: format!("repositories/{id}"),

@@ -6,6 +6,8 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use tokio::sync::Mutex;
 
+use undraft_policies::ids::InstallationId;
+
 use super::{Error, GitHub, Result};
 
 /// A token lasts an hour.
@@ -14,13 +16,13 @@ const REPLICATION: SignedDuration = SignedDuration::from_secs(10);
 
 pub(super) struct InstallationToken {
     app: GitHub,
-    installation: u64,
+    installation: InstallationId,
     /// With the time of its minting. The lock keeps concurrent first requests from minting one each.
     current: Mutex<Option<(SecretString, Timestamp)>>,
 }
 
 impl InstallationToken {
-    pub(super) fn new(app: GitHub, installation: u64) -> Self {
+    pub(super) fn new(app: GitHub, installation: InstallationId) -> Self {
         Self {
             app,
             installation,
@@ -33,7 +35,8 @@ impl InstallationToken {
         struct Minted {
             token: SecretString,
         }
-        let (mut current, now) = (self.current.lock().await, self.app.connection.clock.now());
+        let mut current = self.current.lock().await;
+        let now = self.app.connection.clock.now();
         if let Some((token, _)) = current
             .as_ref()
             .filter(|(_, minted)| now < *minted + USE_FOR)

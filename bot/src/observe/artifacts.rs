@@ -131,7 +131,8 @@ impl ArtifactFolder {
                 ))
                 .into());
             }
-            let (download, name) = (download.into_std().await, artifact.name.clone());
+            let download = download.into_std().await;
+            let name = artifact.name.clone();
             let add = move || {
                 (
                     if is_zip {

@@ -92,11 +92,9 @@ impl Folder {
         }
 
         let mut file = File::create_new(self.directory.path().join(name))?;
-        let (mut hasher, mut buffer, start) = (
-            digest::Context::new(&digest::SHA256),
-            vec![0; 64 << 10],
-            self.size,
-        );
+        let mut hasher = digest::Context::new(&digest::SHA256);
+        let mut buffer = vec![0; 64 << 10];
+        let start = self.size;
         loop {
             let Ok(count) = source.read(&mut buffer) else {
                 return Ok(Err(format!("`{name}` is damaged")));

@@ -78,12 +78,10 @@ pub(crate) async fn versions(project: &Project<'_>) -> anyhow::Result<Versions> 
 /// A version on each line. Empty where clusterctl would go by the releases.
 async fn proxy_versions(project: &Project<'_>) -> Result<String, String> {
     // The proxy must not learn a private repository's name.
-    let Some(proxy) = project
-        .services
-        .go_proxy
-        .as_ref()
-        .filter(|_| !project.about.private)
-    else {
+    if project.about.private {
+        return Ok(String::new());
+    }
+    let Some(proxy) = &project.services.go_proxy else {
         return Ok(String::new());
     };
     let mut listed = String::new();

@@ -52,7 +52,8 @@ mod tests {
         let found = Challenge::parse(
             r#"Bearer scope="repository:a:pull,push", realm="https://a.test/t?x=1",service=a"#,
         );
-        let (service, scope) = (Some("a".into()), Some("repository:a:pull,push".into()));
+        let service = Some("a".into());
+        let scope = Some("repository:a:pull,push".into());
         assert_eq!(
             found,
             Some(Challenge::Bearer {

@@ -245,7 +245,8 @@ impl Registries {
             tags: Option<Vec<String>>,
         }
 
-        let (mut tags, mut query) = (Vec::new(), "n=1000".to_owned());
+        let mut tags = Vec::new();
+        let mut query = "n=1000".to_owned();
         for _ in 0..MAX_TAG_PAGES {
             let response = self
                 .request(Method::GET, reference, &format!("tags/list?{query}"))

@@ -68,12 +68,11 @@ impl Registries {
         version: &Tag,
         files: &[(&str, &str)],
     ) -> anyhow::Result<String> {
-        let (host, tag) = (
-            to.reference.registry(),
-            to.reference
-                .tag()
-                .map_or_else(|| version.to_string(), Into::into),
-        );
+        let host = to.reference.registry();
+        let tag = to
+            .reference
+            .tag()
+            .map_or_else(|| version.to_string(), Into::into);
         let (authority, is_plain_http) = match self.shared.config.mirrors.get(host) {
             Some(mirror) => {
                 ensure!(

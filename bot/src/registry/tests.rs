@@ -25,7 +25,8 @@ struct Bench {
 }
 
 async fn bench(answer: fn(&Request) -> Response) -> Bench {
-    let (seconds, requests) = (Arc::new(AtomicI64::new(0)), Arc::new(AtomicUsize::new(0)));
+    let seconds = Arc::new(AtomicI64::new(0));
+    let requests = Arc::new(AtomicUsize::new(0));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mirror = format!("http://{}", listener.local_addr().unwrap());
     let config = json!({
@@ -33,7 +34,8 @@ async fn bench(answer: fn(&Request) -> Response) -> Bench {
         "mirrors": {"registry.test": mirror, "ghcr.io": mirror},
         "credentials": {"registry.test": {"username": "frog", "password": "secret", "repositories": ["Pond"]}},
     });
-    let (now, counter) = (Arc::clone(&seconds), Arc::clone(&requests));
+    let now = Arc::clone(&seconds);
+    let counter = Arc::clone(&requests);
     let router = Router::new().fallback(move |request: Request| {
         counter.fetch_add(1, Relaxed);
         std::future::ready(answer(&request))

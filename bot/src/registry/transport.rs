@@ -267,10 +267,10 @@ impl Registries {
                 let mut realm = self.target(request, &request.start.url, realm)?;
                 // ghcr.io's challenge can carry a placeholder, but after a redirect only the server knows the path.
                 let own_scope = format!("repository:{}:pull", request.reference.repository());
-                let scope = scope
-                    .as_ref()
-                    .filter(|_| !door.is_first)
-                    .unwrap_or(&own_scope);
+                let scope = match &scope {
+                    Some(scope) if !door.is_first => scope,
+                    _ => &own_scope,
+                };
                 realm
                     .url
                     .query_pairs_mut()

@@ -3,6 +3,8 @@
 use sqlx::{Any, Executor};
 use undraft_workflows::{ReleaseState, RepositoryState, commands::Answer, github::Comment};
 
+use undraft_policies::ids::RepositoryId;
+
 use super::{Claim, Store, decode, encode};
 
 /// A comment that has not been answered.
@@ -16,19 +18,22 @@ impl Store {
     /// Says whether it is new.
     pub(crate) async fn add_comment(
         &self,
-        repository: u64,
+        repository: RepositoryId,
         comment: &Comment,
     ) -> anyhow::Result<bool> {
         insert(&self.pool, repository, comment).await
     }
 
     /// Oldest first.
-    pub(crate) async fn pending_comments(&self, repository: u64) -> anyhow::Result<Vec<Pending>> {
+    pub(crate) async fn pending_comments(
+        &self,
+        repository: RepositoryId,
+    ) -> anyhow::Result<Vec<Pending>> {
         let query = sqlx::query_as(
             "SELECT comment, COALESCE(answer, 'null') FROM comments WHERE repository = $1 AND answered = 0",
         );
         let rows: Vec<(String, String)> = query
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .fetch_all(&self.pool)
             .await?;
         let pending = rows.iter().map(|(comment, answer)| {
@@ -46,11 +51,11 @@ impl Store {
     pub(crate) async fn save_decision(
         &self,
         claim: &Claim,
-        ledger: &RepositoryState,
-        records: &[&ReleaseState],
+        state: &RepositoryState,
+        releases: &[&ReleaseState],
         (comment, answer): (&Comment, &Answer),
     ) -> anyhow::Result<()> {
-        let mut transaction = self.begin_save(claim, ledger, records).await?;
+        let mut transaction = self.begin_save(claim, state, releases).await?;
         let update =
             sqlx::query("UPDATE comments SET answer = $1 WHERE repository = $2 AND name = $3");
         update
@@ -64,12 +69,12 @@ impl Store {
 
     pub(crate) async fn forget_comment(
         &self,
-        repository: u64,
+        repository: RepositoryId,
         comment: &Comment,
     ) -> anyhow::Result<()> {
         let delete = sqlx::query("DELETE FROM comments WHERE repository = $1 AND name = $2");
         delete
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .bind(comment.key())
             .execute(&self.pool)
             .await?;
@@ -79,14 +84,14 @@ impl Store {
     /// Keeps only the comment's name.
     pub(crate) async fn mark_answered(
         &self,
-        repository: u64,
+        repository: RepositoryId,
         comment: &Comment,
     ) -> anyhow::Result<()> {
         let update = sqlx::query(
             "UPDATE comments SET answered = 1, comment = '', answer = NULL WHERE repository = $1 AND name = $2",
         );
         Ok(update
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .bind(comment.key())
             .execute(&self.pool)
             .await
@@ -96,14 +101,14 @@ impl Store {
 
 pub(super) async fn insert(
     connection: impl Executor<'_, Database = Any>,
-    repository: u64,
+    repository: RepositoryId,
     comment: &Comment,
 ) -> anyhow::Result<bool> {
     let insert = sqlx::query(
         "INSERT INTO comments (repository, name, comment) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING",
     );
     let insert = insert
-        .bind(repository.cast_signed())
+        .bind(repository.0.cast_signed())
         .bind(comment.key())
         .bind(encode(comment)?);
     Ok(insert.execute(connection).await?.rows_affected() > 0)

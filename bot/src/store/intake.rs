@@ -13,6 +13,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use undraft_workflows::github::Comment;
 
+use undraft_policies::ids::InstallationId;
+
 use super::{Store, comments, encode, within};
 use crate::{Clock, github::About};
 
@@ -27,7 +29,7 @@ const DELIVERIES_KEPT: SignedDuration = SignedDuration::from_hours(8 * 24);
 /// All that is kept of a webhook: the repository is due, and a comment may hold commands.
 pub(crate) struct Delivery {
     pub(crate) id: String,
-    pub(crate) installation: u64,
+    pub(crate) installation: InstallationId,
     pub(crate) about: About,
     pub(crate) comment: Option<Comment>,
 }
@@ -157,8 +159,8 @@ impl Store {
                 "INSERT INTO repositories (id, installation, about, due_at) VALUES ($1, $2, $3, $4)
                  ON CONFLICT (id) DO UPDATE SET due_at = $4 WHERE repositories.due_at > $4",
             )
-            .bind(id.cast_signed())
-            .bind(delivery.installation.cast_signed())
+            .bind(id.0.cast_signed())
+            .bind(delivery.installation.0.cast_signed())
             .bind(encode(&delivery.about)?)
             .bind(now.as_millisecond())
             .execute(&mut transaction)

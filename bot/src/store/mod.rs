@@ -8,8 +8,8 @@ mod names;
 mod overview;
 mod postgres;
 mod queue;
-mod records;
 mod sqlite;
+mod states;
 #[cfg(test)]
 mod tests;
 mod watches;

@@ -8,6 +8,8 @@ use serde::de::DeserializeOwned;
 use sqlx::any::AnyPoolOptions;
 use undraft_workflows::{ReleaseState, RepositoryState};
 
+use undraft_policies::ids::RepositoryId;
+
 use super::{Dialect, Pool, Store, decode, postgres, sqlite};
 use crate::github::About;
 
@@ -67,7 +69,7 @@ impl Store {
     }
 
     /// By id.
-    pub(crate) async fn known_repositories(&self) -> anyhow::Result<BTreeMap<u64, Known>> {
+    pub(crate) async fn known_repositories(&self) -> anyhow::Result<BTreeMap<RepositoryId, Known>> {
         let query = sqlx::query_as(
             "SELECT id, about, COALESCE(parked, ''), COALESCE(trouble, '') FROM repositories",
         );
@@ -89,26 +91,30 @@ impl Store {
 
     pub(crate) async fn repository_state(
         &self,
-        repository: u64,
+        repository: RepositoryId,
     ) -> anyhow::Result<RepositoryState> {
         let query =
             sqlx::query_scalar::<_, String>("SELECT ledger FROM repositories WHERE id = $1");
         decode(
             &query
-                .bind(repository.cast_signed())
+                .bind(repository.0.cast_signed())
                 .fetch_one(&self.pool)
                 .await?,
         )
     }
 
     /// Every release that passes still look at, with its repository's id.
-    pub(crate) async fn releases_under_way(&self) -> anyhow::Result<Vec<(u64, ReleaseState)>> {
+    pub(crate) async fn releases_under_way(
+        &self,
+    ) -> anyhow::Result<Vec<(RepositoryId, ReleaseState)>> {
         self.releases("SELECT repository, record FROM releases WHERE finished = 0")
             .await
     }
 
     /// Newest first.
-    pub(crate) async fn latest_publications(&self) -> anyhow::Result<Vec<(u64, ReleaseState)>> {
+    pub(crate) async fn latest_publications(
+        &self,
+    ) -> anyhow::Result<Vec<(RepositoryId, ReleaseState)>> {
         self.releases(
             "SELECT repository, record FROM releases WHERE published_at > 0 ORDER BY published_at DESC LIMIT 100",
         )
@@ -124,17 +130,20 @@ impl Store {
         Ok((published, all - published))
     }
 
-    async fn releases(&self, query: &'static str) -> anyhow::Result<Vec<(u64, ReleaseState)>> {
+    async fn releases(
+        &self,
+        query: &'static str,
+    ) -> anyhow::Result<Vec<(RepositoryId, ReleaseState)>> {
         let rows: Vec<(i64, String)> = sqlx::query_as(query).fetch_all(&self.pool).await?;
         Ok(rows
             .iter()
-            .filter_map(|(repository, record)| readable(*repository, record))
+            .filter_map(|(repository, release)| readable(*repository, release))
             .collect())
     }
 }
 
-fn readable<T: DeserializeOwned>(repository: i64, text: &str) -> Option<(u64, T)> {
+fn readable<T: DeserializeOwned>(repository: i64, text: &str) -> Option<(RepositoryId, T)> {
     let value =
         decode(text).inspect_err(|error| tracing::warn!(repository_id = repository, "{error:#}"));
-    Some((repository.cast_unsigned(), value.ok()?))
+    Some((RepositoryId(repository.cast_unsigned()), value.ok()?))
 }

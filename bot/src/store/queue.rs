@@ -10,6 +10,8 @@ use jiff::Timestamp;
 use sqlx::AssertSqlSafe;
 use undraft_workflows::RepositoryState;
 
+use undraft_policies::ids::{InstallationId, RepositoryId};
+
 use super::{Store, decode, encode};
 use crate::github::{About, Fence};
 
@@ -23,10 +25,10 @@ const NEVER: i64 = i64::MAX;
 /// The right to work on one repository, for as long as it is renewed.
 pub(crate) struct Claim {
     pub(crate) about: About,
-    pub(crate) installation: u64,
+    pub(crate) installation: InstallationId,
     pub(crate) failures: u32,
     pub(super) token: String,
-    ledger: String,
+    state: String,
     safe_until: Arc<Mutex<Instant>>,
 }
 
@@ -41,7 +43,7 @@ impl Claim {
 
     /// As it was when the claim was made. One that does not parse is this repository's trouble alone.
     pub(crate) fn state(&self) -> anyhow::Result<RepositoryState> {
-        decode(&self.ledger)
+        decode(&self.state)
     }
 
     pub(crate) fn fence(&self) -> Fence {
@@ -52,7 +54,7 @@ impl Claim {
     }
 
     pub(super) fn repository(&self) -> i64 {
-        self.about.id.cast_signed()
+        self.about.id.0.cast_signed()
     }
 }
 
@@ -66,7 +68,7 @@ impl Store {
     /// The same, leaving out the repositories of some installations.
     pub(crate) async fn claim_except(
         &self,
-        installations: &BTreeSet<u64>,
+        installations: &BTreeSet<InstallationId>,
         now: Timestamp,
     ) -> anyhow::Result<Option<Claim>> {
         let token = format!("{:032x}", fastrand::u128(..));
@@ -74,7 +76,7 @@ impl Store {
         let lock = self.dialect.for_update_if_free();
         // Postgres refuses an empty list, and no id is negative.
         let mut left_out = vec!["-1".to_owned()];
-        left_out.extend(installations.iter().map(u64::to_string));
+        left_out.extend(installations.iter().map(ToString::to_string));
         let may_run = format!(
             "parked IS NULL AND paused_until <= $4 AND installation NOT IN ({})",
             left_out.join(",")
@@ -95,15 +97,15 @@ impl Store {
         .bind(NEVER)
         .fetch_optional(&self.pool)
         .await?;
-        let Some((installation, about, ledger, failures)) = row else {
+        let Some((installation, about, state, failures)) = row else {
             return Ok(None);
         };
         Ok(Some(Claim {
             about: decode(&about)?,
-            installation: installation.cast_unsigned(),
+            installation: InstallationId(installation.cast_unsigned()),
             failures: failures.try_into().unwrap_or(u32::MAX),
             token,
-            ledger,
+            state,
             safe_until: Arc::new(Mutex::new(safe_until(started))),
         }))
     }
@@ -148,7 +150,11 @@ impl Store {
     }
 
     /// A rate limit holds for a whole installation, on every replica and across a restart.
-    pub(crate) async fn pause(&self, installation: u64, until: Timestamp) -> anyhow::Result<()> {
+    pub(crate) async fn pause(
+        &self,
+        installation: InstallationId,
+        until: Timestamp,
+    ) -> anyhow::Result<()> {
         let query = sqlx::query(AssertSqlSafe(format!(
             "UPDATE repositories SET paused_until = $1
              WHERE id IN (SELECT id FROM repositories WHERE installation = $2 ORDER BY id {})",
@@ -156,7 +162,7 @@ impl Store {
         )));
         Ok(query
             .bind(not_before(until))
-            .bind(installation.cast_signed())
+            .bind(installation.0.cast_signed())
             .execute(&self.pool)
             .await
             .map(drop)?)
@@ -165,7 +171,7 @@ impl Store {
     pub(crate) async fn paused_installations(
         &self,
         now: Timestamp,
-    ) -> anyhow::Result<BTreeSet<u64>> {
+    ) -> anyhow::Result<BTreeSet<InstallationId>> {
         let query = sqlx::query_scalar(
             "SELECT DISTINCT installation FROM repositories WHERE paused_until > $1",
         );
@@ -173,7 +179,11 @@ impl Store {
             .bind(now.as_millisecond())
             .fetch_all(&self.pool)
             .await?;
-        Ok(ids.into_iter().map(i64::cast_unsigned).collect())
+        Ok(ids
+            .into_iter()
+            .map(i64::cast_unsigned)
+            .map(InstallationId)
+            .collect())
     }
 
     pub(crate) async fn next_due(&self) -> anyhow::Result<Option<Timestamp>> {
@@ -188,20 +198,27 @@ impl Store {
     }
 
     /// Each known repository's id and installation.
-    pub(crate) async fn repository_ids(&self) -> anyhow::Result<Vec<(u64, u64)>> {
+    pub(crate) async fn repository_ids(
+        &self,
+    ) -> anyhow::Result<Vec<(RepositoryId, InstallationId)>> {
         let rows: Vec<(i64, i64)> = sqlx::query_as("SELECT id, installation FROM repositories")
             .fetch_all(&self.pool)
             .await?;
         Ok(rows
             .into_iter()
-            .map(|(id, installation)| (id.cast_unsigned(), installation.cast_unsigned()))
+            .map(|(id, installation)| {
+                (
+                    RepositoryId(id.cast_unsigned()),
+                    InstallationId(installation.cast_unsigned()),
+                )
+            })
             .collect())
     }
 
     /// Notes a repository that the App is installed on. One that is new, moved or no longer parked is due at once.
     pub(crate) async fn admit(
         &self,
-        installation: u64,
+        installation: InstallationId,
         about: &About,
         parked: Option<&str>,
         now: Timestamp,
@@ -211,8 +228,8 @@ impl Store {
              ON CONFLICT (id) DO UPDATE SET installation = $2, about = $3, parked = NULLIF($4, ''), due_at = $5
              WHERE repositories.installation <> $2 OR repositories.about <> $3 OR COALESCE(repositories.parked, '') <> $4",
         )
-        .bind(about.id.cast_signed())
-        .bind(installation.cast_signed())
+        .bind(about.id.0.cast_signed())
+        .bind(installation.0.cast_signed())
         .bind(encode(about)?)
         .bind(parked.unwrap_or_default())
         .bind(now.as_millisecond())
@@ -224,7 +241,7 @@ impl Store {
     /// Returns the repository, unless it was parked for this reason already.
     pub(crate) async fn park(
         &self,
-        repository: u64,
+        repository: RepositoryId,
         reason: &str,
     ) -> anyhow::Result<Option<About>> {
         let query = sqlx::query_scalar(
@@ -232,7 +249,7 @@ impl Store {
         );
         let about: Option<String> = query
             .bind(reason)
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .fetch_optional(&self.pool)
             .await?;
         about.as_deref().map(decode).transpose()

@@ -15,13 +15,15 @@ use undraft_workflows::{
     repository::Baseline,
 };
 
+use undraft_policies::ids::{InstallationId, RepositoryId};
+
 use super::{Claim, Delivery, Dialect, Ending, Intake, MIGRATIONS, Store, migrator};
 use crate::{
     Clock,
     github::{self, About},
 };
 
-const INSTALLATION: u64 = 7;
+const INSTALLATION: InstallationId = InstallationId(7);
 
 macro_rules! on_both_databases {
     ($($test:ident),* $(,)?) => {
@@ -123,7 +125,7 @@ async fn deliveries_are_new_once_until_they_are_pruned(url: &str) {
         tokio::join!(accept("b"), accept("a"), accept("b")),
         (true, true, false)
     );
-    assert_eq!(claim(&store, 0).await.unwrap().about.id, u64::MAX >> 1);
+    assert_eq!(claim(&store, 0).await.unwrap().about.id.0, u64::MAX >> 1);
 
     store.prune_deliveries(at(7 * 86_400)).await.unwrap();
     assert!(!accept("a").await);
@@ -138,7 +140,7 @@ async fn each_due_repository_goes_to_one_claimant(url: &str) {
     let mut claimed: Vec<_> = claims
         .iter()
         .flatten()
-        .map(|claim| claim.about.id)
+        .map(|claim| claim.about.id.0)
         .collect();
     claimed.sort_unstable();
     assert_eq!(claimed, (1..=20).collect::<Vec<_>>());
@@ -146,10 +148,13 @@ async fn each_due_repository_goes_to_one_claimant(url: &str) {
 
 async fn a_claim_leaves_out_the_installations_that_have_their_share(url: &str) {
     let store = with_repositories(url, 2).await;
-    store.admit(8, &about(3), None, at(1)).await.unwrap();
-    let busy = [INSTALLATION, 9].into();
+    store
+        .admit(InstallationId(8), &about(3), None, at(1))
+        .await
+        .unwrap();
+    let busy = [INSTALLATION, InstallationId(9)].into();
     let other = store.claim_except(&busy, at(1)).await.unwrap();
-    assert_eq!(other.unwrap().about.id, 3);
+    assert_eq!(other.unwrap().about.id.0, 3);
     assert!(store.claim_except(&busy, at(1)).await.unwrap().is_none());
     assert!(Intake::start(&store, Clock::new(|| at(1))).is_ready().await);
 }
@@ -183,10 +188,10 @@ async fn a_wake_during_a_pass_outlives_it(url: &str) {
 async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
     let store = with_repositories(url, 2).await;
     let old = claim(&store, 0).await.unwrap();
-    let mut ledger = RepositoryState::default();
-    ledger.start_managing(Baseline::new(at(0), [].into(), &[], None));
+    let mut state = RepositoryState::default();
+    state.start_managing(Baseline::new(at(0), [].into(), &[], None));
     store
-        .save(&old, &ledger, &[&release("v1.0.0")])
+        .save(&old, &state, &[&release("v1.0.0")])
         .await
         .unwrap();
     assert!(store.renew(&old).await.unwrap() && old.fence()());
@@ -199,11 +204,11 @@ async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
     let new = claim(&store, 0).await.unwrap();
     assert_eq!(
         (new.about.id, new.state().unwrap()),
-        (old.about.id, ledger.clone())
+        (old.about.id, state.clone())
     );
     assert!(!store.renew(&old).await.unwrap() && !old.fence()());
     let refusal = store
-        .save(&old, &ledger, &[&release("v2.0.0")])
+        .save(&old, &state, &[&release("v2.0.0")])
         .await
         .unwrap_err();
     assert!(matches!(
@@ -214,7 +219,7 @@ async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
     assert!(store.renew(&new).await.unwrap());
     assert_eq!(
         store
-            .all_releases(1)
+            .all_releases(RepositoryId(1))
             .await
             .unwrap()
             .into_values()
@@ -225,8 +230,14 @@ async fn an_expired_claim_is_taken_over_first_and_can_save_nothing(url: &str) {
 
 async fn parked_and_paused_repositories_wait(url: &str) {
     let store = with_repositories(url, 1).await;
-    assert_eq!(store.park(1, "suspended").await.unwrap(), Some(about(1)));
-    assert_eq!(store.park(1, "suspended").await.unwrap(), None);
+    assert_eq!(
+        store.park(RepositoryId(1), "suspended").await.unwrap(),
+        Some(about(1))
+    );
+    assert_eq!(
+        store.park(RepositoryId(1), "suspended").await.unwrap(),
+        None
+    );
     assert!(claim(&store, 10).await.is_none());
     assert_eq!(store.next_due().await.unwrap(), None);
 
@@ -246,7 +257,8 @@ async fn parked_and_paused_repositories_wait(url: &str) {
 
 async fn a_comment_takes_each_step_once(url: &str) {
     let store = with_repositories(url, 1).await;
-    let (author, body) = ("maintainer".into(), "/release hold \0 ✋".into());
+    let author = "maintainer".into();
+    let body = "/release hold \0 ✋".into();
     let comment = Comment {
         kind: CommentKind::Issue,
         id: CommentId(5),
@@ -266,8 +278,8 @@ async fn a_comment_takes_each_step_once(url: &str) {
         .await
         .unwrap();
     let pending_after_another_sighting = async || {
-        assert!(!store.add_comment(1, &comment).await.unwrap());
-        let pending = store.pending_comments(1).await.unwrap();
+        assert!(!store.add_comment(RepositoryId(1), &comment).await.unwrap());
+        let pending = store.pending_comments(RepositoryId(1)).await.unwrap();
         pending
             .into_iter()
             .map(|pending| (pending.comment, pending.answer.is_some()))
@@ -292,7 +304,10 @@ async fn a_comment_takes_each_step_once(url: &str) {
         pending_after_another_sighting().await,
         [(comment.clone(), true)]
     );
-    store.mark_answered(1, &comment).await.unwrap();
+    store
+        .mark_answered(RepositoryId(1), &comment)
+        .await
+        .unwrap();
     assert_eq!(pending_after_another_sighting().await, []);
 }
 
@@ -310,7 +325,7 @@ async fn a_probe_goes_to_one_caller_and_a_watch_expires(url: &str) {
     assert_eq!(store.take_probes(at(600)).await.unwrap(), []);
 
     finish(&store, &claim, 60).await;
-    store.end_watch(1, at(16)).await.unwrap();
+    store.end_watch(RepositoryId(1), at(16)).await.unwrap();
     assert_eq!(
         (
             store.next_due().await.unwrap(),
@@ -337,7 +352,7 @@ async fn a_newer_schema_is_refused(url: &str) {
 }
 
 /// Opens a database that an earlier version wrote, and returns the id of its one project.
-async fn open_dump(url: &str, dump: &'static str) -> (Store, u64) {
+async fn open_dump(url: &str, dump: &'static str) -> (Store, RepositoryId) {
     sqlx::any::install_default_drivers();
     if let (Dialect::Sqlite, _) = Dialect::of(url).unwrap() {
         AnyConnection::connect(&format!("{url}?mode=rwc"))
@@ -443,14 +458,12 @@ async fn a_release_in_every_phase_is_converted(url: &str) {
 
 async fn a_filled_database_of_the_first_schema_opens(url: &str) {
     let (store, id) = open_dump(url, include_str!("../../migrations/dumps/0001.sql")).await;
-    let (ledger, records) = (
-        store.repository_state(id).await.unwrap(),
-        store.all_releases(id).await.unwrap(),
-    );
-    let record = |tag: &str| &records[&tag.parse().unwrap()];
+    let state = store.repository_state(id).await.unwrap();
+    let releases = store.all_releases(id).await.unwrap();
+    let record = |tag: &str| &releases[&tag.parse().unwrap()];
     assert!(
-        ledger.baseline().is_some()
-            && ledger
+        state.baseline().is_some()
+            && state
                 .decided_in_advance(&"v2.0.0".parse().unwrap())
                 .unwrap()
                 .hold
@@ -479,7 +492,7 @@ async fn a_filled_database_of_the_first_schema_opens(url: &str) {
         .save(
             &claim,
             &claim.state().unwrap(),
-            &records.values().collect::<Vec<_>>(),
+            &releases.values().collect::<Vec<_>>(),
         )
         .await
         .unwrap();
@@ -489,10 +502,8 @@ async fn a_filled_database_of_the_first_schema_opens(url: &str) {
 #[ignore = "needs Postgres"]
 async fn a_replica_that_freezes_in_a_transaction_holds_nobody_up_for_long() {
     let postgres = Postgres::start();
-    let (frozen, other) = (
-        with_repositories(&postgres.url(), 2).await,
-        Store::open(&postgres.url()).await.unwrap(),
-    );
+    let frozen = with_repositories(&postgres.url(), 2).await;
+    let other = Store::open(&postgres.url()).await.unwrap();
     let held = claim(&frozen, 0).await.unwrap();
     other
         .pool
@@ -504,13 +515,13 @@ async fn a_replica_that_freezes_in_a_transaction_holds_nobody_up_for_long() {
         .await
         .unwrap();
 
-    assert_eq!(claim(&other, 0).await.unwrap().about.id, 2);
+    assert_eq!(claim(&other, 0).await.unwrap().about.id.0, 2);
     assert!(
         Intake::start(&other, Clock::new(|| at(0)))
             .accept(delivery("a", 1))
             .await
             .unwrap()
     );
-    assert_eq!(claim(&other, 0).await.unwrap().about.id, 1);
+    assert_eq!(claim(&other, 0).await.unwrap().about.id.0, 1);
     assert!(transaction.commit().await.is_err());
 }

@@ -4,6 +4,8 @@ use jiff::{SignedDuration, Timestamp};
 use sqlx::AssertSqlSafe;
 use undraft_policies::ImageReference;
 
+use undraft_policies::ids::RepositoryId;
+
 use super::{Claim, Store, decode, encode};
 use crate::github::About;
 
@@ -66,14 +68,18 @@ impl Store {
     }
 
     /// An image has appeared, so the repository is due. Its pass says what to watch next.
-    pub(crate) async fn end_watch(&self, repository: u64, now: Timestamp) -> anyhow::Result<()> {
+    pub(crate) async fn end_watch(
+        &self,
+        repository: RepositoryId,
+        now: Timestamp,
+    ) -> anyhow::Result<()> {
         let query = sqlx::query(
             "UPDATE repositories
              SET watched = '[]', watched_until = 0, due_at = CASE WHEN due_at < $1 THEN due_at ELSE $1 END WHERE id = $2",
         );
         Ok(query
             .bind(now.as_millisecond())
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .execute(&self.pool)
             .await
             .map(drop)?)

@@ -130,11 +130,10 @@ impl fmt::Display for Prose {
 
 /// The address of a pull request, as GitHub shortens it.
 fn pull_request(word: &str) -> Option<String> {
-    let (_, path) = word
-        .split_once("://")
-        .filter(|_| word.starts_with("http"))?
-        .1
-        .split_once('/')?;
+    let address = word
+        .strip_prefix("https://")
+        .or(word.strip_prefix("http://"))?;
+    let (_, path) = address.split_once('/')?;
     let (repository, number) = path.split_once("/pull/")?;
     let is_number = number
         .trim_end_matches(['.', ',', ';', ':', ')'])

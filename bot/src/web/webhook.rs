@@ -16,6 +16,8 @@ use serde_json::value::RawValue;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use undraft_workflows::github::{Comment, CommentKind};
 
+use undraft_policies::ids::InstallationId;
+
 use crate::{
     engine::Engine,
     github::{About, WireComment, manifest::REPOSITORY_EVENTS},
@@ -187,10 +189,10 @@ async fn take_in(receiver: &Receiver, headers: &HeaderMap, body: Body) -> Result
         id if (1..=100).contains(&id.len()) => id.to_owned(),
         _ => undraft_policies::Digest::of(&body).to_string(),
     };
-    let delivery = REPOSITORY_EVENTS
-        .contains(&event)
-        .then(|| payload.delivery(event, id, engine.now()))
-        .flatten();
+    if !REPOSITORY_EVENTS.contains(&event) {
+        return Ok((StatusCode::OK, "ignored\n"));
+    }
+    let delivery = payload.delivery(event, id, engine.now());
     let Some(delivery) = delivery.filter(|delivery| {
         engine
             .services
@@ -214,7 +216,7 @@ impl Payload<'_> {
     fn delivery(&self, event: &str, id: String, now: Timestamp) -> Option<Delivery> {
         #[derive(Deserialize)]
         struct Installation {
-            id: u64,
+            id: InstallationId,
         }
         let installation: Installation = part(self.installation)?;
         let about: About = part(self.repository)?;

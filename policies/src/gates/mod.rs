@@ -1,32 +1,14 @@
 //! The gates. Each is one file that declares its codes and a pure function, and is named in [`GATES`].
 
 mod access;
-mod assets;
-mod binaries;
-pub(crate) mod branch;
-pub(crate) mod build;
 mod chart_assets;
-mod charts;
-mod checksums;
-mod companions;
-pub(crate) mod components;
 mod digests;
 mod gate;
-mod images;
 mod in_place;
 mod lost_files;
 mod mentioned;
-pub(crate) mod metadata;
-pub(crate) mod modules;
-mod notes;
-mod operator;
 mod platforms;
-mod promotion;
 mod references;
-mod signatures;
-mod tag;
-pub(crate) mod templates;
-pub(crate) mod upgrade;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -35,27 +17,35 @@ pub(crate) use gate::{Checked, Code, Context, Gate, MAX_REPEATS, codes};
 
 use crate::{Fact, Facts, Fingerprint, ImageReference, Policy, Report, Wanted};
 
-/// In the order of the report.
-pub(crate) const GATES: &[Gate] = &[
-    tag::GATE,
-    branch::GATE,
-    modules::GATE,
-    build::GATE,
-    notes::GATE,
-    assets::GATE,
-    checksums::GATE,
-    binaries::GATE,
-    metadata::GATE,
-    components::GATE,
-    templates::GATE,
-    operator::GATE,
-    promotion::GATE,
-    images::GATE,
-    charts::GATE,
-    signatures::GATE,
-    upgrade::GATE,
-    companions::GATE,
-];
+/// Declares each gate's file, and lists the gates.
+macro_rules! gates {
+    ($($name:ident,)*) => {
+        $(pub(crate) mod $name;)*
+        pub(crate) const GATES: &[Gate] = &[$($name::GATE),*];
+    };
+}
+
+// In the order of the report.
+gates! {
+    tag,
+    branch,
+    modules,
+    build,
+    notes,
+    assets,
+    checksums,
+    binaries,
+    metadata,
+    components,
+    templates,
+    operator,
+    promotion,
+    images,
+    charts,
+    signatures,
+    upgrade,
+    companions,
+}
 
 /// The Go proxy keeps the first commit that it saw for a tag, so nobody can make a moved tag good.
 pub(crate) const NEVER_WAIVED: &str = tag::GATE.name;

@@ -211,10 +211,8 @@ impl File {
 
     /// Just past the last line that belongs to the node which begins at `start`.
     fn end_of(&self, start: usize, limit: usize) -> usize {
-        let (depth, is_key) = (
-            indent(&self.lines[start]),
-            !content(&self.lines[start]).starts_with('-'),
-        );
+        let depth = indent(&self.lines[start]);
+        let is_key = !content(&self.lines[start]).starts_with('-');
         let belongs = |line: &str| {
             indent(line) > depth
                 || (is_key && indent(line) == depth && content(line).starts_with("- "))

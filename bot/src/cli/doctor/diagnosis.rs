@@ -174,7 +174,8 @@ pub(super) fn deliveries(attempts: &github::Result<Vec<Attempt>>) -> Diagnosis {
         Err(error) => return Diagnosis::unanswered("webhooks", "the latest deliveries", error),
     };
     let has_failed = |attempt: &&Attempt| !(200..300).contains(&attempt.status_code);
-    let (failed, all) = (attempts.iter().filter(has_failed).count(), attempts.len());
+    let failed = attempts.iter().filter(has_failed).count();
+    let all = attempts.len();
     let Some(last) = attempts.first() else {
         let fix = "Set the webhook to https://YOUR-HOST/webhook in the App's settings. Without one the bot polls.";
         return Diagnosis::warn("webhooks", "GitHub has sent none lately", fix);

@@ -54,7 +54,8 @@ pub(super) async fn run(arguments: &Arguments) -> anyhow::Result<Exit> {
         ))?,
     }
     let count = |health| examination.counts.get(&health).copied().unwrap_or_default();
-    let (failures, warnings) = (count(Health::Fail), count(Health::Warn));
+    let failures = count(Health::Fail);
+    let warnings = count(Health::Warn);
     terminal::print(&format!(
         "\n{} ok, {warnings} to look at, {failures} failing.\n",
         count(Health::Ok)

@@ -55,7 +55,8 @@ impl Access {
                 name,
             )
         };
-        let (target, home) = (open(for_target, &name), open(for_home, &home_name));
+        let target = open(for_target, &name);
+        let home = open(for_home, &home_name);
         let about = match target
             .within(SignedDuration::from_hours(24))
             .about()

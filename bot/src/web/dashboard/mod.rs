@@ -21,6 +21,8 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use secrecy::{ExposeSecret, SecretString};
 use serde::Serialize;
 
+use undraft_policies::ids::RepositoryId;
+
 use self::{badge::Badge, overview::Overview, release::ReleasePage, repository::RepositoryPage};
 use super::page::{self, Notice};
 use crate::{engine::Engine, secrets::read_secret, store::Known};
@@ -69,10 +71,8 @@ pub(super) fn router(engine: &Arc<Engine>) -> anyhow::Result<Router> {
 async fn overview(visit: Visit) -> Response {
     let store = &visit.engine().store;
     let page = async {
-        let (under_way, published) = (
-            store.releases_under_way().await?,
-            store.latest_publications().await?,
-        );
+        let under_way = store.releases_under_way().await?;
+        let published = store.latest_publications().await?;
         let may_sign_in = visit.dashboard.token.is_some() && visit.viewer == Viewer::Anyone;
         Ok(Some(Overview::new(
             &visit.repositories().await?,
@@ -98,11 +98,12 @@ async fn release(
         let (Some(known), Ok(tag)) = (visit.repository(&owner, &name).await?, tag.parse()) else {
             return Ok(None);
         };
-        let (record, ledger) = (
-            store.release(known.about.id, &tag).await?,
-            store.repository_state(known.about.id).await?,
-        );
-        Ok(record.map(|record| ReleasePage::new(&known, &ledger, &record, visit.engine().now())))
+        let release = store.release(known.about.id, &tag).await?;
+        let stored = store.repository_state(known.about.id).await?;
+        Ok(
+            release
+                .map(|release| ReleasePage::new(&known, &stored, &release, visit.engine().now())),
+        )
     };
     visit.answer(page.await)
 }
@@ -173,7 +174,7 @@ impl Visit {
     }
 
     /// Every page starts from this list, so that none can name a repository which is left out of it.
-    async fn repositories(&self) -> anyhow::Result<BTreeMap<u64, Known>> {
+    async fn repositories(&self) -> anyhow::Result<BTreeMap<RepositoryId, Known>> {
         let mut known = self.engine().store.known_repositories().await?;
         known.retain(|_, repository| self.viewer == Viewer::Operator || repository.is_public());
         Ok(known)
@@ -196,14 +197,12 @@ impl Visit {
             return Ok(None);
         };
         let store = &self.engine().store;
-        let (ledger, records) = (
-            store.repository_state(known.about.id).await?,
-            store.all_releases(known.about.id).await?,
-        );
+        let stored = store.repository_state(known.about.id).await?;
+        let releases = store.all_releases(known.about.id).await?;
         Ok(Some(RepositoryPage::new(
             &known,
-            &ledger,
-            &records,
+            &stored,
+            &releases,
             self.engine().now(),
         )))
     }

@@ -8,6 +8,8 @@ use serde::Serialize;
 use undraft_policies::RepositoryName;
 use undraft_workflows::{ReleaseState, ReleaseStatus};
 
+use undraft_policies::ids::RepositoryId;
+
 use super::{
     release::Summary,
     repository::{median_window, trouble},
@@ -41,17 +43,17 @@ struct Listed {
 
 impl Overview {
     pub(super) fn new(
-        repositories: &BTreeMap<u64, Known>,
-        under_way: &[(u64, ReleaseState)],
-        published: &[(u64, ReleaseState)],
+        repositories: &BTreeMap<RepositoryId, Known>,
+        under_way: &[(RepositoryId, ReleaseState)],
+        published: &[(RepositoryId, ReleaseState)],
         may_sign_in: bool,
         now: Timestamp,
     ) -> Self {
-        let summarise = |(id, record): &(u64, ReleaseState)| {
+        let summarise = |(id, release): &(RepositoryId, ReleaseState)| {
             let known = repositories
                 .get(id)
                 .filter(|known| known.parked.is_none())?;
-            Some(Summary::new(known, record, now))
+            Some(Summary::new(known, release, now))
         };
         let (mut in_flight, mut dormant): (Vec<_>, Vec<_>) = under_way
             .iter()

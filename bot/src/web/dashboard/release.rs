@@ -61,9 +61,9 @@ struct Link {
 }
 
 impl Summary {
-    pub(super) fn new(known: &Known, record: &ReleaseState, now: Timestamp) -> Self {
-        let state = record.status();
-        let waiting = record.wait().map(|wait| Waiting {
+    pub(super) fn new(known: &Known, release: &ReleaseState, now: Timestamp) -> Self {
+        let state = release.status();
+        let waiting = release.wait().map(|wait| Waiting {
             what: Prose::sentence(&wait.reason.what),
             how: Prose::sentence(&wait.reason.how),
             who: wait.reason.who,
@@ -77,16 +77,16 @@ impl Summary {
         });
         Self {
             repository: known.about.name.clone(),
-            tag: record.tag().clone(),
+            tag: release.tag().clone(),
             state,
-            tagged: record.tagged().map(Moment),
-            published: record.published().map(|published| Moment(published.at)),
+            tagged: release.tagged().map(Moment),
+            published: release.published().map(|published| Moment(published.at)),
             window: match state {
                 ReleaseStatus::Dormant | ReleaseStatus::Abandoned => None,
-                _ => record.window(now).map(Span),
+                _ => release.window(now).map(Span),
             },
             waiting,
-            timeline: Timeline::new(record, now),
+            timeline: Timeline::new(release, now),
         }
     }
 
@@ -107,39 +107,39 @@ impl Summary {
 impl ReleasePage {
     pub(super) fn new(
         known: &Known,
-        ledger: &RepositoryState,
-        record: &ReleaseState,
+        stored: &RepositoryState,
+        release: &ReleaseState,
         now: Timestamp,
     ) -> Self {
         Self {
-            release: Summary::new(known, record, now),
-            commit: record.commit().clone(),
-            links: links(known, ledger, record),
+            release: Summary::new(known, release, now),
+            commit: release.commit().clone(),
+            links: links(known, stored, release),
             trouble: super::repository::trouble(known),
-            report: record.report().cloned(),
-            history: record.events().to_vec(),
+            report: release.report().cloned(),
+            history: release.events().to_vec(),
         }
     }
 }
 
-fn links(known: &Known, ledger: &RepositoryState, record: &ReleaseState) -> Vec<Link> {
+fn links(known: &Known, stored: &RepositoryState, release: &ReleaseState) -> Vec<Link> {
     let home = &known.about.url;
-    let mut links = Vec::from_iter(match record.published() {
+    let mut links = Vec::from_iter(match release.published() {
         Some(published) => Some(("Release".into(), published.url.clone())),
-        None => record.draft().url.clone().map(|url| ("Draft".into(), url)),
+        None => release.draft().url.clone().map(|url| ("Draft".into(), url)),
     });
-    links.extend(record.shown().checklist.map(|issue| {
+    links.extend(release.shown().checklist.map(|issue| {
         (
             format!("Checklist #{issue}"),
             format!("{home}/issues/{issue}"),
         )
     }));
     links.extend(
-        record
+        release
             .last_run()
             .map(|run| ("Build".into(), format!("{home}/actions/runs/{run}"))),
     );
-    let promotion = ledger
+    let promotion = stored
         .policy_file()
         .into_policy()
         .and_then(|policy| policy.promotion);
@@ -150,11 +150,11 @@ fn links(known: &Known, ledger: &RepositoryState, record: &ReleaseState) -> Vec<
                 format!("{site}{}/pull/{pull}", promotion.repository()),
             )
         };
-        links.extend(record.promotion().followed.iter().map(link));
+        links.extend(release.promotion().followed.iter().map(link));
     }
     links.push((
-        format!("Commit {}", record.commit().short()),
-        format!("{home}/commit/{}", record.commit()),
+        format!("Commit {}", release.commit().short()),
+        format!("{home}/commit/{}", release.commit()),
     ));
     links
         .into_iter()

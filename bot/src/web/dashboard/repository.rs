@@ -41,15 +41,15 @@ pub(super) struct RepositoryPage {
 impl RepositoryPage {
     pub(super) fn new(
         known: &Known,
-        ledger: &RepositoryState,
-        records: &BTreeMap<Tag, ReleaseState>,
+        stored: &RepositoryState,
+        releases: &BTreeMap<Tag, ReleaseState>,
         now: Timestamp,
     ) -> Self {
         let those = |wanted: fn(&Summary) -> bool| -> Vec<_> {
-            records
+            releases
                 .values()
                 .rev()
-                .map(|record| Summary::new(known, record, now))
+                .map(|release| Summary::new(known, release, now))
                 .filter(wanted)
                 .collect()
         };
@@ -57,7 +57,7 @@ impl RepositoryPage {
         in_flight.sort_by_key(Summary::urgency);
         let mut published = those(|release| release.published.is_some());
         published.sort_by_key(|release| std::cmp::Reverse(release.published));
-        let file = ledger.policy_file();
+        let file = stored.policy_file();
         let policy = file.text().map(String::from);
         let error = file.into_error();
         Self {
@@ -71,7 +71,7 @@ impl RepositoryPage {
             set_aside: those(|release| {
                 !release.state.is_in_flight() && release.published.is_none()
             }),
-            audit: ledger.audit().cloned(),
+            audit: stored.audit().cloned(),
             policy,
             policy_error: error.map(|error| {
                 Prose(format!(
@@ -136,9 +136,7 @@ pub(super) fn median_window(published: &[Summary]) -> Option<Span> {
         .filter_map(|release| release.window)
         .collect();
     windows.sort();
-    let (below, above) = (
-        windows.get(windows.len().checked_sub(1)? / 2)?,
-        windows.get(windows.len() / 2)?,
-    );
+    let below = windows.get(windows.len().checked_sub(1)? / 2)?;
+    let above = windows.get(windows.len() / 2)?;
     Some(Span((below.0 + above.0) / 2))
 }

@@ -47,11 +47,13 @@ pub(super) struct Bar {
 }
 
 impl Timeline {
-    pub(super) fn new(record: &ReleaseState, now: Timestamp) -> Self {
-        let start = record.began();
-        let end = match record.published() {
-            Some(published) if record.wait().is_none() => published.at,
-            None if record.is_abandoned() => record.events().last().map_or(start, |event| event.at),
+    pub(super) fn new(release: &ReleaseState, now: Timestamp) -> Self {
+        let start = release.began();
+        let end = match release.published() {
+            Some(published) if release.wait().is_none() => published.at,
+            None if release.is_abandoned() => {
+                release.events().last().map_or(start, |event| event.at)
+            }
             _ => now,
         };
         let end = end.max(start);
@@ -62,7 +64,7 @@ impl Timeline {
                 end.duration_since(start),
             )
         };
-        let stretches = record
+        let stretches = release
             .waits()
             .iter()
             .filter(|wait| wait.since <= end)
@@ -77,11 +79,11 @@ impl Timeline {
                     bar: bar(wait.since, until),
                 }
             });
-        let closed = record.published().map_or(end, |published| published.at);
+        let closed = release.published().map_or(end, |published| published.at);
         Self {
             start: Moment(start),
             end: Moment(end),
-            window: record.tagged().map(|tagged| bar(tagged, closed)),
+            window: release.tagged().map(|tagged| bar(tagged, closed)),
             stretches: stretches.collect(),
         }
     }

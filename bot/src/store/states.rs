@@ -6,40 +6,42 @@ use jiff::Timestamp;
 use undraft_policies::Tag;
 use undraft_workflows::{ReleaseState, RepositoryState};
 
+use undraft_policies::ids::RepositoryId;
+
 use super::{Claim, Store, Transaction, decode, encode};
 use crate::github;
 
 impl Store {
     pub(crate) async fn unfinished_releases(
         &self,
-        repository: u64,
+        repository: RepositoryId,
     ) -> anyhow::Result<BTreeMap<Tag, ReleaseState>> {
-        let mut records = self.releases_up_to(repository, 0).await?;
+        let mut releases = self.releases_up_to(repository, 0).await?;
         // `reopen` changes only the column.
-        for record in records.values_mut() {
-            if record.is_finished() {
-                record.look_again();
+        for release in releases.values_mut() {
+            if release.is_finished() {
+                release.look_again();
             }
         }
-        Ok(records)
+        Ok(releases)
     }
 
     pub(crate) async fn all_releases(
         &self,
-        repository: u64,
+        repository: RepositoryId,
     ) -> anyhow::Result<BTreeMap<Tag, ReleaseState>> {
         self.releases_up_to(repository, 1).await
     }
 
     pub(crate) async fn release(
         &self,
-        repository: u64,
+        repository: RepositoryId,
         tag: &Tag,
     ) -> anyhow::Result<Option<ReleaseState>> {
         let query =
             sqlx::query_scalar("SELECT record FROM releases WHERE repository = $1 AND tag = $2");
         let row: Option<String> = query
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .bind(tag.to_string())
             .fetch_optional(&self.pool)
             .await?;
@@ -49,11 +51,11 @@ impl Store {
     pub(crate) async fn save(
         &self,
         claim: &Claim,
-        ledger: &RepositoryState,
-        records: &[&ReleaseState],
+        state: &RepositoryState,
+        releases: &[&ReleaseState],
     ) -> anyhow::Result<()> {
         Ok(self
-            .begin_save(claim, ledger, records)
+            .begin_save(claim, state, releases)
             .await?
             .commit()
             .await?)
@@ -88,29 +90,29 @@ impl Store {
     pub(super) async fn begin_save(
         &self,
         claim: &Claim,
-        ledger: &RepositoryState,
-        records: &[&ReleaseState],
+        state: &RepositoryState,
+        releases: &[&ReleaseState],
     ) -> anyhow::Result<Transaction> {
         let mut transaction = self.pool.begin().await?;
         let update =
             sqlx::query("UPDATE repositories SET ledger = $1 WHERE id = $2 AND claimed_by = $3");
         let update = update
-            .bind(encode(ledger)?)
+            .bind(encode(state)?)
             .bind(claim.repository())
             .bind(&claim.token);
         if update.execute(&mut transaction).await?.rows_affected() == 0 {
             return Err(github::Error::ClaimLost.into());
         }
-        for record in records {
+        for release in releases {
             sqlx::query(
                 "INSERT INTO releases (repository, tag, finished, record, published_at) VALUES ($1, $2, $3, $4, $5)
                  ON CONFLICT (repository, tag) DO UPDATE SET finished = $3, record = $4, published_at = $5",
             )
             .bind(claim.repository())
-            .bind(record.tag().to_string())
-            .bind(i64::from(record.is_finished()))
-            .bind(encode(record)?)
-            .bind(record.published().map_or(0, |published| published.at.as_millisecond()))
+            .bind(release.tag().to_string())
+            .bind(i64::from(release.is_finished()))
+            .bind(encode(release)?)
+            .bind(release.published().map_or(0, |published| published.at.as_millisecond()))
             .execute(&mut transaction)
             .await?;
         }
@@ -119,19 +121,19 @@ impl Store {
 
     async fn releases_up_to(
         &self,
-        repository: u64,
+        repository: RepositoryId,
         finished: i64,
     ) -> anyhow::Result<BTreeMap<Tag, ReleaseState>> {
         let query = sqlx::query_scalar(
             "SELECT record FROM releases WHERE repository = $1 AND finished <= $2",
         );
         let rows: Vec<String> = query
-            .bind(repository.cast_signed())
+            .bind(repository.0.cast_signed())
             .bind(finished)
             .fetch_all(&self.pool)
             .await?;
         rows.iter()
-            .map(|row| decode(row).map(|record: ReleaseState| (record.tag().clone(), record)))
+            .map(|row| decode(row).map(|release: ReleaseState| (release.tag().clone(), release)))
             .collect()
     }
 }
