@@ -15,7 +15,7 @@ use crate::{
     drafts,
     github::{CommentLink, Issue, Maker, Release, Upload},
     promotion::Delivery,
-    release::{ReleaseState, Unpacked},
+    release::{Failure, ReleaseState, Unpacked, Write},
     runs::Runs,
 };
 
@@ -135,16 +135,20 @@ impl Observation {
         }
     }
 
-    /// The notes that would be published. Nothing while GitHub has yet to generate them.
+    /// The notes that would be published. Nothing while GitHub has yet to generate them, and once
+    /// the release is out: lists leave a published release's notes out.
     pub fn notes(&self, state: &ReleaseState) -> Option<String> {
-        let release = self.release.as_ref()?;
-        let will_be_written = release.is_draft()
-            && release.notes.trim().is_empty()
-            && state.draft().notes_for != Some(release.id);
+        let draft = self.draft()?;
+        let has_given_up = state
+            .failure_of(&Write::WriteNotes)
+            .is_some_and(Failure::is_lasting);
+        let will_be_written = draft.notes.trim().is_empty()
+            && state.draft().notes_for != Some(draft.id)
+            && !has_given_up;
         if will_be_written {
             self.notes_file.clone()
         } else {
-            Some(release.notes.clone())
+            Some(draft.notes.clone())
         }
     }
 

@@ -61,7 +61,7 @@ pub(super) struct Stop {
 pub(super) fn read(line: &str) -> Option<Stop> {
     static LEAD_IN: LazyLock<Regex> = LazyLock::new(|| {
         pattern(
-            r"(?i)^(?:[^\w/\\@`>]+|\d+[.)]\s|</?(?:b|strong|em|i|code)>|[_`]|@[\w/\[\]-]+|(?:please|pls|plz|ok|okay|sorry|actually|oops|let'?s|edit|update)\b)*",
+            r"(?i)^(?:</?(?:b|strong|em|i|code)>|[^\w/\\@`<>]+|\d+[.)]\s|[_`]|@[\w/\[\]-]+|(?:please|pls|plz|ok|okay|sorry|actually|oops|let'?s|edit|update)\b)*",
         )
     });
     static AFTER_SENTENCE: LazyLock<Regex> =

@@ -57,7 +57,7 @@ fn a_module_that_was_tagged_before_or_is_in_the_policy_needs_its_tag() {
     );
     release(&mut story, "v1.0.1");
     let lacking = "2 module tags, `api/v1.0.1` and `test/v1.0.1`,";
-    story.held("v1.0.1", minutes(1), lacking);
+    assert!(story.status("v1.0.1").contains(lacking));
 
     let tags = ["api/v1.0.1", "test/v1.0.1"];
     story.repository.push_tags(&tags, "main");
@@ -120,8 +120,22 @@ fn a_placeholder_is_doubted_until_somebody_writes_the_notes() {
 
     let draft = story.repository.release("v1.0.1");
     draft.set_notes("TODO: Add release notes here.");
-    story.held("v1.0.1", minutes(2), "The notes look unfinished");
+    story.wait(minutes(2));
+    assert!(story.status("v1.0.1").contains("The notes look unfinished"));
     draft.set_notes("- Remove a solved todo comment (#12)");
     story.wait(minutes(2));
     assert!(!story.status("v1.0.1").contains("The notes"));
+}
+
+#[test]
+fn empty_notes_that_the_bot_may_not_fill_are_doubted() {
+    let mut story = after_a_release(&[ROOT], &[], "");
+    let edit = undraft_sim::Matching::request("PATCH", "/releases/");
+    story.sim.inject(
+        undraft_sim::Fault::Forbidden,
+        edit,
+        undraft_sim::Repeat::Once,
+    );
+    release(&mut story, "v1.0.1");
+    story.held("v1.0.1", minutes(1), "Is this meant?");
 }
