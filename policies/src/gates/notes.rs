@@ -23,7 +23,7 @@ const HINT: &str = "Edit the notes on the draft.";
 fn check(context: &Context) -> Checked {
     let Some(text) = &context.facts.notes else {
         return Checked::skipped(match context.facts.hosted {
-            Some(_) => "not written yet",
+            Some(_) => "no draft has any",
             None => "a folder has no notes",
         });
     };
@@ -41,7 +41,7 @@ fn check(context: &Context) -> Checked {
         return Checked::new(Vec::new(), "no placeholders");
     }
     if context.is_uploading {
-        return Checked::skipped("not written yet");
+        return Checked::skipped("no draft has any");
     }
     let message = "The notes are empty, so users cannot tell what has changed.";
     Checked::new(vec![EMPTY.finding(message, HINT)], "empty")

@@ -1,4 +1,4 @@
-//! Notes that are not written yet.
+//! Notes that are no draft has any.
 
 use crate::release::Release;
 

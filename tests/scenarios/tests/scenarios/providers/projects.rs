@@ -320,6 +320,7 @@ fn components(kind: &str, image: &str, tag: &str) -> (String, Vec<u8>) {
     let text = provider::components(&format!("registry.k8s.io/{image}:{tag}"));
     let label = match kind {
         "core" => "cluster-api".to_owned(),
+        "" => "example".to_owned(),
         _ => format!("{kind}-example"),
     };
     let text = text.replace("infrastructure-example", &label);
