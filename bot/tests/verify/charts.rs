@@ -72,6 +72,18 @@ fn the_projects_image_exists_and_is_this_releases() {
 }
 
 #[test]
+fn a_tag_that_was_never_filled_in_fails() {
+    let bench = Bench::new();
+    let template = "- image: '{{ .Values.image.repository }}:{{ .Values.image.tag }}'";
+    for tag in ["", "${TAG}"] {
+        assert_eq!(
+            bench.running(&values("pond/controller", tag), template),
+            WRONG_IMAGE
+        );
+    }
+}
+
+#[test]
 fn a_template_may_add_the_v() {
     let bench = Bench::new();
     for template in [

@@ -202,6 +202,16 @@ fn charts() {
     assert_eq!(registry.findings(""), ["charts.app-version"]);
     registry.push_chart("1.2.0+b1", "v1.2.0");
     assert_eq!(registry.findings(""), NONE);
+
+    registry.run("helm create pond");
+    let values = fs::read_to_string(registry.workspace.path("pond/values.yaml")).unwrap();
+    for (name, expected) in [("controller", &NONE[..]), ("agent", &["images.missing"])] {
+        let repository = format!("repository: registry.test/pond/{name}");
+        let values = values.replace("repository: nginx", &repository);
+        registry.workspace.write("pond/values.yaml", &values);
+        registry.push_chart("1.2.0+b1", "v1.2.0");
+        assert_eq!(registry.findings(""), expected);
+    }
 }
 
 #[test]

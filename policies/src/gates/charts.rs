@@ -31,7 +31,7 @@ codes! {
     APP_VERSION = Error "charts.app-version"
         "A chart's `appVersion` is not the release's. A warning for an attached chart when nothing shows that it should be.";
     WRONG_IMAGE = Error "charts.wrong-image"
-        "A chart runs the project's image at another version, or from a staging registry.";
+        "A chart runs the project's image at another version or none, or from a staging registry.";
 }
 
 pub(super) const NO_METADATA: &str = "it has no `Chart.yaml` in its first folder";
@@ -239,6 +239,7 @@ pub(super) fn wrong_images(
     name: &str,
     chart: &chart::Chart,
 ) -> Vec<Finding> {
+    let hint = "Set the released image in `values.yaml` before the chart is packaged.";
     let mut findings = Vec::new();
     for (image, certainty) in &chart.images {
         let is_namesake = |own: &ImageReference| own.last_name() == image.last_name();
@@ -252,7 +253,13 @@ pub(super) fn wrong_images(
         };
         findings.push(WRONG_IMAGE.finding(
             format!("The chart {name} runs `{image}`. {consequence}"),
-            "Set the released image in `values.yaml` before the chart is packaged.",
+            hint,
+        ));
+    }
+    for image in chart.untagged.iter().filter(|image| own.has_name_of(image)) {
+        findings.push(WRONG_IMAGE.finding(
+            format!("The chart {name} runs `{image}` with an empty or invalid tag, so its pods do not start."),
+            hint,
         ));
     }
     findings

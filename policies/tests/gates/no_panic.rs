@@ -1,9 +1,11 @@
 //! No input makes a parser panic.
 
+use std::sync::Arc;
+
 use proptest::{prelude::*, sample::Index};
 use undraft_policies::{
     ImageReference, Policy, Tag,
-    facts::{Asset, Layout, Signature},
+    facts::{Asset, ChartFiles, Content, Layout, Signature},
 };
 
 use crate::release::{COMPONENTS, COMPONENTS_TEXT, METADATA, METADATA_TEXT, Release};
@@ -12,6 +14,26 @@ const POLICY: &str = "build: {workflow: a.yaml, quiet_period: 5m}\n\
                       images:\n- name: a.test/b\n  platforms: [linux/arm64]\n\
                       charts: [{name: a.test/c}]\ncompanions: [{repository: a/b, since: v1.0.0}]\n\
                       findings: {images.missing: error}\n";
+
+const CHART: &str = "name: pond\nversion: 1.2.0\nappVersion: v1.2.0\n";
+const VALUES: &str = "image: {registry: a.test, repository: b/c, tag: 1.10}\nproxyImage: a/b:c\n";
+const TEMPLATE: &str = r#"{{/* a */}}{{ define "i" }}{{ printf "%s:%s" .repository (.tag | default "a") }}{{ end }}
+containers:
+{{- with $.Values.image }}
+- image: {{ include "i" . | quote }}
+{{- else if not .Values.a -}}
+{{ end }}"#;
+const CHECKSUMS: &str = "SHA256 (a) = 0\n\
+    0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef *./metadata.yaml\n";
+
+fn with_content(name: &str, content: Content) -> Release {
+    let mut release = Release::good();
+    release.facts.files.0.push(Asset {
+        content: Some(Arc::new(content)),
+        ..Asset::new(name, b"content")
+    });
+    release
+}
 
 /// A good file with pieces of YAML and of variables spliced into it.
 fn damaged(text: &'static str) -> impl Strategy<Value = String> {
@@ -49,6 +71,24 @@ proptest! {
     #[test]
     fn metadata(text in damaged(METADATA_TEXT)) {
         assert_explained(&Release::good().file(METADATA, &text).hosted(&["v1.1.0"]));
+    }
+
+    #[test]
+    fn charts(damaged in (damaged(CHART), damaged(VALUES), damaged(TEMPLATE))) {
+        let (chart, values, template) = damaged;
+        for texts in [[&*chart, VALUES, TEMPLATE], [CHART, &values, TEMPLATE], [CHART, VALUES, &template]] {
+            let mut files = ChartFiles::default();
+            for (path, text) in ["Chart.yaml", "values.yaml", "templates/a.yaml"].into_iter().zip(texts) {
+                files.add(path, text.into());
+            }
+            let content = Content::of_package(files.into_package(Ok(())));
+            assert_explained(&with_content("pond-1.2.0.tgz", content).registry(&[]));
+        }
+    }
+
+    #[test]
+    fn checksums(text in damaged(CHECKSUMS)) {
+        assert_explained(&with_content("checksums.txt", Content::of_checksums(text.as_bytes())));
     }
 
     #[test]

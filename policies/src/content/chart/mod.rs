@@ -18,7 +18,7 @@ use super::{Flaw, attached::ArchiveFault, decode};
 use crate::{
     ImageReference,
     own::Own,
-    yaml::{Node, Reader, Type},
+    yaml::{NO_BREAK_SPACE, Node, Reader, Type},
 };
 
 const METADATA: &str = "Chart.yaml";
@@ -41,6 +41,8 @@ pub struct Chart {
     pub(crate) app_version: Option<String>,
     /// Each with whether it surely runs.
     pub(crate) images: BTreeMap<ImageReference, Certainty>,
+    /// The names of images that it surely runs with an empty or invalid tag.
+    pub(crate) untagged: BTreeSet<ImageReference>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -129,12 +131,19 @@ impl ChartFiles {
             let text = metadata.first()?.get(key)?.text()?;
             (!text.is_empty()).then(|| text.chars().take(256).collect::<String>())
         };
-        let required = |key| field(key).ok_or(format!("its `{METADATA}` has no `{key}`"));
+        let text = String::from_utf8_lossy(self.files.get(METADATA).map_or(&[], Vec::as_slice));
+        let cause = if text.contains(NO_BREAK_SPACE) {
+            ", and has a no-break space that looks like an ordinary one"
+        } else {
+            ""
+        };
+        let required = |key| field(key).ok_or(format!("its `{METADATA}` has no `{key}`{cause}"));
         let mut chart = Chart {
             name: required("name")?,
             version: required("version")?,
             app_version: field("appVersion"),
             images: BTreeMap::new(),
+            untagged: BTreeSet::new(),
         };
         if !is_version(&chart.version) {
             let version = crate::prose::quoted(&chart.version);
@@ -148,10 +157,9 @@ impl ChartFiles {
             .map(|(_, bytes)| String::from_utf8_lossy(bytes))
             .collect();
         let templates: Vec<&str> = templates.iter().map(AsRef::as_ref).collect();
-        for (image, certainty) in template::images(&templates, &values) {
-            let known = chart.images.entry(image).or_insert(certainty);
-            *known = certainty.max(*known);
-        }
+        let images = template::images(&templates, &values);
+        chart.images = images.valid;
+        chart.untagged = images.untagged;
         let mut named = values.images(&templates);
         // A template that was read knows better what becomes of these values.
         let read: BTreeSet<_> = chart.images.keys().map(ImageReference::last_name).collect();

@@ -1,6 +1,9 @@
 //! The `image:` lines of a chart's templates, as far as the default values decide them.
 
-use std::sync::LazyLock;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 use regex::Regex;
 
@@ -61,11 +64,33 @@ impl Line {
         let text = self.text.as_ref()?.trim_start_matches([' ', '-']);
         text.strip_prefix("image:")
     }
+}
 
-    fn image(&self) -> Option<ImageReference> {
-        let value = self.image_text()?.split(" #").next()?;
-        let image: ImageReference = value.trim().trim_matches(['"', '\'']).parse().ok()?;
-        (image.tag().is_some() || image.digest().is_some()).then_some(image)
+/// What the `image:` lines hold.
+#[derive(Default)]
+pub(super) struct Images {
+    pub(super) valid: BTreeMap<ImageReference, Certainty>,
+    /// The names of those that surely run, and whose tag is empty or no tag.
+    pub(super) untagged: BTreeSet<ImageReference>,
+}
+
+impl Images {
+    fn add(&mut self, text: &str, certainty: Certainty) {
+        let text = text.split(" #").next().unwrap_or_default();
+        let text = text.trim().trim_matches(['"', '\'']);
+        match text.parse::<ImageReference>() {
+            Ok(image) if image.tag().is_some() || image.digest().is_some() => {
+                let known = self.valid.entry(image).or_insert(certainty);
+                *known = certainty.max(*known);
+            }
+            Err(_) if certainty == Certainty::Runs => {
+                let name = text
+                    .rsplit_once(':')
+                    .map(|(name, _)| name.parse::<ImageReference>());
+                self.untagged.extend(name.and_then(Result::ok));
+            }
+            Ok(_) | Err(_) => {}
+        }
     }
 }
 
@@ -75,10 +100,10 @@ struct Reader<'a> {
     includable: usize,
     blocks: Vec<Block>,
     line: Line,
-    images: Vec<(ImageReference, Certainty)>,
+    images: Images,
 }
 
-pub(super) fn images(templates: &[&str], values: &Values) -> Vec<(ImageReference, Certainty)> {
+pub(super) fn images(templates: &[&str], values: &Values) -> Images {
     let pieces: Vec<_> = templates.iter().copied().map(pieces::split).collect();
     let definitions = pieces::definitions(&pieces);
     let mut reader = Reader {
@@ -87,7 +112,7 @@ pub(super) fn images(templates: &[&str], values: &Values) -> Vec<(ImageReference
         includable: MAX_INCLUDED_PIECES,
         blocks: Vec::new(),
         line: Line::new(),
-        images: Vec::new(),
+        images: Images::default(),
     };
     for (text, pieces) in templates.iter().zip(&pieces) {
         // Elsewhere an `image` may be a machine's, or a CRD's example.
@@ -193,8 +218,9 @@ impl Reader<'_> {
             Shown::Yes => Certainty::Runs,
             Shown::Perhaps | Shown::No => Certainty::Named,
         };
-        self.images
-            .extend(line.image().map(|image| (image, certainty)));
+        if let Some(text) = line.image_text() {
+            self.images.add(text, certainty);
+        }
     }
 
     /// `reached` is whether the branches before it have left this one its turn.
