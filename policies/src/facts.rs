@@ -10,7 +10,7 @@ pub use crate::content::{
     chart::{ChartFiles, Package},
 };
 pub use crate::lookups::{
-    Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Wanted,
+    Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Stranger, Wanted,
 };
 pub use crate::source::{GoModule, ModulePath, SeriesBranch, Source};
 use crate::{

@@ -59,6 +59,10 @@ impl Wanted {
 pub struct Lookups {
     pub images: BTreeMap<ImageReference, Fact<Arc<Image>>>,
     pub compared: BTreeMap<ImageReference, Fact<Arc<Image>>>,
+    /// The images that were found, and that somebody without a login did not get.
+    pub shut_out: BTreeMap<ImageReference, Stranger>,
+    /// Nothing shows whether a folder is for the public.
+    pub is_for_public_repository: bool,
     pub signatures: BTreeMap<ImageReference, Fact<Vec<Signature>>>,
     /// The tags, absent so far, under which a required signature would appear.
     pub signature_tags: BTreeSet<ImageReference>,
@@ -76,6 +80,13 @@ impl Lookups {
             .map(|(reference, _)| reference);
         images.chain(&self.signature_tags).cloned().collect()
     }
+}
+
+/// What a registry did with a request that had no login.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Stranger {
+    Refused,
+    Unanswered(String),
 }
 
 /// What a registry holds under one reference.

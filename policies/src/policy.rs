@@ -44,6 +44,8 @@ pub struct Policy {
     pub images: Vec<OwnImage>,
     /// The project's Helm charts in OCI registries.
     pub charts: Vec<OwnChart>,
+    /// Images and charts that need a login on purpose, without a tag. `*` stands for any text.
+    pub(crate) private_images: Vec<String>,
     pub(crate) provider_templates: ProviderTemplates,
     pub(crate) signatures: Signatures,
     /// Releases of other repositories that must be published first.

@@ -65,6 +65,7 @@ impl Access {
         let lookups = self.services.registries.look_up(&wanted).await;
         facts.lookups = Some(Lookups {
             companions: companions::look_up(&self.github, None, &wanted).await,
+            shut_out: self.services.registries.shut_out(&lookups).await,
             ..lookups
         });
     }

@@ -110,6 +110,10 @@ pub(crate) async fn release(
 pub(crate) async fn look_up(project: &Project<'_>, facts: &mut Facts) {
     let wanted = undraft_policies::wanted(&project.policy, facts);
     let mut lookups = project.registries().look_up(&wanted).await;
+    if !project.about.private {
+        lookups.is_for_public_repository = true;
+        lookups.shut_out = project.registries().shut_out(&lookups).await;
+    }
     let waiter = (project.about.name.clone(), facts.tag.clone());
     lookups.companions =
         companions::look_up(&project.repository.github, Some(&waiter), &wanted).await;

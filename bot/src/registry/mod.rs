@@ -8,6 +8,7 @@ mod layers;
 mod manifests;
 mod push;
 mod signatures;
+mod stranger;
 #[cfg(test)]
 mod tests;
 mod transport;
@@ -80,6 +81,8 @@ type Answer<T> = Result<T, Miss>;
 #[derive(Clone)]
 enum Miss {
     Absent,
+    /// It is missing or private, and the registry does not say which.
+    Refused(String),
     Unknown(String),
 }
 
@@ -330,7 +333,7 @@ fn fact<T>(answer: Answer<T>) -> Fact<T> {
     match answer {
         Ok(value) => Fact::Present(value),
         Err(Miss::Absent) => Fact::Absent,
-        Err(Miss::Unknown(reason)) => Fact::Unknown(reason),
+        Err(Miss::Refused(reason) | Miss::Unknown(reason)) => Fact::Unknown(reason),
     }
 }
 

@@ -84,10 +84,9 @@ impl Request<'_> {
             return Miss::Absent;
         }
         let host = self.reference.registry();
-        format!(
+        Miss::Refused(format!(
             "`{host}` refused access, so it is missing or private, or the credentials are wrong"
-        )
-        .into()
+        ))
     }
 }
 

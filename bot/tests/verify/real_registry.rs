@@ -18,10 +18,16 @@ pub(crate) struct Registry {
 
 impl Registry {
     pub(crate) fn start() -> Self {
+        Self::start_with("store", "")
+    }
+
+    fn start_with(store: &str, more_config: &str) -> Self {
         let workspace = Workspace::new();
-        let config = "version: 0.1\nstorage: {filesystem: {rootdirectory: store}, delete: {enabled: true}}\n\
-                      http: {addr: '127.0.0.1:0'}";
-        workspace.write("registry.yaml", config);
+        let config = format!(
+            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: '{store}'}}, delete: {{enabled: true}}}}\n\
+             http: {{addr: '127.0.0.1:0'}}\n{more_config}"
+        );
+        workspace.write("registry.yaml", &config);
         let mut command = workspace.command("docker-registry");
         let process = command
             .args(["serve", "registry.yaml"])
@@ -184,6 +190,44 @@ fn entrypoints() {
     assert_eq!(registry.findings(""), NONE);
     push("s390x");
     assert_eq!(registry.findings(""), ["images.wrong-program"]);
+}
+
+#[test]
+#[ignore = "needs docker-registry and crane"]
+fn an_image_that_needs_the_publishers_login_is_refused_until_it_is_public() {
+    let public = Registry::start();
+    public.push("v1.2.0", &["amd64"]);
+    // The same store, behind the login `ci:ci`.
+    let users = "ci:$2b$04$sEFAgiQX8m/dG9sL7hCLVOtJQI3vn21sW8rTtXZj7HJnj4ELL1H3S";
+    public.workspace.write("users", users);
+    let path = |name| public.workspace.path(name).display().to_string();
+    let auth = format!(
+        "auth: {{htpasswd: {{realm: test, path: '{}'}}}}",
+        path("users")
+    );
+    let private = Registry::start_with(&path("store"), &auth);
+
+    let world = crate::world::World::new();
+    let repository = world.provider("pond/provider");
+    let logins = r#"{"auths": {"registry.k8s.io": {"username": "ci", "password": "ci"}}}"#;
+    world.workspace.write(".docker/config.json", logins);
+    let verify = |registry: &Registry| {
+        let mut command = world.workspace.command(env!("CARGO_BIN_EXE_undraft"));
+        command.env("GITHUB_API_URL", world.sim.api_url());
+        command.args(["verify", &repository.full_name(), "--tag", "v1.2.0"]);
+        Run::of(command.arg(format!(
+            "--mirror=registry.k8s.io=http://{}",
+            registry.address
+        )))
+    };
+    let refused = verify(&private);
+    assert!(
+        refused.stdout.contains("wait[images.private]"),
+        "{}",
+        refused.stdout
+    );
+    assert_eq!(refused.code, 3);
+    assert_eq!(verify(&public).code, 0);
 }
 
 #[test]

@@ -207,6 +207,10 @@ fn dockers_credentials_open_a_private_registry() {
         ".docker/config.json",
         &json!({"auths": {"https://registry.test/v1/": {"auth": LOGIN}}}).to_string(),
     );
+    let report = workspace.report(&server.mirror());
+    assert_eq!(report.verdict, undraft_policies::Verdict::Pass);
+    assert_eq!(workspace.findings(&server.mirror()), ["images.private"]);
+    workspace.write("policy.yaml", "private_images: [registry.test/pond/*]");
     assert_eq!(workspace.findings(&server.mirror()), NONE);
 }
 

@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use super::{Checked, Context, Gate, absence, answer, chart_assets, codes, images};
+use super::{Checked, Context, Gate, absence, answer, chart_assets, codes, images, private};
 use crate::{
     Fact, Finding, ImageReference, Tag,
     content::chart::{self, Certainty},
@@ -22,6 +22,8 @@ codes! {
         "A chart's name and version make no valid reference.";
     MISSING = Wait "charts.missing"
         "A chart is not in its registry, or is private.";
+    PRIVATE = Wait "charts.private"
+        "A chart of a public repository opens only with a login. A warning for a folder.";
     UNKNOWN = Unknown "charts.unknown"
         "The registry did not say whether it has a chart.";
     NOT_A_CHART = Error "charts.not-a-chart"
@@ -120,10 +122,18 @@ fn check(context: &Context) -> Checked {
     let attached = chart_assets::charts(context).len();
     for chart in &named {
         let finding = fault(chart, &context.facts.tag, lookups);
-        findings.extend(finding.map(|finding| match chart.origin {
-            Origin::Template { file, line } => finding.at(file, line),
-            Origin::Policy(_) => finding,
-        }));
+        let shut = chart
+            .reference()
+            .and_then(|reference| private::check(context, &PRIVATE, &reference));
+        findings.extend(
+            finding
+                .into_iter()
+                .chain(shut)
+                .map(|finding| match chart.origin {
+                    Origin::Template { file, line } => finding.at(file, line),
+                    Origin::Policy(_) => finding,
+                }),
+        );
     }
     for (reference, chart) in in_registries(context) {
         findings.extend(wrong_images(context, &own, &quoted(reference), chart));

@@ -2,7 +2,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{
     Checked, Context, Gate, MAX_LOOKUPS, absence, answer, chart_assets, charts, codes, digests,
-    mentioned, platforms,
+    mentioned, platforms, private,
 };
 use crate::{
     Fact, Finding, ImageReference, Severity, Tag,
@@ -38,6 +38,8 @@ codes! {
         "The release names more images and charts than the limit.";
     MISSING = Wait "images.missing"
         "An image is not in its registry, or is private.";
+    PRIVATE = Wait "images.private"
+        "An image of a public repository opens only with a login. A warning for a folder.";
     UNKNOWN = Unknown "images.unknown"
         "The registry did not say whether it has an image.";
     NOT_AN_IMAGE = Error "images.not-an-image"
@@ -151,6 +153,7 @@ fn check(context: &Context) -> Checked {
             own = own.or_else(|| namesakes().next());
         }
         let mut found = in_registry(context, lookups, reference, own);
+        found.extend(private::check(context, &PRIVATE, reference));
         if matches!(place, Place::Mention { .. }) && own.is_none() {
             found.retain(|finding| finding.code != NOT_AN_IMAGE.name);
         }

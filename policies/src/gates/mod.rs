@@ -8,6 +8,7 @@ mod in_place;
 mod lost_files;
 mod mentioned;
 mod platforms;
+mod private;
 mod references;
 
 use std::collections::{BTreeMap, BTreeSet};

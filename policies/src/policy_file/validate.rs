@@ -59,6 +59,14 @@ const IMAGE: Form = Form(
     "a full name without a tag",
     "Write the registry and the path in lower case, such as `registry.k8s.io/team/controller`.",
 );
+const IMAGE_PATTERN: Form = Form(
+    |text| {
+        let name = text.trim_start_matches("oci://");
+        name.contains('*') || is_bare_name(name)
+    },
+    IMAGE.1,
+    "Write it as `ghcr.io/team/controller` or `ghcr.io/team/*`.",
+);
 const CHART: Form = Form(
     |text| is_bare_name(text.trim_start_matches("oci://")),
     IMAGE.1,
@@ -139,6 +147,7 @@ pub(super) fn check(policy: &Policy) -> Checked {
     each("assets/exempt", &assets.exempt, &ASSET)?;
     each("notes/path", &policy.notes.path, &PATH_PATTERN)?;
     each("notes/placeholders", &policy.notes.placeholders, &TEXT)?;
+    each("private_images", &policy.private_images, &IMAGE_PATTERN)?;
     each("owners/file", &owners.file, &PATH)?;
     each("owners/approvers", &owners.approvers, &OWNER)?;
     each("owners/reviewers", &owners.reviewers, &OWNER)?;

@@ -223,7 +223,9 @@ impl<'a> ImageFiles<'a> {
         let response = match self.registries.download(self.reference, &digest).await {
             Ok(response) => response,
             Err(Miss::Absent) => return Err(unreadable(format!("the registry lacks {name}"))),
-            Err(Miss::Unknown(reason)) => return Err(Error::Unanswered(reason)),
+            Err(Miss::Refused(reason) | Miss::Unknown(reason)) => {
+                return Err(Error::Unanswered(reason));
+            }
         };
         // A download can be a little larger than what it unpacks to.
         let streamed = match network::stream(response, 2 * BUDGET.unpacked, read).await {

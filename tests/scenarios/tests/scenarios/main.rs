@@ -24,6 +24,7 @@ mod first_start;
 mod init;
 mod isolation;
 mod networks;
+mod private_images;
 mod processes;
 mod promote;
 mod promotion;

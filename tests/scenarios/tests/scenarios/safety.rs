@@ -90,8 +90,9 @@ fn one_tenant_cannot_use_the_registry_credentials_of_another() {
         ..Setup::default()
     });
     let stranger = story.sim.add_repository("stranger/provider");
-    stranger.set_policy(POLICY);
-    story.adopt(POLICY);
+    let policy = [POLICY, "private_images: ['*']"].concat();
+    stranger.set_policy(&policy);
+    story.adopt(&policy);
     let private = "ghcr.io/example/controller:v1.0.0";
     story.sim.push_image(private);
     story.sim.make_image_private(private, "robot", "pull-only");
