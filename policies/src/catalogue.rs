@@ -4,7 +4,7 @@ use crate::{
     Severity,
     content::{attached::MAX_CHART_SIZE, checksums::Checksums, manifest, variables},
     facts::{Binaries, ChartFiles, Content},
-    gates::{Code, GATES, MAX_REPEATS},
+    gates::{Code, GATES, MAX_REPEATS, surprises},
     policy, yaml,
 };
 
@@ -20,6 +20,8 @@ Every finding has a stable code, which the [policy](policy.md) can raise or lowe
 |---|---|
 | error | A supported consumer rejects the release or installs the wrong thing. The release fails. |
 | doubt | It may be meant, and is often a mistake. `verify` passes, with a warning that has `\"doubt\": true` in its JSON, and the release waits for an approver. |
+| doubt if new | A doubt when the previous release had the same file without this fault, and otherwise a warning. |
+| doubt in a patch | A doubt in a patch release, and otherwise a warning. |
 | warning | A convention is broken, or users should be told. It does not block. |
 | wait | Something has not happened yet. It blocks until it does. |
 | unknown | A service did not answer. It blocks, and no level changes that. |
@@ -62,6 +64,10 @@ pub fn catalogue() -> String {
             let severity = match code.severity {
                 Severity::Error => "error",
                 Severity::Warning if code.doubt => "doubt",
+                Severity::Warning if surprises::IF_NEW.contains(&code.name) => "doubt if new",
+                Severity::Warning if surprises::IN_A_PATCH.contains(&code.name) => {
+                    "doubt in a patch"
+                }
                 Severity::Warning => "warning",
                 Severity::Wait => "wait",
                 Severity::Unknown => "unknown",

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{NEVER_WAIVED, build};
+use super::{NEVER_WAIVED, build, surprises};
 use crate::{
     Facts, Finding, GateReport, Policy, Report, Severity, Status, Verdict,
     facts::Asset,
@@ -181,6 +181,10 @@ impl Checked {
         }
     }
 
+    pub(super) fn into_findings(self) -> Vec<Finding> {
+        self.findings.unwrap_or_default()
+    }
+
     pub(crate) fn into_report(self, name: &str, policy: &Policy) -> GateReport {
         let is_skipped = self.findings.is_none();
         let findings: Vec<_> = self
@@ -212,7 +216,11 @@ impl Checked {
 
 impl Gate {
     pub(crate) fn run(&self, context: &Context) -> GateReport {
-        let mut report = (self.check)(context).into_report(self.name, context.policy);
+        let mut checked = (self.check)(context);
+        if let Some(findings) = &mut checked.findings {
+            surprises::raise(self, context, findings);
+        }
+        let mut report = checked.into_report(self.name, context.policy);
         // A waiver ends when the policy stops allowing it.
         let is_waived = self.name != NEVER_WAIVED
             && context.facts.waived.contains(self.name)

@@ -24,8 +24,8 @@ pub(super) const GATE: Gate = Gate {
 codes! {
     INVALID = Error "images.invalid"
         "An image's name does not parse.";
-    VARIABLE = Warning "images.variable"
-        "An image depends on a variable without a default, and cannot be checked.";
+    VARIABLE = Doubt "images.variable"
+        "An image depends on a variable without a default, and cannot be checked. A warning if the previous release had it too.";
     STAGING = Error "images.staging"
         "An image is in a staging registry.";
     FLOATING_TAG = Error "images.floating-tag"
@@ -308,10 +308,7 @@ pub(super) fn is_staging(context: &Context, reference: &ImageReference) -> bool 
 fn name(context: &Context, file: &Components, image: &Located) -> Option<Finding> {
     let shown = quoted(&image.text);
     let finding = match image.text.parse::<ImageReference>() {
-        Err(_) if file.is_provider && image.text.contains("${") => VARIABLE.finding(
-            format!("The image {shown} depends on a variable that has no default, so it cannot be checked."),
-            "Give the variable the released image as its default.",
-        ),
+        Err(_) if file.is_provider && image.text.contains("${") => variable(context, image),
         Err(_) => INVALID.finding(
             format!("{shown} is not a valid image name, so it cannot be installed."),
             "Write it as `registry/path:tag`, with the path in lower case.",
@@ -323,6 +320,31 @@ fn name(context: &Context, file: &Components, image: &Located) -> Option<Finding
         Ok(_) => return None,
     };
     Some(finding.at(file.name, image.line))
+}
+
+fn variable(context: &Context, image: &Located) -> Finding {
+    let shown = quoted(&image.text);
+    let finding = VARIABLE.finding(
+        format!(
+            "The image {shown} depends on a variable that has no default, so it cannot be checked."
+        ),
+        "Give the variable the released image as its default.",
+    );
+    let shape = |image: &Located, tag: &Tag| image.text.replace(&tag.version().to_string(), "");
+    let was_so_before = context
+        .facts
+        .previous
+        .as_ref()
+        .is_some_and(|(previous, _)| {
+            let files = context.previous_components.iter();
+            let mut images = files.flat_map(|file| file.manifest.images());
+            images.any(|old| shape(old, previous) == shape(image, &context.facts.tag))
+        });
+    if was_so_before {
+        finding.with_severity(Severity::Warning)
+    } else {
+        finding.about([&image.text])
+    }
 }
 
 fn version(context: &Context, file: &Components) -> Vec<Finding> {

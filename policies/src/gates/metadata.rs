@@ -31,7 +31,7 @@ codes! {
     UPGRADE_SERIES = Error "metadata.upgrade-series-missing"
         "The highest version lacks the previous stable series, or a tagged one above that.";
     SERIES_FUTURE = Error "metadata.series-future"
-        "A listed series has no stable release, which breaks `latest`. A warning unless this is known to be the latest.";
+        "A listed series has no stable release, which breaks `latest`. Unless this is known to be the latest, a doubt, or for a prerelease a warning.";
     SERIES_DROPPED = Warning "metadata.series-dropped"
         "A series that the previous release listed is gone.";
     CONTRACT_UNSUPPORTED = Error "metadata.contract-unsupported"
@@ -299,5 +299,11 @@ fn future_series(facts: &Facts, metadata: &Metadata) -> Option<Finding> {
     };
     let finding =
         SERIES_FUTURE.finding(message, "List a series only from its own first release on.");
-    Some(finding.with_severity(severity).at(NAME, future.line))
+    let finding = finding.at(NAME, future.line).about([number]);
+    if is_latest || facts.tag.is_prerelease() {
+        Some(finding.with_severity(severity))
+    } else {
+        // A higher tag may never be published, and then this version is the latest.
+        Some(finding.into_doubt())
+    }
 }

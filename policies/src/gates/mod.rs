@@ -10,6 +10,7 @@ mod mentioned;
 mod platforms;
 mod private;
 mod references;
+pub(crate) mod surprises;
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -25,7 +25,7 @@ codes! {
     CONTRACT_CHANGED = Warning "upgrade.contract-changed"
         "The Cluster API contract is another.";
     CRD_REMOVED = Warning "upgrade.crd-removed"
-        "A CRD is no longer shipped. In a patch release this is a doubt.";
+        "A CRD is no longer shipped.";
     VERSION_REMOVED = Warning "upgrade.version-removed"
         "An API version is no longer served.";
     STORAGE_DROPPED = Error "upgrade.storage-version-dropped"
@@ -46,8 +46,8 @@ codes! {
         "The manager is no longer given a flag or a feature gate.";
     DEFAULT_CHANGED = Warning "upgrade.default-changed"
         "A flag or a feature gate of the manager has another default.";
-    PLATFORM_LOST = Warning "upgrade.platform-lost"
-        "An image lacks a platform that it had.";
+    PLATFORM_LOST = Doubt "upgrade.platform-lost"
+        "An image lacks a platform that it had, or the previous image could not be read.";
     UNKNOWN = Unknown "upgrade.unknown"
         "The previous image could not be read, and the policy makes lost platforms an error.";
 }
@@ -86,10 +86,7 @@ fn check(context: &Context) -> Checked {
     };
     let findings = differences(context).into_iter().map(|change| {
         let message = format!("{} {}", change.what, change.consequence);
-        let mut finding = change.code.finding(message, change.hint);
-        if change.code.name == CRD_REMOVED.name && context.facts.tag.is_patch_of(previous) {
-            finding = finding.into_doubt();
-        }
+        let finding = change.code.finding(message, change.hint);
         crate::Finding {
             file: change.file.map(Into::into),
             ..finding.about(change.subjects)
@@ -109,6 +106,13 @@ fn check(context: &Context) -> Checked {
                 format!("`{reference}` could not be looked up: {reason}."),
                 "It is tried again.",
             ))
+        }
+        Fact::Unknown(reason) if compared.contains(reference) => {
+            let finding = PLATFORM_LOST.finding(
+                format!("A platform may be lost, since `{reference}` could not be compared with: {reason}."),
+                "It is tried again. If that image is gone for good, compare the platforms yourself.",
+            );
+            Some(finding.about([reference]))
         }
         _ => None,
     });
@@ -466,12 +470,23 @@ fn platforms<'a>(context: &Context) -> Option<Change<'a>> {
             .find(|new| new.has_name_of(&old))
             .or_else(|| own.iter().find(|new| last_part(new) == last_part(&old)))?;
         let lost = lookups.images.get(new)?.present()?.missing_platforms(&had);
-        (!lost.is_empty()).then(|| format!("{} of `{}`", listed(lost), new.name()))
+        (!lost.is_empty()).then(|| (new.name(), lost))
     });
-    change(
+    let mut phrases = Vec::new();
+    let mut subjects = Vec::new();
+    for (name, platforms) in lost {
+        phrases.push(format!("{} of `{name}`", listed(&platforms)));
+        subjects.extend(
+            platforms
+                .iter()
+                .map(|platform| format!("{name} {platform}")),
+        );
+    }
+    let change = change(
         PLATFORM_LOST,
         "The release no longer has the platform",
-        lost.collect(),
+        phrases,
         "The upgraded controller cannot start on such nodes.",
-    )
+    )?;
+    Some(Change { subjects, ..change })
 }

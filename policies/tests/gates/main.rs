@@ -22,5 +22,6 @@ mod release;
 mod saved_forms;
 mod starter;
 mod templates;
+mod surprises;
 mod upgrade;
 mod verdicts;
