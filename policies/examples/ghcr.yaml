@@ -8,6 +8,7 @@ assets:
 images:
   - name: ghcr.io/syself/caph
     platforms: [linux/amd64, linux/arm64]
-# Wait for cosign's signature too. With `key`, it is verified against that key.
+# Wait for cosign's signature too, which that workflow makes without a key.
 signatures:
   required: true
+  identity: https://github.com/syself/cluster-api-provider-hetzner/.github/workflows/release.yml

@@ -1,17 +1,48 @@
-//! Checking a cosign signature against a public key.
+//! Cosign signatures, and checking one against a public key.
 
 use aws_lc_rs::signature::{self, ParsedPublicKey, VerificationAlgorithm};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use serde_json::Value;
 
-use crate::{
-    Digest,
-    lookups::{Layout, Signature},
-};
+use crate::Digest;
 
 /// Attestations come in the same bundles, with another predicate.
 const SIGNATURE_PREDICATE: &str = "https://sigstore.dev/cosign/sign/v1";
 const STATEMENT_TYPE: &str = "application/vnd.in-toto+json";
+
+/// A cosign signature as it was found. Whether it holds is for the gate to say.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Signature {
+    pub layout: Layout,
+    pub payload: Vec<u8>,
+    pub signature: Vec<u8>,
+    pub signer: Signer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    /// Under the tag `sha256-<hex>.sig`. The payload is a "simple signing" document.
+    Tag,
+    /// A Sigstore bundle that refers to the image. The payload is an in-toto statement.
+    Bundle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Signer {
+    /// Which key, only trying one can tell.
+    Key,
+    /// Sigstore confirms that this identity made it.
+    Keyless(Identity),
+    /// It has a certificate, and does not verify for this reason.
+    Unproven(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    /// An email address, or a workflow's URL.
+    pub name: String,
+    pub issuer: String,
+}
 
 /// One key, ready for each algorithm that cosign may have used with it.
 pub(crate) struct PublicKey(Vec<ParsedPublicKey>);

@@ -9,9 +9,9 @@ pub use crate::content::{
     attached::{ArchiveFault, Attachment, Binaries},
     chart::{ChartFiles, Package},
 };
-pub use crate::lookups::{
-    Chart, Child, Companion, Image, Layout, Lookups, Program, Signature, Stranger, Wanted,
-};
+pub use crate::cosign::{Identity, Layout, Signature, Signer};
+pub use crate::lookups::{Chart, Child, Companion, Image, Lookups, Program, Stranger, Wanted};
+pub use crate::signers::Signers;
 pub use crate::source::{GoModule, ModulePath, SeriesBranch, Source};
 use crate::{
     CommitSha, Digest, ImageReference, Tag,

@@ -27,6 +27,7 @@ pub mod promotion;
 mod prose;
 mod reference;
 mod report;
+mod signers;
 mod source;
 pub mod starter;
 mod tag;

@@ -7,7 +7,7 @@ use std::{
 
 use crate::{
     Digest, Executable, Fact, ImageReference, RepositoryName, Tag, content::chart::Package,
-    own::Own, prose::quoted,
+    cosign::Signature, own::Own, prose::quoted, signers::Signers,
 };
 
 /// What to look up before the gates can decide.
@@ -19,8 +19,8 @@ pub struct Wanted {
     pub inspected: BTreeSet<ImageReference>,
     /// Images that are only compared with, such as the previous release's. Nothing waits for them.
     pub compared: BTreeSet<ImageReference>,
-    /// Those of `images` whose signatures are checked.
-    pub signed: BTreeSet<ImageReference>,
+    /// Those of `images` whose signatures are checked, and against whom.
+    pub signed: BTreeMap<ImageReference, Signers>,
     pub signatures_required: bool,
     pub companions: BTreeSet<(RepositoryName, Tag)>,
     pub(crate) own: Option<Own>,
@@ -223,24 +223,6 @@ fn runs_on(platform: &str, wanted: &str) -> bool {
     platform
         .strip_prefix(wanted)
         .is_some_and(|variant| variant.is_empty() || variant.starts_with('/'))
-}
-
-/// A cosign signature as it was found. Whether it holds is for the gate to say.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Signature {
-    pub layout: Layout,
-    pub payload: Vec<u8>,
-    pub signature: Vec<u8>,
-    /// It comes with a certificate, in place of a key that the project keeps.
-    pub is_keyless: bool,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Layout {
-    /// Under the tag `sha256-<hex>.sig`. The payload is a "simple signing" document.
-    Tag,
-    /// A Sigstore bundle that refers to the image. The payload is an in-toto statement.
-    Bundle,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -311,12 +311,16 @@ pub(crate) struct ProviderTemplates {
     pub(crate) registry: Option<String>,
 }
 
-/// The cosign signatures of the project's own images and charts. They are checked when either key is set.
+/// The cosign signatures of the project's own images and charts. They are checked when any of these is set.
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Signatures {
     /// The public key, in PEM form.
     pub(crate) key: Option<String>,
+    /// Who signs without a key: an email address, or a workflow's URL with or without its `@ref`.
+    pub(crate) identity: Option<String>,
+    /// Who vouches for that identity. For a workflow on github.com, GitHub Actions by default.
+    pub(crate) issuer: Option<String>,
     /// Whether the release waits for them. Otherwise they are advisory.
     pub(crate) required: Option<bool>,
 }

@@ -42,6 +42,8 @@ impl Access {
         let mut config = Config::default();
         config.registries.allow = vec!["*".into()];
         config.registries.mirrors = mirrors.mirror.iter().cloned().collect();
+        config.registries.sigstore_root_file =
+            variable("UNDRAFT_REGISTRIES__SIGSTORE_ROOT_FILE").map(Into::into);
         if let Some(address) = variable("GITHUB_API_URL") {
             config.github.api_url = address.parse().context("GITHUB_API_URL is not a URL")?;
         }

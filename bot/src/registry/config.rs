@@ -33,6 +33,8 @@ pub(crate) struct RegistryConfig {
     /// Where a host's requests go instead. The path is kept.
     pub(crate) mirrors: BTreeMap<String, Url>,
     pub(crate) credentials: BTreeMap<String, Credentials>,
+    /// A `trusted_root.json` for keyless signatures, in place of the public Sigstore's.
+    pub(crate) sigstore_root_file: Option<PathBuf>,
 }
 
 impl Default for RegistryConfig {
@@ -41,6 +43,7 @@ impl Default for RegistryConfig {
             allow: WELL_KNOWN.map(Into::into).into(),
             mirrors: BTreeMap::new(),
             credentials: BTreeMap::new(),
+            sigstore_root_file: None,
         }
     }
 }

@@ -4,6 +4,7 @@ mod challenge;
 mod config;
 mod docker;
 mod hosts;
+mod keyless;
 mod layers;
 mod manifests;
 mod push;
@@ -31,6 +32,7 @@ use undraft_policies::{
 use self::{
     challenge::Challenge,
     config::Login,
+    keyless::Sigstore,
     manifests::Depth,
     transport::{Door, Pass, Pause, body},
 };
@@ -60,6 +62,7 @@ enum Asker {
 struct Shared {
     config: RegistryConfig,
     logins: BTreeMap<String, Login>,
+    sigstore: Sigstore,
     http: Guarded,
     clock: Clock,
     challenges: Cache<Door, Challenge>,
@@ -72,7 +75,7 @@ struct Shared {
     images: Cache<(ImageReference, Depth), Arc<Image>>,
     /// By the digest of one platform's manifest.
     programs: Cache<ImageReference, Vec<Program>>,
-    signatures: Cache<ImageReference, Vec<Signature>>,
+    signatures: Cache<(ImageReference, Digest), Vec<Signature>>,
 }
 
 /// A [`Fact`] in the form that `?` works on.
@@ -96,6 +99,7 @@ impl Registries {
     pub(crate) fn new(config: RegistryConfig, http: Guarded, clock: Clock) -> anyhow::Result<Self> {
         let shared = Shared {
             logins: config.logins()?,
+            sigstore: Sigstore::new(config.sigstore_root_file.as_deref())?,
             config,
             http,
             clock,
@@ -174,15 +178,15 @@ impl Registries {
             compared,
             ..Lookups::default()
         };
-        for reference in &wanted.signed {
+        for (reference, signers) in &wanted.signed {
             let Some(Fact::Present(image)) = lookups.images.get(reference) else {
                 continue;
             };
             let signatures = fact(self.signatures(reference, &image.digest).await);
-            let has_keyed = signatures
+            let is_signed = signatures
                 .present()
-                .is_some_and(|found| found.iter().any(|each| !each.is_keyless));
-            if wanted.signatures_required && !has_keyed {
+                .is_some_and(|found| signers.have_signed(&image.digest, found));
+            if wanted.signatures_required && !is_signed {
                 lookups
                     .signature_tags
                     .extend(self.absent_signature_tags(reference, &image.digest).await);

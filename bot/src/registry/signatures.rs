@@ -6,11 +6,12 @@ use oci_client::manifest::{OciDescriptor, OciImageIndex};
 use serde_json::Value;
 use undraft_policies::{
     Digest, Fact, ImageReference,
-    facts::{Layout, Signature},
+    facts::{Layout, Signature, Signer},
 };
 
 use super::{
     Answer, Miss, Registries, fact,
+    keyless::{self, Sigstore},
     manifests::{MAX_SIZE, Manifest, parse, parse_digest},
     optional,
     transport::body,
@@ -66,7 +67,7 @@ impl Registries {
             .take(MAX_SIGNATURES)
         {
             signatures.extend(
-                optional(self.signatures_in(reference, holder).await)?
+                optional(self.signatures_in(reference, holder, digest).await)?
                     .into_iter()
                     .flatten(),
             );
@@ -111,8 +112,9 @@ impl Registries {
         &self,
         reference: &ImageReference,
         holder: &Digest,
+        image: &Digest,
     ) -> Answer<Vec<Signature>> {
-        let key = reference.with_digest(holder);
+        let key = (reference.with_digest(holder), image.clone());
         if let Some(signatures) = self.shared.signatures.get(&key) {
             return Ok(signatures);
         }
@@ -126,15 +128,15 @@ impl Registries {
             .rev()
             .filter(|layer| layer.size < 256 << 10)
             .take(MAX_SIGNATURES);
+        let sigstore = &self.shared.sigstore;
         let mut signatures = Vec::new();
         for layer in candidates.collect::<Vec<_>>() {
             if layer.media_type == SIMPLE_SIGNING {
-                signatures.extend(from_layer(
-                    layer,
-                    &self.blob(reference, &layer.digest).await?,
-                ));
+                let payload = self.blob(reference, &layer.digest).await?;
+                signatures.extend(from_layer(sigstore, layer, &payload));
             } else if layer.media_type.starts_with(BUNDLE) {
-                signatures.extend(from_bundle(&self.blob(reference, &layer.digest).await?));
+                let bundle = self.blob(reference, &layer.digest).await?;
+                signatures.extend(from_bundle(sigstore, &bundle, image));
             }
         }
         signatures.retain(|found| found.payload.len() + found.signature.len() <= MAX_PAYLOAD);
@@ -149,21 +151,22 @@ fn tag_for(reference: &ImageReference, digest: &Digest, suffix: &str) -> ImageRe
         .expect("a digest and a short suffix make a valid tag")
 }
 
-fn from_layer(layer: &OciDescriptor, payload: &[u8]) -> Option<Signature> {
+fn from_layer(sigstore: &Sigstore, layer: &OciDescriptor, payload: &[u8]) -> Option<Signature> {
     let annotations = layer.annotations.as_ref()?;
+    let signature = annotations.get(keyless::SIGNATURE)?;
+    let signer = match annotations.get(keyless::CERTIFICATE) {
+        Some(pem) if !pem.is_empty() => sigstore.signer_of_layer(annotations, payload),
+        _ => Signer::Key,
+    };
     Some(Signature {
         layout: Layout::Tag,
         payload: payload.into(),
-        signature: BASE64_STANDARD
-            .decode(annotations.get("dev.cosignproject.cosign/signature")?)
-            .ok()?,
-        is_keyless: annotations
-            .get("dev.sigstore.cosign/certificate")
-            .is_some_and(|pem| !pem.is_empty()),
+        signature: BASE64_STANDARD.decode(signature).ok()?,
+        signer,
     })
 }
 
-fn from_bundle(bytes: &[u8]) -> Option<Signature> {
+fn from_bundle(sigstore: &Sigstore, bytes: &[u8], image: &Digest) -> Option<Signature> {
     let bundle: Value = serde_json::from_slice(bytes).ok()?;
     let decoded = |pointer| {
         BASE64_STANDARD
@@ -174,6 +177,9 @@ fn from_bundle(bytes: &[u8]) -> Option<Signature> {
         layout: Layout::Bundle,
         payload: decoded("/dsseEnvelope/payload")?,
         signature: decoded("/dsseEnvelope/signatures/0/sig")?,
-        is_keyless: bundle.pointer("/verificationMaterial/publicKey").is_none(),
+        signer: match bundle.pointer("/verificationMaterial/publicKey") {
+            Some(_) => Signer::Key,
+            None => sigstore.signer_of_bundle(&bundle, image),
+        },
     })
 }

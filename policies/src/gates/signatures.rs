@@ -1,55 +1,65 @@
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Checked, Context, Gate, answer, charts, codes, images};
 use crate::{
     Digest, Fact, Finding, ImageReference, Severity,
-    cosign::PublicKey,
-    facts::Signature,
-    prose::{listed, quoted},
+    facts::{Identity, Signature, Signer, Signers},
+    prose::{joined, listed, quoted},
 };
 
 pub(super) const GATE: Gate = Gate {
     name: "signatures",
-    about: "The project's own images and charts have cosign signatures. Advisory unless `signatures.required` is set.",
+    about: "The project's own images and charts have cosign signatures by the policy's key or identity.",
     codes: CODES,
     check,
 };
 
 codes! {
     MISSING = Warning "signatures.missing"
-        "There is no signature that could be the policy's key's. Waits when required.";
-    INVALID = Warning "signatures.invalid"
-        "There are key signatures, and none is by the policy's key. An error when required.";
+        "There is no signature of the kind that the policy names. A doubt if there are others. Waits when required.";
+    INVALID = Doubt "signatures.invalid"
+        "There are signatures of that kind, and none is by the policy's key or identity. An error when required.";
     UNVERIFIED = Warning "signatures.unverified"
-        "A signature is present and not verified: it is keyless, or the policy has no key.";
+        "The policy names nobody to verify an image's signature against. An error when required.";
     UNKNOWN = Unknown "signatures.unknown"
         "The registry did not answer. A warning unless signatures are required.";
 }
 
 fn is_asked(context: &Context) -> bool {
-    context.policy.signatures.key.is_some() || context.policy.signatures.required.is_some()
+    let policy = &context.policy.signatures;
+    policy.names_a_signer() || policy.required.is_some()
 }
 
-pub(super) fn subjects(context: &Context) -> BTreeSet<ImageReference> {
+fn is_required(context: &Context) -> bool {
+    context.policy.signatures.required == Some(true)
+}
+
+pub(super) fn subjects(context: &Context) -> BTreeMap<ImageReference, Signers> {
     if !is_asked(context) {
-        return BTreeSet::new();
+        return BTreeMap::new();
     }
-    images::own(context)
-        .into_iter()
-        .chain(charts::own(context))
+    let policy = &context.policy.signatures;
+    let own = images::own(context).into_iter().chain(charts::own(context));
+    own.map(|image| (image.clone(), policy.signers(&image, &context.facts.tag)))
         .collect()
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
 enum State {
     Verified,
-    /// Signed, and the policy has no key to check it with.
-    Present,
-    /// Signed, but only without a key, whereas the policy has one.
-    Keyless,
-    OtherKey,
     Unsigned,
+    /// Only keyless signatures where a key is wanted, or the reverse. Ours may yet be added.
+    OtherKind(Mismatch),
+    OtherSigner(Mismatch),
+    NobodyNamed,
     Unknown(String),
+}
+
+/// Two phrases for a message.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Mismatch {
+    wanted: String,
+    found: String,
 }
 
 fn check(context: &Context) -> Checked {
@@ -65,139 +75,124 @@ fn check(context: &Context) -> Checked {
     let Some(lookups) = &context.facts.lookups else {
         return Checked::skipped("offline");
     };
-    let key = context
-        .policy
-        .signatures
-        .key
-        .as_deref()
-        .and_then(PublicKey::from_pem);
-    // Until an image is there, its own gate says all there is to say. That gate may be waived, though.
-    let is_required = context.policy.signatures.required == Some(true);
-    let states: Vec<_> = subjects
-        .iter()
-        .filter_map(|subject| {
-            match (
-                answer(&lookups.images, subject),
-                answer(&lookups.signatures, subject),
-            ) {
-                (Fact::Present(image), Fact::Present(found)) => {
-                    Some((subject, state(&found, &image.digest, key.as_ref())))
-                }
-                (Fact::Present(_), Fact::Unknown(reason)) => {
-                    Some((subject, State::Unknown(reason)))
-                }
-                (Fact::Present(_), Fact::Absent) => Some((subject, State::Unsigned)),
-                (Fact::Absent, _) => is_required.then_some((subject, State::Unsigned)),
-                (Fact::Unknown(reason), _) => {
-                    blocks(context).then_some((subject, State::Unknown(reason)))
-                }
-            }
-        })
-        .collect();
-    let verified = states
-        .iter()
-        .filter(|(_, state)| *state == State::Verified)
-        .count();
-    Checked::new(
-        findings(context, &states),
-        format!("{verified} of {} verified", subjects.len()),
-    )
+    let mut by_state = BTreeMap::<State, Vec<&ImageReference>>::new();
+    for (subject, signers) in &subjects {
+        let image = answer(&lookups.images, subject);
+        let state = match (image, answer(&lookups.signatures, subject)) {
+            _ if is_required(context) && *signers == Signers::default() => State::NobodyNamed,
+            (Fact::Present(image), Fact::Present(found)) => state(&found, &image.digest, signers),
+            (Fact::Present(_), Fact::Unknown(reason)) => State::Unknown(reason),
+            (Fact::Present(_), Fact::Absent) => State::Unsigned,
+            // Until an image is there, its own gate says all there is to say, but may be waived.
+            (Fact::Absent, _) if is_required(context) => State::Unsigned,
+            (Fact::Unknown(reason), _) if blocks(context) => State::Unknown(reason),
+            (Fact::Absent | Fact::Unknown(_), _) => continue,
+        };
+        by_state.entry(state).or_default().push(subject);
+    }
+    let verified = by_state.get(&State::Verified).map_or(0, Vec::len);
+    let states = by_state.iter();
+    let findings = states.filter_map(|(state, images)| finding(context, state, images));
+    let summary = format!("{verified} of {} verified", subjects.len());
+    Checked::new(findings.collect(), summary)
 }
 
 fn blocks(context: &Context) -> bool {
-    context.policy.signatures.required == Some(true)
-        || [MISSING, INVALID, UNVERIFIED]
-            .iter()
-            .any(|code| context.is_error(code))
+    let codes = [MISSING, INVALID, UNVERIFIED];
+    is_required(context) || codes.iter().any(|code| context.is_error(code))
 }
 
-fn state(found: &[Signature], digest: &Digest, key: Option<&PublicKey>) -> State {
-    let signatures: Vec<_> = found
-        .iter()
-        .filter(|signature| signature.is_for(digest))
-        .collect();
-    match key {
-        _ if signatures.is_empty() => State::Unsigned,
-        None => State::Present,
-        Some(key) if signatures.iter().any(|signature| key.made(signature)) => State::Verified,
-        Some(_) if signatures.iter().all(|signature| signature.is_keyless) => State::Keyless,
-        Some(_) => State::OtherKey,
+fn state(found: &[Signature], digest: &Digest, signers: &Signers) -> State {
+    if signers.have_signed(digest, found) {
+        return State::Verified;
+    }
+    let signatures = found.iter().filter(|signature| signature.is_for(digest));
+    let others: Vec<_> = signatures.map(|signature| &signature.signer).collect();
+    if others.is_empty() {
+        return State::Unsigned;
+    }
+    if *signers == Signers::default() {
+        return State::NobodyNamed;
+    }
+    let key = signers.key.iter().map(|_| "the policy's key".to_owned());
+    let wanted: Vec<_> = key.chain(signers.identity.iter().map(named)).collect();
+    let found: BTreeSet<_> = others.iter().copied().map(described).collect();
+    let mismatch = Mismatch {
+        wanted: wanted.join(" or "),
+        found: joined(found),
+    };
+    let is_wanted_kind = |signer: &Signer| match signer {
+        Signer::Key => signers.key.is_some(),
+        Signer::Keyless(_) | Signer::Unproven(_) => signers.identity.is_some(),
+    };
+    if others.into_iter().any(is_wanted_kind) {
+        State::OtherSigner(mismatch)
+    } else {
+        State::OtherKind(mismatch)
     }
 }
 
-fn findings(context: &Context, states: &[(&ImageReference, State)]) -> Vec<Finding> {
-    let is_required = context.policy.signatures.required == Some(true);
-    let warning_or = |severity| {
-        if is_required {
-            severity
-        } else {
-            Severity::Warning
+fn named(identity: &Identity) -> String {
+    format!("{} of {}", quoted(&identity.name), quoted(&identity.issuer))
+}
+
+fn described(signer: &Signer) -> String {
+    match signer {
+        Signer::Key => "an unknown key".into(),
+        Signer::Keyless(identity) => named(identity),
+        Signer::Unproven(reason) => {
+            format!(
+                "somebody whom Sigstore does not confirm ({})",
+                quoted(reason)
+            )
         }
+    }
+}
+
+fn finding(context: &Context, state: &State, images: &[&ImageReference]) -> Option<Finding> {
+    let names = listed(images);
+    let by_others = |Mismatch { wanted, found }: &Mismatch| {
+        format!(
+            "No signature on {names} is by {wanted}, so `cosign verify` fails for users. \
+             The signers are {found}."
+        )
     };
-    let names_where = |wanted: State| {
-        Some(listed(
-            states
-                .iter()
-                .filter(|(_, state)| *state == wanted)
-                .map(|(subject, _)| subject),
-        ))
-        .filter(|all| !all.is_empty())
-    };
-    let sign = "Sign it by digest with `cosign sign`.";
-    let mut findings = Vec::new();
-    if let Some(subjects) = names_where(State::Unsigned) {
-        let message = format!(
-            "No signature was found for {subjects}. Clusters that demand one would refuse it."
-        );
-        findings.push(
-            MISSING
-                .finding(message, sign)
-                .with_severity(warning_or(Severity::Wait)),
-        );
-    }
-    if let Some(subjects) = names_where(State::Keyless) {
-        let message = format!(
-            "A keyless signature is present, not verified, on {subjects}. There is none by the policy's key."
-        );
-        findings.push(
-            MISSING
-                .finding(message, sign)
-                .with_severity(warning_or(Severity::Wait)),
-        );
-    }
-    if let Some(subjects) = names_where(State::OtherKey) {
-        let message = format!(
-            "No signature on {subjects} is by the policy's key, so `cosign verify` fails for users."
-        );
-        let hint = "Sign with the matching private key, or update `signatures.key`.";
-        findings.push(
-            INVALID
-                .finding(message, hint)
-                .with_severity(warning_or(Severity::Error)),
-        );
-    }
-    if let Some(subjects) = names_where(State::Present) {
-        let message = format!("A signature is present, not verified, on {subjects}.");
-        findings.push(UNVERIFIED.finding(
-            message,
-            "Set `signatures.key`. Check a keyless signature with `cosign verify`.",
-        ));
-    }
-    for (subject, state) in states {
-        if let State::Unknown(reason) = state {
-            let finding = UNKNOWN.finding(
-                format!(
-                    "The signatures of {} could not be read: {reason}.",
-                    quoted(subject)
-                ),
-                "It is tried again.",
+    let sign_again = "Sign it as the policy says, or update `signatures` in the policy.";
+    let (finding, severity_if_required) = match state {
+        State::Verified => return None,
+        State::Unsigned => {
+            let message = format!(
+                "No signature was found for {names}. Clusters that demand one would refuse it."
             );
-            findings.push(if blocks(context) {
-                finding
-            } else {
-                finding.with_severity(Severity::Warning)
-            });
+            let hint = "Sign it by digest with `cosign sign`.";
+            (MISSING.finding(message, hint), Severity::Wait)
         }
+        State::OtherKind(mismatch) => {
+            let finding = MISSING.finding(by_others(mismatch), sign_again);
+            (finding.into_doubt(), Severity::Wait)
+        }
+        State::OtherSigner(mismatch) => {
+            let finding = INVALID.finding(by_others(mismatch), sign_again);
+            (finding, Severity::Error)
+        }
+        State::NobodyNamed => {
+            let message = format!("The policy does not say whose signature {names} must have.");
+            let hint = "Set `signatures.key`, or `signatures.identity` and `signatures.issuer`.";
+            (UNVERIFIED.finding(message, hint), Severity::Error)
+        }
+        State::Unknown(reason) => {
+            let message = format!("The signatures of {names} could not be read: {reason}.");
+            let mut finding = UNKNOWN.finding(message, "It is tried again.");
+            if !blocks(context) {
+                finding = finding.with_severity(Severity::Warning);
+            }
+            (finding, Severity::Unknown)
+        }
+    };
+    let finding = finding.about(images);
+    if is_required(context) {
+        Some(finding.with_severity(severity_if_required))
+    } else {
+        Some(finding)
     }
-    findings
 }

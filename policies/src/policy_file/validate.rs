@@ -11,6 +11,7 @@ use crate::{
     gates,
     policy::{Level, Policy, PolicyError},
     prose::quoted,
+    signers::PROMOTED_REGISTRY,
 };
 
 /// The error comes with the path of the value at fault.
@@ -101,6 +102,16 @@ const PLATFORM: Form = Form(
     "a platform",
     "Write it as `linux/arm64` or `linux/arm/v7`.",
 );
+const IDENTITY: Form = Form(
+    |text| text.contains(['@', ':']) && !text.contains(['*', '^', '\\', ' ']),
+    "an email address or a URL",
+    "Write it out, without a pattern. A workflow's URL may end in `@refs/tags/{tag}`.",
+);
+const ISSUER: Form = Form(
+    |text| text.starts_with("https://"),
+    "an issuer's URL",
+    "Write it as `https://token.actions.githubusercontent.com`.",
+);
 const OWNER: Form = Form(
     |text| is_path(text) && text.matches('/').count() <= 1,
     "a user or a team",
@@ -167,6 +178,7 @@ pub(super) fn check(policy: &Policy) -> Checked {
         duration("promotion/settle", promotion.settle)?;
     }
     artifacts(policy)?;
+    signers(policy)?;
     waivers(policy)?;
     levels(policy)
 }
@@ -208,6 +220,40 @@ fn artifacts(policy: &Policy) -> Checked {
             "signatures/key".into(),
             PolicyError::new("The key is not a public key in PEM form.", hint),
         ));
+    }
+    Ok(())
+}
+
+fn signers(policy: &Policy) -> Checked {
+    let signatures = &policy.signatures;
+    each("signatures/identity", &signatures.identity, &IDENTITY)?;
+    each("signatures/issuer", &signatures.issuer, &ISSUER)?;
+    let fault = |key: &str, message: &str, hint: &str| {
+        Err((format!("signatures/{key}"), PolicyError::new(message, hint)))
+    };
+    if signatures.identity.is_some() && signatures.issuer().is_none() {
+        let hint = "Add `signatures.issuer`, such as `https://accounts.google.com`.";
+        return fault("identity", "The identity has no issuer.", hint);
+    }
+    if signatures.issuer.is_some() && signatures.identity.is_none() {
+        let hint = "Add `signatures.identity`: the workflow's URL, or an email address.";
+        return fault("issuer", "Anybody can sign with this issuer.", hint);
+    }
+    let images = policy.images.iter().map(|image| &image.name);
+    let charts = policy.charts.iter().map(|chart| &chart.name);
+    let names: Vec<_> = images.chain(charts).collect();
+    let is_promoted = |name: &&String| {
+        name.trim_start_matches("oci://").split('/').next() == Some(PROMOTED_REGISTRY)
+    };
+    let promoter_signs_all =
+        (policy.promotion.is_some() || !policy.images.is_empty()) && names.iter().all(is_promoted);
+    if signatures.required == Some(true) && !signatures.names_a_signer() && !promoter_signs_all {
+        return fault(
+            "required",
+            "Signatures are required, and nothing says whose.",
+            "Add `signatures.key`, or `signatures.identity` and `signatures.issuer`. \
+             If all your images are on registry.k8s.io, naming them under `images` is enough.",
+        );
     }
     Ok(())
 }

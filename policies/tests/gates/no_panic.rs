@@ -101,7 +101,7 @@ proptest! {
         let mut release = Release::empty("v1.2.0");
         release.facts.files.0 = vec![Asset::new(METADATA, &bytes), Asset::new(COMPONENTS, &bytes)];
         assert_explained(&release);
-        let signature = Signature { layout: Layout::Bundle, payload: bytes, signature: Vec::new(), is_keyless: false };
+        let signature = Signature { layout: Layout::Bundle, payload: bytes, signature: Vec::new(), signer: undraft_policies::facts::Signer::Key };
         prop_assert!(!signature.is_for(&undraft_policies::Digest::of(b"")));
     }
 

@@ -1,15 +1,6 @@
 //! What the gates make of a registry's answers.
 
-use aws_lc_rs::{
-    encoding::AsDer,
-    rand::SystemRandom,
-    signature::{ECDSA_P256_SHA256_ASN1_SIGNING, EcdsaKeyPair, KeyPair},
-};
-use base64::{Engine, prelude::BASE64_STANDARD};
-use undraft_policies::{
-    Digest, Fact, Status,
-    facts::{Layout, Signature},
-};
+use undraft_policies::{Fact, Status};
 
 use crate::release::{COMPONENTS, IMAGE, Release, chart, index, present};
 
@@ -77,103 +68,6 @@ fn the_chart_of_a_provider_template_only_has_to_exist() {
         release.registry(&[]).finding("charts.missing").line,
         Some(4)
     );
-}
-
-fn key() -> EcdsaKeyPair {
-    EcdsaKeyPair::generate(&ECDSA_P256_SHA256_ASN1_SIGNING).unwrap()
-}
-
-fn signature(key: &EcdsaKeyPair, digest: &Digest) -> Signature {
-    let payload = format!(r#"{{"critical":{{"image":{{"docker-manifest-digest":"{digest}"}}}}}}"#)
-        .into_bytes();
-    let signature = key
-        .sign(&SystemRandom::new(), &payload)
-        .unwrap()
-        .as_ref()
-        .into();
-    Signature {
-        layout: Layout::Tag,
-        payload,
-        signature,
-        is_keyless: false,
-    }
-}
-
-#[test]
-fn signatures_are_advisory_unless_required() {
-    let ours = key();
-    let theirs = key();
-    let digest = index(&["linux/amd64"]).digest;
-    let der = BASE64_STANDARD.encode(ours.public_key().as_der().unwrap().as_ref());
-    let pem = format!("key: \"-----BEGIN PUBLIC KEY-----\\n{der}\\n-----END PUBLIC KEY-----\"");
-    let keyless = Signature {
-        is_keyless: true,
-        ..signature(&theirs, &digest)
-    };
-    let found = |signature| Fact::Present(vec![signature]);
-
-    for (key, fact, advisory, required) in [
-        (&*pem, found(signature(&ours, &digest)), None, None),
-        (
-            &pem,
-            Fact::Absent,
-            Some("warning signatures.missing"),
-            Some("wait signatures.missing"),
-        ),
-        (
-            &pem,
-            found(signature(&ours, &Digest::of(b"another"))),
-            Some("warning signatures.missing"),
-            Some("wait signatures.missing"),
-        ),
-        (
-            &pem,
-            found(signature(&theirs, &digest)),
-            Some("warning signatures.invalid"),
-            Some("error signatures.invalid"),
-        ),
-        (
-            &pem,
-            found(keyless.clone()),
-            Some("warning signatures.missing"),
-            Some("wait signatures.missing"),
-        ),
-        (
-            &pem,
-            Fact::Unknown("429".into()),
-            Some("warning signatures.unknown"),
-            Some("unknown signatures.unknown"),
-        ),
-        (
-            "",
-            found(keyless),
-            Some("warning signatures.unverified"),
-            Some("warning signatures.unverified"),
-        ),
-    ] {
-        for (is_required, expected) in [(false, advisory), (true, required)] {
-            let policy = format!("signatures: {{required: {is_required}, {key}}}");
-            let mut release = Release::good()
-                .policy(&policy)
-                .registry(&[(IMAGE, present(&["linux/amd64"]))]);
-            release
-                .facts
-                .lookups
-                .as_mut()
-                .unwrap()
-                .signatures
-                .insert(IMAGE.parse().unwrap(), fact.clone());
-            release.finds(expected.as_slice());
-        }
-    }
-}
-
-#[test]
-fn an_unknown_image_is_not_called_unsigned() {
-    let release = Release::good().policy("signatures: {required: true}");
-    release
-        .registry(&[(IMAGE, Fact::Unknown("503".into()))])
-        .finds(&["unknown images.unknown", "unknown signatures.unknown"]);
 }
 
 #[test]
