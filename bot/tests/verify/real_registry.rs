@@ -209,6 +209,7 @@ fn an_image_that_needs_the_publishers_login_is_refused_until_it_is_public() {
 
     let world = crate::world::World::new();
     let repository = world.provider("pond/provider");
+    repository.set_policy("build: {quiet_period: 0s}");
     let logins = r#"{"auths": {"registry.k8s.io": {"username": "ci", "password": "ci"}}}"#;
     world.workspace.write(".docker/config.json", logins);
     let verify = |registry: &Registry| {

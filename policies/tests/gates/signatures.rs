@@ -119,12 +119,12 @@ fn only_the_policys_key_counts() {
 
 #[test]
 fn only_the_policys_identity_counts() {
-    let on_main = format!("{WORKFLOW}@refs/heads/main");
+    let from_branch = format!("{WORKFLOW}@refs/heads/main");
     let on_tag = format!("{WORKFLOW}@refs/tags/v1.2.0");
     let any_ref = format!("identity: '{WORKFLOW}'");
-    check(&any_ref, &keyless(&on_main, ACTIONS), "", "");
+    check(&any_ref, &keyless(&from_branch, ACTIONS), "", "");
     for other in [
-        keyless(&on_main, GOOGLE),
+        keyless(&from_branch, GOOGLE),
         keyless(&format!("{WORKFLOW}.old.yaml@refs/heads/main"), ACTIONS),
         by(Signer::Unproven("the log entry is another's".into())),
     ] {
@@ -132,11 +132,11 @@ fn only_the_policys_identity_counts() {
     }
     check(&any_ref, &by(Signer::Key), "Doubt missing", "Wait missing");
 
-    let own_tag = format!("identity: '{WORKFLOW}@refs/tags/{{tag}}'");
-    check(&own_tag, &keyless(&on_tag, ACTIONS), "", "");
-    for other in [on_main, format!("{on_tag}-rc.0"), format!("{on_tag}@x")] {
+    let only_this_tag = format!("identity: '{WORKFLOW}@refs/tags/{{tag}}'");
+    check(&only_this_tag, &keyless(&on_tag, ACTIONS), "", "");
+    for other in [from_branch, format!("{on_tag}-rc.0"), format!("{on_tag}@x")] {
         check(
-            &own_tag,
+            &only_this_tag,
             &keyless(&other, ACTIONS),
             "Doubt invalid",
             "Error invalid",

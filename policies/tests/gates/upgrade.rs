@@ -43,13 +43,13 @@ fn says_what_changes_for_users() {
 }
 
 #[test]
-fn the_previous_image_blocks_only_when_lost_platforms_are_errors() {
+fn an_unreadable_previous_image_is_unknown_only_when_lost_platforms_are_errors() {
     let held = [
         (IMAGE, present(&["linux/amd64"])),
         (PREVIOUS_IMAGE, Fact::Unknown("503".into())),
     ];
     let release = Release::good().after(Release::at("v1.1.0")).registry(&held);
-    release.finds(&[]);
+    release.finds(&["warning upgrade.platform-lost"]);
     assert_eq!(release.facts.lookups.as_ref().unwrap().awaited(), []);
     release
         .policy("findings: {upgrade.platform-lost: error}")
