@@ -1,5 +1,6 @@
 //! The stage for stories in which the real bot works against the simulator: the tests, the demo and the benchmarks.
 
+mod courier;
 pub mod database;
 mod deployment;
 pub mod promoter;
@@ -12,6 +13,7 @@ pub mod webhook;
 
 use std::time::Duration;
 
+pub use courier::Courier;
 pub use deployment::Deployment;
 pub use relay::Relay;
 pub use server::Server;

@@ -3,6 +3,7 @@
 use std::{
     fmt::Write,
     path::{Path, PathBuf},
+    pin::Pin,
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -17,12 +18,23 @@ use undraft_sim::{
     APP_LOGIN, CheckRun, IssueHandle, Moment, Options, Repository, RunHandle, Sim, Webhook,
 };
 
-use crate::provider;
+use crate::{Courier, courier, provider};
 
 /// More than any story needs at one moment. Reaching it means that the bot never rests.
 const MOST_TURNS: usize = 300;
 /// A long wait is crossed in at most this many steps, skipping the timers in between.
 const MOST_STEPS: u32 = 40;
+
+/// Real time, which only a pass that waits for one that hangs can reach.
+const STALL: Duration = Duration::from_mins(1);
+
+type Work = Pin<Box<dyn Future<Output = anyhow::Result<Timestamp>>>>;
+
+enum Turn {
+    Done(Timestamp),
+    Crashed,
+    Hangs,
+}
 
 #[derive(Default)]
 pub struct Setup {
@@ -44,7 +56,11 @@ pub struct Story {
     pub crashes: usize,
     /// Off for a caller that judges the end itself.
     pub checks_at_end: bool,
+    pub courier: Courier,
+    orders: courier::Orders,
     bot: Option<Bot>,
+    /// Passes whose request hangs. Each keeps all that it has taken, as it would beside the bot's other workers.
+    hanging: Vec<Work>,
     /// How far the bot's host is ahead of the simulator.
     clock_ahead: Arc<Mutex<Duration>>,
     config: PathBuf,
@@ -96,6 +112,7 @@ impl Story {
             .enable_all()
             .build()
             .expect("a runtime");
+        let (courier, orders) = courier::new();
         Self {
             next_due: sim.now(),
             sim,
@@ -104,7 +121,10 @@ impl Story {
             keeps_crashing: false,
             crashes: 0,
             checks_at_end: true,
+            courier,
+            orders,
             bot: None,
+            hanging: Vec::new(),
             clock_ahead: Arc::default(),
             config,
             some_webhook: None,
@@ -148,11 +168,18 @@ impl Story {
     /// Ends the bot without warning. It starts again when it is next needed.
     pub fn restart(&mut self) {
         let _context = self.runtime.enter();
+        self.hanging.clear();
         self.bot = None;
         self.sim.note_bot_restart();
     }
 
     pub fn lose_database(&mut self) {
+        self.restore_backup();
+        self.sim.note_lost_database();
+    }
+
+    /// Starts again from `undraft0.db`, which is empty unless the story has made it.
+    pub fn restore_backup(&mut self) {
         self.restart();
         // The old connection closes in the background, so the new database gets another name.
         let config = std::fs::read_to_string(&self.config).expect("the configuration");
@@ -256,18 +283,7 @@ impl Story {
     }
 
     pub fn post(&mut self, webhook: &Webhook) -> axum::http::StatusCode {
-        let request = webhook
-            .headers
-            .iter()
-            .fold(Request::post("/webhook"), |request, (name, value)| {
-                request.header(*name, value)
-            });
-        self.request(
-            request
-                .body(Body::from(webhook.body.clone()))
-                .expect("a request"),
-        )
-        .status()
+        self.request(courier::request(webhook)).status()
     }
 
     /// Sends a request to the bot's own routes.
@@ -391,24 +407,40 @@ impl Story {
         self.work();
     }
 
-    /// Returns whether the bot survived.
+    /// Returns whether the bot came to an end of its work.
     fn work(&mut self) -> bool {
         let bot = self.bot();
         let logged = self.crash.map(|_| self.sim.writes().len());
         let tripwire = self
             .crash
             .map(|(nth, moment)| self.sim.tripwire(nth, moment));
-        let next_due = self.runtime.block_on(async move {
+        let router = bot.router();
+        let mut work: Work = Box::pin(async move { bot.work().await });
+        let hang = self.sim.next_hang();
+        let turn = self.runtime.block_on(async {
             tokio::select! {
-                next_due = bot.work() => Some(next_due.expect("the database works")),
-                () = async { tripwire.expect("the branch is off without one").await }, if tripwire.is_some() => None,
+                next_due = &mut work => Turn::Done(next_due.expect("the database works")),
+                () = async { tripwire.expect("the branch is off without one").await }, if tripwire.is_some() => Turn::Crashed,
+                () = hang => Turn::Hangs,
+                () = tokio::time::sleep(STALL), if !self.hanging.is_empty() => panic!("a pass waits for one that hangs"),
+                never = self.orders.carry_out(&self.sim, router) => match never {},
             }
         });
-        let Some(next_due) = next_due else {
-            self.crashes += 1;
-            self.crash = self.crash.filter(|_| self.keeps_crashing);
-            self.restart();
-            return false;
+        let next_due = match turn {
+            Turn::Done(next_due) => next_due,
+            Turn::Hangs => {
+                self.hanging.push(work);
+                return false;
+            }
+            Turn::Crashed => {
+                self.runtime.block_on(async { drop(work) });
+                self.crashes += 1;
+                if !self.keeps_crashing {
+                    self.crash = None;
+                }
+                self.restart();
+                return false;
+            }
         };
         if let (Some((nth, _)), Some(logged)) = (&mut self.crash, logged) {
             *nth = nth.saturating_sub(self.sim.writes().len() - logged).max(1);

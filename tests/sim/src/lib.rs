@@ -59,7 +59,7 @@ pub use clock::ClockMode;
 pub use consumer::{Consumer, Probe};
 pub use faults::{Fault, Matching, Moment, Repeat};
 pub use options::{Options, Switches};
-pub use promises::Notifications;
+pub use promises::{Meaning, Notifications};
 pub use registry::recipe::{Compression, Layer, PlatformImage, program};
 pub use registry::store::{ImageFormat, PushedImage};
 pub use scenario::conversation::{CommentHandle, IssueHandle};

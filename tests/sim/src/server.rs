@@ -27,6 +27,8 @@ pub(crate) struct Server {
     running: watch::Sender<()>,
     /// Ends the requests that hang.
     pub(crate) cleared: watch::Sender<()>,
+    /// Says that one has begun to.
+    pub(crate) hung: watch::Sender<()>,
 }
 
 enum Answer {
@@ -60,6 +62,7 @@ impl Server {
             world: Mutex::new(world),
             running: watch::Sender::new(()),
             cleared: watch::Sender::new(()),
+            hung: watch::Sender::new(()),
         })
     }
 
@@ -138,6 +141,9 @@ async fn answer(
         hook(&sim);
     }
     let answer = sim.world().serve(&request);
+    if matches!(answer, Answer::WhenCleared) {
+        sim.server.hung.send_replace(());
+    }
     drop(sim);
     match answer {
         Answer::Now(response) => return to_http(response),

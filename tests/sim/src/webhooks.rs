@@ -207,7 +207,8 @@ impl World {
 
     fn hand_over(&mut self, id: u64) -> Webhook {
         self.webhooks.record_status(id, 200);
-        let delivery = &self.webhooks.deliveries[&id];
+        let delivery = self.webhooks.deliveries[&id].clone();
+        self.note_delivery(delivery.event, &delivery.payload);
         let (content_type, body) = if self.options.switches.form_webhooks {
             let encoded: String = url::form_urlencoded::byte_serialize(&delivery.payload).collect();
             (

@@ -2,12 +2,15 @@
 
 use undraft_sim::{Fault, Matching, Moment, ReleaseHandle, Repeat, Sim};
 
-use super::project::{Kind, Project, TAG};
+use super::{
+    outsiders,
+    project::{Kind, Project, TAG},
+};
 use crate::provider;
 
 pub(super) fn meddle(project: &mut Project) {
     let sim = project.story.sim.clone();
-    match project.random.u8(..40) {
+    match project.random.u8(..48) {
         0..6 => {
             let crash = (
                 project.random.usize(1..6),
@@ -42,19 +45,11 @@ pub(super) fn meddle(project: &mut Project) {
             );
         }
         13 => project.command("status"),
+        14 | 15 => outsiders::heckle(project),
         _ if project.story.repository.is_published(TAG) => {}
-        14 | 15 => {
-            project.command("hold v1.1.0 not yet");
-            (project.is_held, project.was_disturbed) = (true, true);
-        }
-        16 => {
-            project.command("unhold v1.1.0");
-            project.is_held = false;
-        }
-        17 => {
-            project.command("approve v1.1.0");
-            project.was_approved = true;
-        }
+        16 => project.people.state().talk(&sim),
+        _ if project.is_timed => {}
+        17 if project.kind != Kind::OwnDraft => rebuild(project),
         18..22 => {
             disturb(project, "something will change around the verdict");
             // One is read just before the verdict and the other just after. Later than that, nobody could notice.
@@ -77,12 +72,24 @@ pub(super) fn meddle(project: &mut Project) {
             let repository = &project.story.repository;
             repository.push_tag(
                 TAG,
-                &repository.commit("main", &[("file", project.diary.len().to_string())]),
+                &repository.commit("main", &[("file", project.diary.lines().len().to_string())]),
             );
         }
-        23..32 => touch_a_draft(project),
+        23..30 => touch_a_draft(project),
+        30..37 => project.people.state().act(&sim),
+        37..46 => project.people.act_after(&sim, project.random.u32(..40)),
         _ => {}
     }
+}
+
+/// The workflow runs again, and this time makes other files.
+fn rebuild(project: &mut Project) {
+    let Some(run) = project.last_build.take() else {
+        return;
+    };
+    disturb(project, "the workflow runs again");
+    project.files[0].1.extend(b"# Built again.\n");
+    run.rerun();
 }
 
 fn touch_a_draft(project: &mut Project) {
@@ -146,7 +153,9 @@ fn race(sim: &Sim, change: u8) {
 
 /// Does what the status asks for, and no more than a maintainer would.
 pub(super) fn mend(project: &mut Project) {
-    let (repository, headline) = (project.story.repository.clone(), project.headline());
+    let repository = project.story.repository.clone();
+    let headline = project.headline();
+    project.people.state().restore_policy(&project.story.sim);
     project.note(&format!("a maintainer reads: {headline}"));
     let mut drafts = drafts(&project.story.sim);
     drafts.sort_by_key(|draft| draft.snapshot().assets.len());
@@ -175,7 +184,6 @@ pub(super) fn mend(project: &mut Project) {
         project.command("promote v1.1.0");
     }
     project.command("publish v1.1.0");
-    (project.is_held, project.was_approved) = (false, true);
 }
 
 fn disturb(project: &mut Project, what: &str) {
@@ -183,7 +191,7 @@ fn disturb(project: &mut Project, what: &str) {
     project.was_disturbed = true;
 }
 
-fn drafts(sim: &Sim) -> Vec<ReleaseHandle> {
+pub(super) fn drafts(sim: &Sim) -> Vec<ReleaseHandle> {
     let repository = sim.repository(provider::REPOSITORY);
     repository
         .releases_for(TAG)

@@ -1,8 +1,9 @@
 //! A project of a randomly drawn kind, which does its own part of a release in a random order.
 
 use fastrand::Rng;
-use undraft_sim::{APP_LOGIN, Access, Issue, IssueHandle, Options, Switches};
+use undraft_sim::{Access, Issue, IssueHandle, Options, Repository, RunHandle, Switches};
 
+use super::{diary::Diary, people::People};
 use crate::{
     Setup, Story,
     promoter::{self, Promoter},
@@ -34,14 +35,19 @@ pub(super) struct Project {
     pub(super) commit: String,
     pub(super) files: provider::Files,
     pub(super) is_broken: bool,
-    pub(super) needs_approval: bool,
-    pub(super) was_approved: bool,
-    pub(super) is_held: bool,
+    /// Its own people leave it alone, and its image comes last. The time from then to the publication is judged.
+    pub(super) is_timed: bool,
+    pub(super) withholds_image: bool,
+    pub(super) people: People,
+    pub(super) neighbours: Vec<Repository>,
+    /// The issue that a stranger floods.
+    pub(super) flooded: Option<u64>,
     pub(super) may_lose_database: bool,
     /// Somebody did something that a person may have to put right.
     pub(super) was_disturbed: bool,
+    pub(super) last_build: Option<RunHandle>,
     has_begun: bool,
-    pub(super) diary: Vec<String>,
+    pub(super) diary: Diary,
     pub(super) faults: Vec<String>,
 }
 
@@ -89,7 +95,12 @@ impl Project {
         } else {
             ""
         };
-        let (needs_approval, is_broken) = (random.u8(..5) == 0, random.u8(..8) == 0);
+        let is_timed = random.u8(..5) == 0;
+        let mut one_in = |odds| !is_timed && random.u8(..odds) == 0;
+        let needs_approval = one_in(4);
+        let is_broken = one_in(12);
+        let has_lost_files = one_in(8);
+        let may_lose_database = one_in(4);
         policy += if needs_approval {
             "publish: approval\n"
         } else {
@@ -100,25 +111,50 @@ impl Project {
             files[1].1 = provider::metadata("v1.0.0").into();
         }
 
+        if has_lost_files {
+            story.repository.push_tag("v1.0.0", "main");
+            story.sim.push_image(&provider::image("v1.0.0"));
+            let previous = story.repository.create_draft("v1.0.0");
+            previous.upload_all(&provider::files("v1.0.0"));
+            previous.upload_all(&[("guide-install.txt", "text"), ("guide-upgrade.txt", "text")]);
+            previous.publish();
+        }
+
         story.adopt(&policy);
         story.wait(crate::seconds(30));
+        let diary = Diary::default();
+        diary.note(
+            &story.sim,
+            &format!("{kind:?}, timed: {is_timed}, broken: {is_broken}, lost files: {has_lost_files}, policy: {policy:?}"),
+        );
+        let thread = story.repository.open_issue("The next version", "");
+        let courier = story.courier.clone();
         Self {
-            thread: story.repository.open_issue("The next version", ""),
+            people: People::new(
+                random.fork(),
+                diary.clone(),
+                courier,
+                thread.number(),
+                policy,
+            ),
             commit: story.repository.sha("main"),
-            diary: vec![format!("{kind:?}, broken: {is_broken}, policy: {policy:?}")],
-            may_lose_database: random.u8(..4) == 0,
-            was_disturbed: needs_approval,
-            was_approved: false,
-            is_held: false,
+            was_disturbed: needs_approval || has_lost_files,
+            withholds_image: is_timed,
+            neighbours: Vec::new(),
+            flooded: None,
+            last_build: None,
             has_begun: false,
             faults: Vec::new(),
+            thread,
+            diary,
+            may_lose_database,
             story,
             random,
             kind,
             promoter,
             files,
             is_broken,
-            needs_approval,
+            is_timed,
         }
     }
 
@@ -166,6 +202,7 @@ impl Project {
                     }
                 }
                 run.succeed();
+                self.last_build = Some(run);
             }
         }
         let is_built = self.kind != Kind::TagLast || !repository.dispatches().is_empty();
@@ -178,6 +215,14 @@ impl Project {
     }
 
     fn move_the_image_on(&mut self) {
+        if self.withholds_image
+            && self
+                .promoter
+                .as_ref()
+                .is_none_or(|it| it.images_yaml().contains(TAG))
+        {
+            return;
+        }
         let Some(promoter) = self.promoter.clone() else {
             self.note("the image is pushed");
             self.story.sim.push_image(&provider::image(TAG));
@@ -210,26 +255,19 @@ impl Project {
         self.thread.comment(&format!("/release {command}"));
     }
 
-    /// The simulator knows nothing of holds. A lost database forgets one by design, and asks for an approval instead.
-    pub(super) fn watch_the_hold(&mut self) {
-        let releases = self.story.repository.releases_for(TAG);
-        let by_bot = releases
-            .iter()
-            .any(|release| release.published_by.as_deref() == Some(APP_LOGIN));
-        if self.is_held && by_bot && !self.may_lose_database {
-            self.is_held = false;
-            self.fail("it was published during a hold");
-        }
-    }
-
     /// An unpublished good release must have been disturbed, and must say that it waits for a person.
     pub(super) fn require_a_reason(&mut self) {
         let repository = &self.story.repository;
         // With neither a tag nor a draft, a lost database leaves nothing of a release, and users have seen nothing.
         let is_forgotten = self.may_lose_database && repository.tag(TAG).is_none();
-        if !self.was_disturbed {
+        let people = self.people.state();
+        let was_disturbed = self.was_disturbed || people.have_disturbed;
+        // Then the status is not about the release's own state.
+        let is_excused = is_forgotten || people.policy_forbids;
+        drop(people);
+        if !was_disturbed {
             self.fail("an undisturbed release was not published");
-        } else if !is_forgotten && !self.headline().contains("Over to") {
+        } else if !is_excused && !self.headline().contains("Over to") {
             self.fail("it does not say who has to act");
         }
     }
@@ -243,9 +281,8 @@ impl Project {
             .into()
     }
 
-    pub(super) fn note(&mut self, what: &str) {
-        self.diary
-            .push(format!("{} {what}", self.story.sim.now().strftime("%T")));
+    pub(super) fn note(&self, what: &str) {
+        self.diary.note(&self.story.sim, what);
     }
 
     pub(super) fn fail(&mut self, fault: &str) {

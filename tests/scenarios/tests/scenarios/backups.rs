@@ -56,7 +56,7 @@ fn promote(story: &mut Story, promoter: &Promoter, tag: &str) {
 #[test]
 fn after_a_restore_a_later_hold_stands_and_nothing_is_done_twice() {
     let (mut story, promoter) = busy_project();
-    // `lose_database` moves on to this name.
+    // `restore_backup` moves on to this name.
     let backup = story.folder().join("undraft0.db");
     story.query(&format!("VACUUM INTO '{}'", backup.display()));
     if let Some(copy) = std::env::var_os("UNDRAFT_KEEP_BACKUP") {
@@ -69,7 +69,7 @@ fn after_a_restore_a_later_hold_stands_and_nothing_is_done_twice() {
     promote(&mut story, &promoter, "v1.2.0");
     let notifications = story.sim.notifications();
 
-    story.lose_database();
+    story.restore_backup();
     story.held("v1.2.0", minutes(5), "after the backup");
     assert_eq!(
         (

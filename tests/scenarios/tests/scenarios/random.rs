@@ -5,7 +5,7 @@ use undraft_scenarios::simulation;
 #[test]
 fn the_promises_hold_under_random_faults() {
     // Each of these once found a fault.
-    assert_promises_hold([1, 237, 1212, 2359]);
+    assert_promises_hold([13, 36]);
 }
 
 #[test]

@@ -106,7 +106,14 @@ fn in_repository(world: &mut World, call: &Call, repo: RepoKey, path: &[&str]) -
             "Repository was archived so is read-only.",
         ));
     }
+    let is_bot = call.caller.is_bot();
+    if is_bot {
+        world.audit_call(repo, call.request, path);
+    }
     let response = dispatch(world, call, repo, method, path)?;
+    if is_bot {
+        world.audit_answer(repo, call.request, path);
+    }
     if call.request.is_write() && matches!(call.caller, Caller::Installation(_)) {
         world.audit_write(repo, method, path);
     }

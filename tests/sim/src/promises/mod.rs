@@ -1,7 +1,16 @@
 //! The design's promises, checked against what the bot did through the API.
 
+mod calls;
+mod consent;
+mod doubts;
 mod publication;
 mod settling;
+pub(crate) mod telling;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+pub use consent::Meaning;
+use serde_json::Value;
 
 use crate::world::issues::{Comment, Issue};
 use crate::world::releases::{Asset, Release};
@@ -27,6 +36,12 @@ pub(crate) struct Record {
     pub(crate) notifications: Notifications,
     /// The repositories and numbers of what the bot opened.
     opened: Vec<(RepoKey, u64)>,
+    calls: BTreeMap<RepoKey, calls::Calls>,
+    /// The stops and goes, oldest first.
+    statements: Vec<consent::Statement>,
+    /// The digests of the files that workflows have made.
+    pub(crate) built: BTreeSet<String>,
+    pub(crate) deadlines: Vec<telling::Deadline>,
 }
 
 impl Record {
@@ -42,6 +57,7 @@ impl World {
             .iter()
             .cloned()
             .chain(settling::duplicates(self))
+            .chain(telling::missed_deadlines(self))
             .collect()
     }
 
@@ -257,6 +273,16 @@ impl World {
             );
         }
     }
+}
+
+/// Nothing when there is no policy, or it is not YAML.
+fn settings(policy: Option<&[u8]>) -> Option<Value> {
+    let policy = policy?;
+    let is_blank = |line: &str| line.trim().is_empty() || line.trim().starts_with('#');
+    if String::from_utf8_lossy(policy).lines().all(is_blank) {
+        return Some(Value::Null);
+    }
+    serde_saphyr::from_slice(policy).ok()
 }
 
 fn is_wholly_by(release: &Release, login: &str) -> bool {

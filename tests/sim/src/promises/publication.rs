@@ -1,7 +1,5 @@
 //! Nothing unverified is published.
 
-use serde_json::Value;
-
 use crate::provider::{self, Metadata};
 use crate::registry::store::Reference;
 use crate::world::releases::{Release, version_of};
@@ -14,6 +12,7 @@ impl World {
         let mut faults = Vec::from_iter(self.tag_fault(repo, &release, had_tag).map(str::to_owned));
         faults.extend(self.flag_faults(repo, &release));
         faults.extend(self.asset_faults(repo, &release));
+        faults.extend(self.consent_faults(repo, &release));
         for fault in faults {
             self.broke(repo, &format!("published {} {fault}", release.tag));
         }
@@ -83,10 +82,7 @@ impl World {
     }
 
     fn is_plain(&self, repo: RepoKey) -> bool {
-        let policy = self
-            .policy(repo)
-            .and_then(|policy| serde_saphyr::from_slice::<Value>(policy).ok());
-        policy.is_some_and(|policy| policy["preset"] == "plain")
+        super::settings(self.policy(repo)).is_some_and(|policy| policy["preset"] == "plain")
     }
 
     fn can_pull(&self, image: &str) -> bool {

@@ -20,6 +20,15 @@ pub(super) fn duplicates(world: &World) -> Vec<String> {
             .entry(format!("{}: left more than one {kind}", repo.full_name()))
             .or_default() += 1;
     }
+    for repo in &world.repos {
+        for (issue, tag, _) in super::telling::statuses(repo) {
+            let fault = format!(
+                "{}: left more than one status of {tag} on #{issue}",
+                repo.full_name()
+            );
+            *counts.entry(fault).or_default() += 1;
+        }
+    }
     let repeated = counts
         .into_iter()
         .filter(|(_, count)| *count > 1)

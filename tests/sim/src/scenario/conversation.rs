@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::accepted;
 use crate::world::issues::{IssueFields, IssueState};
-use crate::{Comment, Issue, Pull, Repository, Review, json};
+use crate::{Comment, Issue, Meaning, Pull, Repository, Review, json};
 
 /// An issue or a pull request, and the person who acts on it.
 #[derive(Clone)]
@@ -154,6 +154,16 @@ impl IssueHandle {
         self.add_comment(None, body)
     }
 
+    /// Comments, and tells the promise checks what that means for a release.
+    pub fn say(&self, meaning: Meaning, tag: &str, body: &str) -> CommentHandle {
+        let comment = self.comment(body);
+        let repository = &self.repository;
+        repository
+            .world()
+            .note_meaning(repository.key, comment.id, tag, meaning);
+        comment
+    }
+
     /// Comments on a file of the pull request.
     pub fn review_comment(&self, path: &str, body: &str) -> CommentHandle {
         self.pull();
@@ -274,6 +284,7 @@ impl IssueHandle {
             commit: pull.head_sha.clone(),
             submitted_at: world.now(),
         };
+        world.note_possible_go(*key, review.id, actor, body);
         pull.reviews.push(review.clone());
         world.repos[*key]
             .issues
@@ -332,6 +343,16 @@ impl CommentHandle {
             &body,
             &self.repository.actor,
         ));
+    }
+
+    /// Edits it, and tells the promise checks that it is now a hold, or still is.
+    pub fn edit_to_hold(&self, tag: &str, body: &str) {
+        let before = self.snapshot().body;
+        self.edit(body);
+        let repository = &self.repository;
+        repository
+            .world()
+            .note_edit_to_hold(repository.key, self.id, tag, &before);
     }
 
     pub fn delete(&self) {

@@ -3,8 +3,10 @@
 use bytes::Bytes;
 
 use super::accepted;
+use crate::promises::telling::{self, Deadline};
 use crate::world::releases::{ReleaseFields, Upload, version_of};
 use crate::{Release, Repository};
+use crate::{WORKFLOW_LOGIN, crypto};
 
 /// A release or a draft, and the person who acts on it.
 #[derive(Clone)]
@@ -64,6 +66,22 @@ impl Repository {
             .collect()
     }
 
+    /// Tells the promise checks that the release lacks nothing, so that it must be published within this time.
+    pub fn expect_publication(&self, tag: &str, within: std::time::Duration) {
+        let mut world = self.world();
+        let deadline = Deadline {
+            repo: self.key,
+            tag: tag.to_owned(),
+            at: world.now() + within,
+        };
+        world.record.deadlines.push(deadline);
+    }
+
+    /// The status comments that are wrong about whether their release is published. Ask once the bot could catch up.
+    pub fn false_statuses(&self) -> Vec<String> {
+        telling::false_statuses(&self.world().repos[self.key])
+    }
+
     pub fn is_published(&self, tag: &str) -> bool {
         self.world().repos[self.key].published(tag).is_some()
     }
@@ -115,6 +133,13 @@ impl ReleaseHandle {
             self.delete_asset(name);
         }
         let Repository { key, actor, .. } = &self.repository;
+        if let (WORKFLOW_LOGIN, Some(content)) = (actor.as_str(), &content) {
+            self.repository
+                .world()
+                .record
+                .built
+                .insert(crypto::sha256(content));
+        }
         let upload = Upload {
             name,
             content_type: "application/octet-stream",

@@ -166,6 +166,8 @@ impl RunHandle {
                 .expect("an artifact's paths differ");
             zip.write_all(content.as_ref())
                 .expect("memory can be written");
+            let digest = crate::crypto::sha256(content.as_ref());
+            self.repository.world().record.built.insert(digest);
         }
         self.add_zip_artifact(
             name,

@@ -218,6 +218,17 @@ impl Sim {
         self.world().limits.forget_warnings();
     }
 
+    /// From now on, what is there already is history to the bot, and earlier comments are no commands.
+    pub fn note_lost_database(&self) {
+        self.world().note_lost_database();
+    }
+
+    /// Resolves when the next request meets [`Fault::Hang`].
+    pub fn next_hang(&self) -> impl Future<Output = ()> + Send + use<> {
+        let mut hung = self.server.hung.subscribe();
+        async move { _ = hung.changed().await }
+    }
+
     /// Runs `hook` once, just before the next matching request is served.
     pub fn before(&self, matching: Matching, hook: impl FnOnce(&Self) + Send + 'static) {
         self.world().faults.hooks.push((matching, Box::new(hook)));
@@ -225,6 +236,10 @@ impl Sim {
 
     pub fn requests(&self) -> Vec<LoggedRequest> {
         self.world().log.clone()
+    }
+
+    pub fn request_count(&self) -> usize {
+        self.world().log.len()
     }
 
     /// Gives the request log and empties it.

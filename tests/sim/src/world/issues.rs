@@ -222,6 +222,7 @@ impl World {
         self.repos[repo]
             .comments
             .insert(comment.id, comment.clone());
+        self.note_possible_go(repo, comment.id, actor, body);
         self.announce_comment(repo, &comment, json!({"action": "created"}), actor);
         comment
     }

@@ -55,7 +55,7 @@ pub(crate) struct World {
     pub(crate) urls: Urls,
     pub(crate) clock: Clock,
     pub(crate) random: fastrand::Rng,
-    last_id: u64,
+    pub(crate) last_id: u64,
 
     pub(crate) key_rotations: usize,
     /// The account that the App belongs to.

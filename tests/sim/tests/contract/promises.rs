@@ -1,7 +1,12 @@
 //! Each check is shown to fire, by a client that misbehaves in the App's name.
 
+use std::time::Duration;
+
 use serde_json::json;
-use undraft_sim::{Fault, Matching, ReleaseHandle, Repeat, Repository, Sim};
+use undraft_sim::{
+    CommentHandle, Fault, IssueHandle, MAINTAINER, Matching, Meaning, ReleaseHandle, Repeat,
+    Repository, Sim,
+};
 
 use crate::client::{COMPONENTS, Client, IMAGE, METADATA, provider};
 
@@ -269,4 +274,158 @@ async fn duplicates_at_rest_are_caught() {
         "left more than one open pull request from promote",
     ];
     assert_broken(&sim, &expected);
+}
+
+/// The App's read of the draft's files, once for its verdict and once more in its last look.
+async fn list_files(app: &Client, draft: &ReleaseHandle) {
+    let path = format!("/repos/example/provider/releases/{}/assets", draft.id());
+    assert_eq!(app.get(&path).await.status, 200);
+}
+
+fn hold(issue: &IssueHandle) -> CommentHandle {
+    issue.say(Meaning::Hold, "v1.0.0", "Wait!")
+}
+
+#[tokio::test]
+async fn a_publication_without_consent_is_caught() {
+    type Before = fn(&Sim, &Repository, &ReleaseHandle, &IssueHandle);
+    const HELD: &str = "in spite of the hold \"Wait!\"";
+    const UNAPPROVED: &str = "though the policy asks for one";
+    let cases: [(Before, Option<&str>); 13] = [
+        (|_, _, _, issue| _ = hold(issue), Some(HELD)),
+        (|_, _, _, issue| hold(issue).delete(), None),
+        (
+            |sim, _, _, issue| {
+                let comment = hold(issue);
+                sim.take_webhooks();
+                comment.delete();
+            },
+            Some(HELD),
+        ),
+        (
+            |_, _, _, issue| {
+                hold(issue);
+                issue.comment("/release unhold");
+            },
+            None,
+        ),
+        (
+            |_, _, _, issue| {
+                hold(issue);
+                issue.comment("Hm").edit("/release unhold");
+            },
+            Some(HELD),
+        ),
+        (
+            |_, _, _, issue| issue.comment("Hm").edit_to_hold("v1.0.0", "Wait!"),
+            Some(HELD),
+        ),
+        (
+            |_, repository, _, _| _ = repository.set_policy("publish: never"),
+            Some("says never"),
+        ),
+        (
+            |_, repository, _, _| _ = repository.set_policy("publish: approval"),
+            Some(UNAPPROVED),
+        ),
+        (
+            |_, repository, draft, issue| {
+                repository.set_policy("publish: approval");
+                issue.comment("/release approve");
+                draft.by(MAINTAINER).upload("unseen.txt", "text");
+            },
+            Some(UNAPPROVED),
+        ),
+        (
+            |_, _, draft, issue| {
+                issue.comment("/release approve");
+                draft.set_notes("TODO");
+            },
+            Some("its notes are a placeholder"),
+        ),
+        (
+            |_, _, draft, issue| {
+                draft.set_notes("TODO");
+                issue.comment("/release approve");
+            },
+            None,
+        ),
+        (
+            |_, repository, _, _| _ = repository.start_run("e2e.yaml", "v1.0.0").finish("failure"),
+            Some("a run on its tag is red"),
+        ),
+        (
+            |_, repository, _, _| {
+                let previous = repository.create_draft("v0.9.0");
+                previous
+                    .upload_all(&[("a.txt", "a"), ("b.txt", "b")])
+                    .publish();
+            },
+            Some("files of the previous release are gone"),
+        ),
+    ];
+    for (index, (before, fault)) in cases.into_iter().enumerate() {
+        let (sim, repository, app, draft) = ready().await;
+        before(
+            &sim,
+            &repository,
+            &draft,
+            &repository.open_issue("Release", ""),
+        );
+        list_files(&app, &draft).await;
+        app.publish(draft.id(), "v1.0.0").await;
+        let broken = sim.broken_promises();
+        assert_eq!(
+            broken.len(),
+            usize::from(fault.is_some()),
+            "{index}: {broken:?}"
+        );
+        assert!(
+            broken.concat().ends_with(fault.unwrap_or_default()),
+            "{index}: {broken:?}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn only_a_hold_during_the_last_look_may_escape_it() {
+    for (lists_after, is_delivered, is_broken) in [
+        (2, false, true),
+        (1, false, false),
+        (1, true, true),
+        (0, true, false),
+    ] {
+        let (sim, repository, app, draft) = ready().await;
+        list_files(&app, &draft).await;
+        hold(&repository.open_issue("Release", ""));
+        if is_delivered {
+            sim.take_webhooks();
+        }
+        for _ in 0..lists_after {
+            list_files(&app, &draft).await;
+        }
+        app.publish(draft.id(), "v1.0.0").await;
+        assert_eq!(
+            !sim.broken_promises().is_empty(),
+            is_broken,
+            "{lists_after}, {is_delivered}"
+        );
+    }
+}
+
+#[tokio::test]
+async fn history_needs_an_approval_and_a_deadline_must_be_met() {
+    let (sim, repository, app, draft) = ready().await;
+    app.get("/repos/example/provider/contents/.github/undraft.yaml")
+        .await;
+    repository.expect_publication("v1.0.0", Duration::from_secs(15));
+    sim.advance(Duration::from_secs(16));
+    app.publish(draft.id(), "v1.0.0").await;
+    assert_broken(
+        &sim,
+        &[
+            "published v1.0.0 without an approval of it as it is, though it is older than the bot",
+            "had not published v1.0.0 by 2040-05-04T15:00:15Z",
+        ],
+    );
 }
