@@ -18,7 +18,9 @@ use crate::{
 const MOST_MAINTAINERS: usize = 50;
 
 pub(crate) async fn checklist(project: &Project<'_>, state: &ReleaseState) -> Result<Checklist> {
-    if !project.about.has_issues || project.policy.publish == Publish::Never {
+    // A status that was shown before the policy said `never` must not go stale.
+    let is_unwanted = project.policy.publish == Publish::Never && state.shown().checklist.is_none();
+    if !project.about.has_issues || is_unwanted {
         return Ok(Checklist::Unavailable);
     }
     match find(project, state).await {

@@ -206,11 +206,13 @@ impl ReleaseState {
 
     /// A look has ended with nothing to write.
     pub(crate) fn came_to_rest(&mut self, wake: Option<Timestamp>, now: Timestamp) {
+        // A status that people can read must stay true, such as when one of them publishes by hand.
+        let is_unattended = self.is_dormant()
+            && self.failures().next().is_none()
+            && self.shown.status_comment.is_none();
         self.next_look = match wake {
             None => NextLook::Never,
-            Some(_) if self.is_dormant() && self.failures().next().is_none() => {
-                NextLook::NotBefore(now + DORMANT_INTERVAL)
-            }
+            Some(_) if is_unattended => NextLook::NotBefore(now + DORMANT_INTERVAL),
             Some(_) => NextLook::NextPass,
         };
     }
