@@ -56,7 +56,7 @@ impl World {
         lost.count() >= 2
     }
 
-    /// The build's own failure is an error, and no doubt.
+    /// The build's own failure is an error, and no doubt. The policy may call a workflow harmless.
     fn has_red_run(&self, repo: RepoKey, tag: &str) -> bool {
         let runs = || {
             let runs = self.repos[repo].runs.values();
@@ -65,11 +65,16 @@ impl World {
         let mut red = runs().filter(|run| run.conclusion.as_deref() == Some("failure"));
         red.any(|run| {
             let policy = super::settings(self.policy(repo)).unwrap_or(Value::Null);
+            let mut harmless = policy["build"]["harmless_workflows"]
+                .as_array()
+                .into_iter()
+                .flatten();
             let is_newest =
                 runs().all(|other| other.workflow != run.workflow || other.id <= run.id);
             is_newest
                 && self.tag_commit(repo, tag) == Some(&run.sha)
                 && policy["build"]["workflow"] != run.workflow.as_str()
+                && !harmless.any(|workflow| workflow == run.workflow.as_str())
         })
     }
 }
