@@ -75,9 +75,12 @@ pub(super) fn add_neighbours(project: &mut Project) {
     for index in 0..count {
         let neighbour = sim.add_repository(&format!("{owner}/other-{index}"));
         neighbour.set_policy("");
+        project.story.wait(seconds(1));
+        fill_a_draft(&neighbour);
         project.neighbours.push(neighbour);
     }
-    project.story.wait(seconds(2));
+    // The list must show that draft, or the bot makes a second one and hangs before it can tidy up.
+    project.story.wait(seconds(4));
 
     let images = Matching::path("/v2/neighbour/").on(Origin::Registry("registry.k8s.io".into()));
     for neighbour in project.neighbours.clone() {
@@ -92,12 +95,12 @@ pub(super) fn add_neighbours(project: &mut Project) {
             neighbour.full_name()
         ));
         sim.inject(fault, matching, Repeat::UntilCleared);
-        begin_release(&neighbour);
+        neighbour.push_tag("v9.0.0", "main");
     }
     project.story.wait(seconds(5));
 }
 
-fn begin_release(neighbour: &Repository) {
+fn fill_a_draft(neighbour: &Repository) {
     let image = format!("registry.k8s.io/neighbour/r{}:v9.0.0", neighbour.id());
     let draft = neighbour.create_draft("v9.0.0");
     draft.upload(
@@ -105,5 +108,4 @@ fn begin_release(neighbour: &Repository) {
         provider::components(&image),
     );
     draft.upload("metadata.yaml", provider::metadata("v9.0.0"));
-    neighbour.push_tag("v9.0.0", "main");
 }
