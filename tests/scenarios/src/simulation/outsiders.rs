@@ -20,7 +20,7 @@ pub(super) fn heckle(project: &mut Project) {
     project.thread.by(STRANGER).say(Meaning::Nothing, TAG, text);
 }
 
-/// From now on there is a stranger's new command each time that the bot looks for comments.
+/// Once the bot has asked for the image again, there is a stranger's new command each time that the bot looks for comments.
 pub(super) fn flood(project: &mut Project) {
     project.note("a stranger begins to flood");
     let issue = project
@@ -29,12 +29,13 @@ pub(super) fn flood(project: &mut Project) {
         .by(STRANGER)
         .open_issue("Hello", "");
     project.flooded = Some(issue.number());
-    comment_before_each_list(
-        &project.story.sim,
-        issue.number(),
-        project.random.fork(),
-        FLOOD,
-    );
+    let number = issue.number();
+    let random = project.random.fork();
+    // Any earlier, and it could be over while the bot still believes its last miss.
+    let image = Matching::path("/v2/example/controller/manifests/");
+    project.story.sim.before(image, move |sim| {
+        comment_before_each_list(sim, number, random, FLOOD);
+    });
 }
 
 fn comment_before_each_list(sim: &Sim, issue: u64, mut random: Rng, count: u32) {
