@@ -7,7 +7,7 @@ use http::Method;
 use oci_client::manifest::{ImageIndexEntry, OciDescriptor, OciImageIndex, OciImageManifest};
 use serde::{Deserialize, de::DeserializeOwned};
 use undraft_policies::{
-    Digest, Fact, ImageReference,
+    Digest, ImageReference,
     facts::{Chart, ChartFiles, Child, Image, Package, Program},
 };
 
@@ -244,38 +244,12 @@ impl Registries {
         if let Some(programs) = self.shared.programs.get(&image) {
             return Ok(programs);
         }
-        let mut files = self.files(&image, config, manifest);
+        let label = config.platform();
+        let startup = config.config.unwrap_or_default();
+        let mut files = ImageFiles::new(self, &image, &label, startup, manifest.layers);
         let programs = Box::pin(files.programs()).await?;
         self.shared.programs.insert(image, programs.clone());
         Ok(programs)
-    }
-
-    /// The files of one platform's image, whose digest is that of a [`Child`].
-    #[expect(dead_code, reason = "for `undraft rehearse --run`")]
-    pub(crate) async fn open<'a>(
-        &'a self,
-        reference: &'a ImageReference,
-        digest: &Digest,
-    ) -> Fact<ImageFiles<'a>> {
-        let open = async {
-            let Manifest::Single(manifest) = self.manifest(reference, digest).await? else {
-                return Err(Miss::Absent);
-            };
-            let config = parse(&self.blob(reference, &manifest.config.digest).await?)?;
-            Ok(self.files(reference, config, *manifest))
-        };
-        super::fact(open.await)
-    }
-
-    fn files<'a>(
-        &'a self,
-        reference: &'a ImageReference,
-        config: ImageConfig,
-        manifest: OciImageManifest,
-    ) -> ImageFiles<'a> {
-        let label = config.platform();
-        let startup = config.config.unwrap_or_default();
-        ImageFiles::new(self, reference, &label, startup, manifest.layers)
     }
 
     pub(super) async fn manifest(

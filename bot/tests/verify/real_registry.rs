@@ -1,10 +1,8 @@
 //! Images, charts and signatures as crane, helm and cosign push them to docker-registry. `tests/peers/run` runs these.
 
-use std::{
-    fs,
-    io::{BufRead, BufReader},
-    process::{Child, Stdio},
-};
+use std::fs;
+
+use undraft_peers::DockerRegistry;
 
 use crate::workspace::{Run, Workspace};
 
@@ -12,50 +10,23 @@ const NONE: [&str; 0] = [];
 
 pub(crate) struct Registry {
     pub(crate) workspace: Workspace,
-    process: Child,
     pub(crate) address: String,
+    _server: DockerRegistry,
 }
 
 impl Registry {
     pub(crate) fn start() -> Self {
-        Self::start_with("store", "")
+        let workspace = Workspace::new();
+        let store = workspace.path("store").display().to_string();
+        Self::new(workspace, DockerRegistry::start_with(&store, ""))
     }
 
-    fn start_with(store: &str, more_config: &str) -> Self {
-        let workspace = Workspace::new();
-        let config = format!(
-            "version: 0.1\nstorage: {{filesystem: {{rootdirectory: '{store}'}}, delete: {{enabled: true}}}}\n\
-             http: {{addr: '127.0.0.1:0'}}\n{more_config}"
-        );
-        workspace.write("registry.yaml", &config);
-        let mut command = workspace.command("docker-registry");
-        let process = command
-            .args(["serve", "registry.yaml"])
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap();
-        let mut registry = Self {
+    fn new(workspace: Workspace, server: DockerRegistry) -> Self {
+        let registry = Self {
             workspace,
-            process,
-            address: String::new(),
+            address: server.address.clone(),
+            _server: server,
         };
-        let mut log = BufReader::new(registry.process.stderr.take().unwrap())
-            .lines()
-            .map_while(Result::ok);
-        registry.address = log
-            .find_map(|line| {
-                Some(
-                    line.split_once("listening on ")?
-                        .1
-                        .split('"')
-                        .next()?
-                        .into(),
-                )
-            })
-            .unwrap();
-        // It would block on a full pipe.
-        std::thread::spawn(move || log.count());
         registry.run("tar -cf layer.tar policy.yaml");
         registry
     }
@@ -112,12 +83,6 @@ impl Registry {
             "--mirror registry.test=http://{} {arguments}",
             self.address
         ))
-    }
-}
-
-impl Drop for Registry {
-    fn drop(&mut self) {
-        self.process.kill().and_then(|()| self.process.wait()).ok();
     }
 }
 
@@ -205,7 +170,8 @@ fn an_image_that_needs_the_publishers_login_is_refused_until_it_is_public() {
         "auth: {{htpasswd: {{realm: test, path: '{}'}}}}",
         path("users")
     );
-    let private = Registry::start_with(&path("store"), &auth);
+    let server = DockerRegistry::start_with(&path("store"), &auth);
+    let private = Registry::new(Workspace::new(), server);
 
     let world = crate::world::World::new();
     let repository = world.provider("pond/provider");

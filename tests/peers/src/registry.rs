@@ -8,12 +8,6 @@ use std::{
 
 use tempfile::TempDir;
 
-const CONFIG: &str = "\
-version: 0.1
-storage: {filesystem: {rootdirectory: store}, delete: {enabled: true}}
-http: {addr: '127.0.0.1:0'}
-";
-
 pub struct DockerRegistry {
     /// As `HOST:PORT`.
     pub address: String,
@@ -23,8 +17,19 @@ pub struct DockerRegistry {
 
 impl DockerRegistry {
     pub fn start() -> Self {
+        Self::start_with("store", "")
+    }
+
+    /// Two that are given one `store` serve the same images.
+    pub fn start_with(store: &str, more_config: &str) -> Self {
+        let config = format!(
+            "version: 0.1\n\
+             storage: {{filesystem: {{rootdirectory: '{store}'}}, delete: {{enabled: true}}}}\n\
+             http: {{addr: '127.0.0.1:0'}}\n\
+             {more_config}"
+        );
         let folder = tempfile::tempdir().expect("a temporary folder");
-        fs::write(folder.path().join("registry.yaml"), CONFIG).expect("a writable folder");
+        fs::write(folder.path().join("registry.yaml"), config).expect("a writable folder");
         let mut process = Command::new("docker-registry")
             .current_dir(folder.path())
             .args(["serve", "registry.yaml"])

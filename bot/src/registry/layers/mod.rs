@@ -7,10 +7,7 @@ mod command;
 mod listing;
 mod path;
 
-use std::{
-    io::{self, Read},
-    ops::ControlFlow,
-};
+use std::io::Read;
 
 use oci_client::manifest::OciDescriptor;
 use undraft_policies::{ImageReference, facts::Program};
@@ -176,34 +173,13 @@ impl<'a> ImageFiles<'a> {
         let style = self.style;
         let mut budget = self.budget;
         let read = move |source: &mut dyn Read| {
-            let listing = Listing::read(source, index, style, wanted.as_deref(), &mut budget)?;
+            let listing = Listing::read(source, style, wanted.as_deref(), &mut budget)?;
             Ok((listing, budget))
         };
         let (listing, budget) = self.stream(index, read).await?;
         self.layers[index].listing = Some(listing);
         self.budget = budget;
         Ok(())
-    }
-
-    /// Writes a file's content to `target`. It may be run, so all of its layer is downloaded and
-    /// held to its digest.
-    #[expect(dead_code, reason = "for `undraft rehearse --run`")]
-    pub(crate) async fn copy(&self, file: &File, mut target: std::fs::File) -> Result<(), Error> {
-        let mut entries_before = file.entry;
-        let read = move |source: &mut dyn Read| {
-            let mut budget = BUDGET.unpacked;
-            archive::walk(source, &mut budget, |entry| {
-                if entries_before > 0 {
-                    entries_before -= 1;
-                    return Ok(ControlFlow::Continue(()));
-                }
-                io::copy(entry, &mut target)?;
-                Ok(ControlFlow::Break(()))
-            })?;
-            io::copy(source, &mut io::sink())?;
-            Ok(())
-        };
-        self.stream(file.layer, read).await
     }
 
     async fn stream<T: Send + 'static>(
