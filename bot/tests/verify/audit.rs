@@ -89,7 +89,14 @@ fn files_cost_no_quota() {
             .release("v1.2.0")
             .upload(&format!("cluster-template-{flavour}.yaml"), template);
     }
-    for command in ["audit", "verify --tag v1.2.0", "init --output -"] {
+    // Nine are the list of assets: the simulator's pages hold 10, and GitHub's 100.
+    let limits = [
+        ("audit", 25),
+        ("verify --tag v1.2.0", 25),
+        // It reads the repository, and then verifies the last release.
+        ("init --output -", 30),
+    ];
+    for (command, limit) in limits {
         let before = world.sim.requests().len();
         let run = world.undraft(&format!("{command} frogs/pond"));
         assert_eq!(run.code, 0, "{}{}", run.stdout, run.stderr);
@@ -97,8 +104,7 @@ fn files_cost_no_quota() {
             .iter()
             .filter(|request| request.counted)
             .count();
-        // Nine are the list of assets: the simulator's pages hold 10, and GitHub's 100.
-        assert!(calls <= 25, "{command} takes {calls} calls");
+        assert!(calls <= limit, "{command} takes {calls} calls");
     }
 }
 
