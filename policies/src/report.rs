@@ -139,6 +139,15 @@ pub struct FindingId {
 }
 
 impl Finding {
+    /// As `FILE:LINE`, or the file alone.
+    pub fn place(&self) -> Option<String> {
+        let file = self.file.as_ref()?;
+        match self.line {
+            Some(line) => Some(format!("{file}:{line}")),
+            None => Some(file.clone()),
+        }
+    }
+
     pub fn ids(&self) -> BTreeSet<FindingId> {
         let id = |subject| FindingId {
             code: self.code.clone(),

@@ -166,14 +166,9 @@ pub(crate) fn finding(finding: &Finding) -> String {
         Severity::Wait => "⏳",
         Severity::Unknown => "❔",
     };
-    let line = finding
-        .line
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
     let place = finding
-        .file
-        .as_ref()
-        .map(|file| text(&format!(" in `{file}{line}`")))
+        .place()
+        .map(|place| text(&format!(" in `{place}`")))
         .unwrap_or_default();
     format!(
         "{icon} `{}`{place}: {} {}",

@@ -83,14 +83,9 @@ fn annotation(finding: &Finding) -> String {
         Severity::Warning => "warning",
         Severity::Wait | Severity::Unknown => "notice",
     };
-    let line = finding
-        .line
-        .map(|line| format!(":{line}"))
-        .unwrap_or_default();
     let place = finding
-        .file
-        .as_ref()
-        .map(|file| format!("{file}{line}: "))
+        .place()
+        .map(|place| format!("{place}: "))
         .unwrap_or_default();
     let text = terminal::printable(&format!("{place}{} {}", finding.message, finding.hint))
         .replace('%', "%25");

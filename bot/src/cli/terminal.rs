@@ -52,11 +52,10 @@ pub(super) fn finding(finding: &Finding) -> String {
         Severity::Wait => (PENDING, "wait"),
         Severity::Unknown => (PENDING, "unknown"),
     };
-    let place = match (finding.file.as_deref().map(printable), finding.line) {
-        (Some(file), Some(line)) => format!(" {file}:{line}"),
-        (Some(file), None) => format!(" {file}"),
-        (None, _) => String::new(),
-    };
+    let place = finding
+        .place()
+        .map(|place| format!(" {}", printable(&place)))
+        .unwrap_or_default();
     let code = &finding.code;
     let message = printable(&finding.message);
     let hint = printable(&finding.hint);

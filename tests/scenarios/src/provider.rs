@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use undraft_sim::{Access, Repository, Sim};
+
 pub const REPOSITORY: &str = "example/provider";
 pub const IMAGE: &str = "registry.k8s.io/example/controller";
 pub const OWNERS: &str = "approvers: [maintainer]\nreviewers: [reviewer]\n";
@@ -26,7 +28,7 @@ pub fn files(tag: &str) -> Files {
 }
 
 /// Tags the head of `main`, and finishes the workflow with the provider's files as its artifact.
-pub fn tag_and_build(repository: &undraft_sim::Repository, tag: &str) {
+pub fn tag_and_build(repository: &Repository, tag: &str) {
     repository.push_tag(tag, "main");
     repository
         .start_run("release.yaml", tag)
@@ -92,8 +94,16 @@ spec:
     )
 }
 
+/// Lets the App write workflows, and commits the one that it dispatches. Returns that commit.
+pub fn prepare_for_tag_last(sim: &Sim) -> String {
+    sim.installation("example")
+        .grant("workflows", Access::Write);
+    let workflow = (".github/workflows/release.yaml", DISPATCHED_WORKFLOW);
+    sim.repository(REPOSITORY).commit("main", &[workflow])
+}
+
 /// The assets workflow of a tag-last project.
-pub const DISPATCHED_WORKFLOW: &str = "\
+const DISPATCHED_WORKFLOW: &str = "\
 on:
   workflow_dispatch:
     inputs:

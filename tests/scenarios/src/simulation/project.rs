@@ -1,7 +1,7 @@
 //! A project of a randomly drawn kind, which does its own part of a release in a random order.
 
 use fastrand::Rng;
-use undraft_sim::{Access, Issue, IssueHandle, Options, Repository, RunHandle, Switches};
+use undraft_sim::{Issue, IssueHandle, Options, Repository, RunHandle, Switches};
 
 use super::{diary::Diary, people::People};
 use crate::{
@@ -74,17 +74,7 @@ impl Project {
         .to_owned();
         policy += "assets: {required: [infrastructure-components.yaml, metadata.yaml]}\n";
         if kind == Kind::TagLast {
-            story
-                .sim
-                .installation("example")
-                .grant("workflows", Access::Write);
-            story.repository.commit(
-                "main",
-                &[(
-                    ".github/workflows/release.yaml",
-                    provider::DISPATCHED_WORKFLOW,
-                )],
-            );
+            provider::prepare_for_tag_last(&story.sim);
             policy += "flow: tag-last\ntag: {modules: [api]}\n";
         }
         let promoter = random

@@ -28,17 +28,7 @@ impl Project {
             ..Setup::default()
         });
         let promoter = Promoter::new(&story.sim, provider::IMAGE).with_app();
-        story
-            .sim
-            .installation("example")
-            .grant("workflows", Access::Write);
-        story.repository.commit(
-            "main",
-            &[(
-                ".github/workflows/release.yaml",
-                provider::DISPATCHED_WORKFLOW,
-            )],
-        );
+        provider::prepare_for_tag_last(&story.sim);
         story.released_earlier("v1.0.0");
         story.adopt(&[provider::POLICY, promoter::POLICY, policy].concat());
         let issue = story.repository.open_issue("Next", "");

@@ -61,9 +61,9 @@ pub(crate) fn measure() -> anyhow::Result<Vec<Row>> {
     Ok(vec![
         Row {
             what: "`verify --offline` over the corpus",
-            target: "twice as fast as PyYAML's C loader",
+            target: "three times as fast as PyYAML's C loader",
             measured: format!("{:.2} s against {theirs:.2} s", ours.seconds),
-            met: ours.seconds * 2.0 <= theirs,
+            met: ours.seconds * 3.0 <= theirs,
         },
         Row {
             what: "Its peak memory",

@@ -9,7 +9,7 @@ use undraft_scenarios::{
     promoter::{self, Promoter},
     provider, seconds,
 };
-use undraft_sim::{Access, ClockMode, Options, Switches};
+use undraft_sim::{ClockMode, Options, Switches};
 
 use crate::{Row, chart, percentile};
 
@@ -134,17 +134,7 @@ fn replay(seed: u64, timeline: &Timeline, tag_last: bool) -> Duration {
         story.repository.clone(),
         Promoter::new(&story.sim, provider::IMAGE),
     );
-    story
-        .sim
-        .installation("example")
-        .grant("workflows", Access::Write);
-    let commit = repository.commit(
-        "main",
-        &[(
-            ".github/workflows/release.yaml",
-            provider::DISPATCHED_WORKFLOW,
-        )],
-    );
+    let commit = provider::prepare_for_tag_last(&story.sim);
     story.adopt(
         &[
             provider::POLICY,

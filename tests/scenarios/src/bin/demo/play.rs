@@ -9,7 +9,7 @@ use undraft_scenarios::{
     promoter::{self, Promoter},
     provider, seconds,
 };
-use undraft_sim::{Access, ClockMode, Options};
+use undraft_sim::{ClockMode, Options};
 
 use crate::{Flow, narrator::Narrator};
 
@@ -77,17 +77,7 @@ impl Play {
             policy += promoter::POLICY;
         }
         if flow == Flow::TagLast {
-            story
-                .sim
-                .installation("example")
-                .grant("workflows", Access::Write);
-            story.repository.commit(
-                "main",
-                &[(
-                    ".github/workflows/release.yaml",
-                    provider::DISPATCHED_WORKFLOW,
-                )],
-            );
+            provider::prepare_for_tag_last(&story.sim);
             policy += "flow: tag-last\n";
         }
         story.adopt(&policy);

@@ -5,7 +5,7 @@ use undraft_scenarios::{
     promoter::{self, Promoter},
     provider, seconds,
 };
-use undraft_sim::{Access, Fault, Matching, Options, Repeat, Role, Switches};
+use undraft_sim::{Fault, Matching, Options, Repeat, Role, Switches};
 
 const TAG_LAST: &str = "\
 flow: tag-last
@@ -30,17 +30,7 @@ pub(super) fn record() -> Story {
     let promoter = Promoter::new(&story.sim, provider::IMAGE);
     promoter.repository.fork("contributor/k8s.io");
     promoter.repository.install_app();
-    story
-        .sim
-        .installation("example")
-        .grant("workflows", Access::Write);
-    story.repository.commit(
-        "main",
-        &[(
-            ".github/workflows/release.yaml",
-            provider::DISPATCHED_WORKFLOW,
-        )],
-    );
+    provider::prepare_for_tag_last(&story.sim);
     story.repository.restrict_tags(
         "refs/tags/v*",
         &[undraft_sim::APP_LOGIN, undraft_sim::MAINTAINER],
