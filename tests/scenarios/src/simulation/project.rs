@@ -159,6 +159,13 @@ impl Project {
             repository.push_tag(TAG, "main");
             repository.start_run("release.yaml", TAG);
         }
+        // A start takes the head of the branch, which a change of the policy may have moved.
+        if self.kind == Kind::TagLast
+            && repository.tag(TAG).is_none()
+            && let Some(check_run) = self.story.check_run(TAG)
+        {
+            self.commit = check_run.sha;
+        }
         // A check that could not be made refuses the start, and the reply says to try again.
         let replies = self.thread.comments();
         let answers = |text: &str| {
@@ -250,10 +257,14 @@ impl Project {
         let repository = &self.story.repository;
         // With neither a tag nor a draft, a lost database leaves nothing of a release, and users have seen nothing.
         let is_forgotten = self.may_lose_database && repository.tag(TAG).is_none();
+        // So does a tag that was deleted before the bot could see it.
+        let was_never_seen = self.kind != Kind::TagLast
+            && repository.tag(TAG).is_none()
+            && self.story.check_run(TAG).is_none();
         let people = self.people.state();
         let was_disturbed = self.was_disturbed || people.have_disturbed;
         // Then the status is not about the release's own state.
-        let is_excused = is_forgotten || people.policy_forbids;
+        let is_excused = is_forgotten || was_never_seen || people.policy_forbids;
         drop(people);
         if !was_disturbed {
             self.fail("an undisturbed release was not published");
