@@ -25,4 +25,3 @@ mod starter;
 mod surprises;
 mod templates;
 mod upgrade;
-mod verdicts;

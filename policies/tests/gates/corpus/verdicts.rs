@@ -5,7 +5,7 @@ use std::fs;
 use serde::Deserialize;
 use undraft_policies::{Report, Verdict};
 
-use crate::corpus::{corpus, folder, names};
+use super::{corpus, folder, names};
 
 #[derive(Deserialize)]
 struct Case {

@@ -1,5 +1,7 @@
 //! Real releases, from the folder that `UNDRAFT_CORPUS` names.
 
+mod verdicts;
+
 use std::{collections::BTreeMap, fs, path::PathBuf};
 
 use serde_json::Value;
