@@ -156,8 +156,10 @@ fn begin(story: &mut Story, promoter: &Promoter, tag: &str) {
     let [run] = &story.repository.unfinished_runs("release.yaml")[..] else {
         panic!("{answer}")
     };
-    run.add_artifact("release-assets", &provider::files(tag))
-        .succeed();
+    // The release before had it, so its loss would be a doubt.
+    let mut files = provider::files(tag);
+    files.push(("extra.txt".into(), "more".into()));
+    run.add_artifact("release-assets", &files).succeed();
     promoter.build(tag, &frozen);
 }
 
