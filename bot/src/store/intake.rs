@@ -21,6 +21,8 @@ use crate::{Clock, github::About};
 const BATCH: usize = 128;
 /// GitHub gives up after 10 s, and a connection that has gone silent must not hold up the next batch.
 const COMMIT_TIMEOUT: Duration = Duration::from_secs(8);
+/// Shorter than the chart's probe.
+const READY_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long the server is not ready after a delivery could not be stored, unless a later one is.
 const UNREADY: SignedDuration = SignedDuration::from_secs(10);
 /// GitHub redelivers for at most seven days.
@@ -64,7 +66,7 @@ impl Intake {
 
     /// Returns once the delivery is on disk, and says whether it is new.
     pub(crate) async fn accept(&self, delivery: Delivery) -> anyhow::Result<bool> {
-        let stored = self.commit(Some(delivery)).await;
+        let stored = self.commit(Some(delivery), COMMIT_TIMEOUT).await;
         *self.last_loss() = stored.is_err().then(|| self.clock.now());
         stored
     }
@@ -76,14 +78,18 @@ impl Intake {
         if last_loss.is_some_and(|at| self.clock.now().duration_since(at).abs() < UNREADY) {
             return false;
         }
-        self.commit(None).await.is_ok()
+        self.commit(None, READY_TIMEOUT).await.is_ok()
     }
 
-    async fn commit(&self, delivery: Option<Delivery>) -> anyhow::Result<bool> {
+    /// The limit includes the wait for the batch that is under way.
+    async fn commit(&self, delivery: Option<Delivery>, limit: Duration) -> anyhow::Result<bool> {
         let (is_new, stored) = oneshot::channel();
-        let queued = self.queue.send(Queued { delivery, is_new }).await;
-        queued.ok().context("the intake has stopped")?;
-        stored.await.context("the delivery could not be stored")
+        let commit = async {
+            let queued = self.queue.send(Queued { delivery, is_new }).await;
+            queued.ok().context("the intake has stopped")?;
+            stored.await.context("the delivery could not be stored")
+        };
+        within(limit, commit).await
     }
 
     fn last_loss(&self) -> MutexGuard<'_, Option<Timestamp>> {
