@@ -41,6 +41,11 @@ impl Handover {
         serde_json::from_slice(&BASE64_STANDARD.decode(encoded).ok()?).ok()
     }
 
+    /// It was neither published nor abandoned when this was written.
+    pub fn is_open(&self) -> bool {
+        self.decisions.is_some()
+    }
+
     /// The release as the App left it, now that its tag exists.
     pub fn into_state(self, tag: Tag, checklist: IssueNumber) -> ReleaseState {
         let mut state = ReleaseState::begin(tag, self.commit, self.origin, Age::New, self.began);

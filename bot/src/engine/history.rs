@@ -5,13 +5,16 @@ use std::collections::BTreeSet;
 use jiff::Timestamp;
 use undraft_policies::{Tag, policy};
 use undraft_workflows::{
+    checklist,
+    github::{Maker, Release},
+    handover::Handover,
     release::{Age, Origin},
     repository::Baseline,
 };
 
 use super::pass::Pass;
 use crate::{
-    github::{self, Repository, Tags},
+    github::{self, Optional, Repository, Tags},
     reconcile::Reconciler,
 };
 
@@ -88,7 +91,10 @@ pub(super) async fn list_unfinished(
     for (tag, commit) in baseline.interrupted(&project.policy, &releases) {
         found.push((tag, commit, Origin::TagLast));
     }
-    for tag in baseline.unfinished(&project.policy, &releases) {
+    let mut unfinished = baseline.unfinished(&project.policy, &releases);
+    let outdated = published_unnoticed(&project.repository, &releases).await;
+    unfinished.extend(outdated.unless_refused()?.unwrap_or_default());
+    for tag in unfinished {
         if let Some(commit) = project.repository.commit_of(tags, &tag).await? {
             found.push((tag, commit, Origin::Tag));
         }
@@ -105,4 +111,38 @@ pub(super) async fn list_unfinished(
     }
     journal.repository_state.history_listed();
     journal.save().await
+}
+
+/// The published releases whose status still says that they wait, as a lost database can leave it.
+async fn published_unnoticed(
+    repository: &Repository,
+    releases: &[Release],
+) -> github::Result<Vec<Tag>> {
+    let published: BTreeSet<_> = releases
+        .iter()
+        .filter(|release| !release.is_draft())
+        .map(|release| &release.tag)
+        .collect();
+    if published.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    let mut unnoticed = Vec::new();
+    for issue in repository.our_issues().await? {
+        let Some(tag) = checklist::version_in(&issue.title) else {
+            continue;
+        };
+        if !issue.open || !published.contains(&tag) {
+            continue;
+        }
+        let comments = repository.comments_on(issue.number).await?;
+        let status = comments
+            .iter()
+            .filter(|posted| posted.maker == Maker::Us)
+            .find_map(|posted| Handover::read(&posted.comment.body, &tag));
+        if status.is_some_and(|status| status.is_open()) {
+            unnoticed.push(tag);
+        }
+    }
+    Ok(unnoticed)
 }

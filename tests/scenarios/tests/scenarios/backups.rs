@@ -81,3 +81,19 @@ fn after_a_restore_a_later_hold_stands_and_nothing_is_done_twice() {
     story.say(&checklist, "/release unhold");
     story.published_within("v1.2.0", minutes(1));
 }
+
+#[test]
+fn a_status_catches_up_with_a_publication_that_the_lost_database_missed() {
+    let mut story = Story::new(provider::POLICY);
+    story.tag_and_build("v1.0.0");
+    story.wait(minutes(1));
+    assert!(story.status("v1.0.0").contains("is waiting"));
+
+    story.sim.push_image(&provider::image("v1.0.0"));
+    story.repository.release("v1.0.0").publish();
+    story.lose_database();
+    story.wait(minutes(10));
+
+    let status = story.status("v1.0.0");
+    assert!(status.contains("is published"), "{status}");
+}
