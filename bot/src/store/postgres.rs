@@ -12,7 +12,8 @@ pub(super) const DEADLINE: Duration = Duration::from_secs(5);
 /// Shorter, so that a call which is handed a dead connection has the time to open another.
 const PING_DEADLINE: Duration = Duration::from_secs(2);
 /// A replica that freezes inside a transaction would otherwise keep its rows from all others.
-const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '5s'";
+/// It is shorter than the deadline, so that a call which waits for those rows gets them in time.
+const SETTINGS: &str = "SET idle_in_transaction_session_timeout = '3s'";
 
 pub(super) async fn connect(url: &str) -> anyhow::Result<Pool> {
     // The pool's own pings have no deadline, so each silent connection would keep its place in the pool for good.
