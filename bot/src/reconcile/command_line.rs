@@ -106,28 +106,15 @@ impl<'a> Reconciler<'a> {
     /// Returns the state that a real run would come to before it publishes or gives up, and the
     /// writes that would come first. Nothing is written.
     pub(crate) async fn preview(&mut self, tag: &Tag) -> anyhow::Result<(ReleaseState, Plan)> {
-        let listing = self.listing().await?;
         let state = self.state(tag)?.clone();
-        let policy = &self.project.policy;
         let mut artifacts = ArtifactFolder::default();
+        let present = self.observe(&state, &mut artifacts, Mode::AsItIs).await?;
+        let prepared = self
+            .observe(&state, &mut artifacts, Mode::OncePrepared)
+            .await?;
 
-        let present = observe::release(
-            &self.project,
-            &listing,
-            &state,
-            &mut artifacts,
-            Mode::AsItIs,
-        )
-        .await?;
+        let policy = &self.project.policy;
         let (_, plan) = undraft_workflows::step(policy, &self.caller, state.clone(), present);
-        let prepared = observe::release(
-            &self.project,
-            &listing,
-            &state,
-            &mut artifacts,
-            Mode::OncePrepared,
-        )
-        .await?;
         Ok((
             undraft_workflows::forecast(policy, &self.caller, state, prepared),
             plan,

@@ -10,7 +10,7 @@ use anyhow::Context;
 use tokio_util::sync::CancellationToken;
 use undraft_policies::Tag;
 use undraft_workflows::{
-    Action, Caller, Plan, ReleaseState,
+    Action, Caller, Observation, Plan, ReleaseState,
     outcome::{self, Next, Outcome},
     release::Write,
 };
@@ -66,15 +66,7 @@ impl<'a> Reconciler<'a> {
         let mut artifacts = ArtifactFolder::default();
         for _ in 0..MOST_ROUNDS {
             let state = self.state(tag)?.clone();
-            let listing = self.listing().await?;
-            let observation = observe::release(
-                &self.project,
-                &listing,
-                &state,
-                &mut artifacts,
-                Mode::AsItIs,
-            )
-            .await?;
+            let observation = self.observe(&state, &mut artifacts, Mode::AsItIs).await?;
             let (mut state, plan) =
                 undraft_workflows::step(&self.project.policy, &self.caller, state, observation);
             self.journal.put(&state).await?;
@@ -95,6 +87,16 @@ impl<'a> Reconciler<'a> {
             }
         }
         anyhow::bail!("{tag} did not settle in {MOST_ROUNDS} rounds")
+    }
+
+    async fn observe(
+        &mut self,
+        state: &ReleaseState,
+        artifacts: &mut ArtifactFolder,
+        mode: Mode,
+    ) -> anyhow::Result<Observation> {
+        let listing = self.listing().await?;
+        observe::release(&self.project, &listing, state, artifacts, mode).await
     }
 
     /// Returns something if the rest of the plan has to be dropped.
